@@ -31,19 +31,24 @@ Tensor through_activation(Activation activation, const Tensor& y, const Tensor& 
 }  // namespace
 
 Variable conv2d(const Variable& x, const Variable& weight, const Variable& bias,
-                const ConvGeometry& geometry, Activation activation) {
+                const ConvGeometry& geometry, Activation activation, const Variable& residual) {
   // A negative slope loses the sign that the backward pass needs, so it is never fused.
-  if (!activation.is_identity() && (!fusion_enabled() || activation.slope < 0)) {
-    return activate(conv2d(x, weight, bias, geometry), activation);
+  if ((residual || !activation.is_identity()) && (!fusion_enabled() || activation.slope < 0)) {
+    const Variable plain = conv2d(x, weight, bias, geometry);
+    return activate(residual ? plain + residual : plain, activation);
   }
   const auto problem = kernels::ConvProblem::from(x.shape(), weight.shape(), geometry);
   if (bias && bias.shape() != Shape{problem.out_channels}) {
     fail("conv2d: the bias is {}, but there are {} filters", to_string(bias.shape()),
          problem.out_channels);
   }
+  if (residual && residual.shape() != problem.y().shape()) {
+    fail("conv2d: the residual is {}, but the result is {}", to_string(residual.shape()),
+         to_string(problem.y().shape()));
+  }
   const Tensor y = x.value().new_empty(problem.y().shape());
-  kernels::run(
-      kernels::ConvForward{problem, activation, x.value(), weight.value(), bias.value(), y});
+  kernels::run(kernels::ConvForward{problem, activation, x.value(), weight.value(), bias.value(), y,
+                                    residual.value()});
 
   const Saved input(needs_gradient(weight) ? x : Variable());
   const Saved filters(weight);
@@ -57,8 +62,9 @@ Variable conv2d(const Variable& x, const Variable& weight, const Variable& bias,
     if (inputs.wanted(0)) {
       kernels::run(kernels::ConvDataGradient{problem, dz, filters.get(), inputs.destination(0)});
     }
+    inputs.add(3, dz);
   };
-  return record(describe(problem, activation), {x, weight, bias}, y, backward);
+  return record(describe(problem, activation), {x, weight, bias, residual}, y, backward);
 }
 
 }  // namespace fovea

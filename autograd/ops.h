@@ -79,14 +79,18 @@ Variable dense(const Variable& x, const Variable& weight, const Variable& bias =
 
 // ---- convolution.cpp
 
-/// weight is [out, height, width, in / groups], and the optional bias is [out].
+/// activation(x convolved with weight + bias + residual). weight is [out, height, width,
+/// in / groups], the optional bias is [out], and the optional residual is shaped as the result.
 Variable conv2d(const Variable& x, const Variable& weight, const Variable& bias = {},
-                const ConvGeometry& geometry = {}, Activation activation = {});
+                const ConvGeometry& geometry = {}, Activation activation = {},
+                const Variable& residual = {});
 
 // ---- pooling.cpp
 
 Variable max_pool(const Variable& x, const PoolGeometry& geometry = {});
 Variable avg_pool(const Variable& x, const PoolGeometry& geometry = {});
+/// Averages over the windows that give a result of `size`, as PyTorch chooses them.
+Variable adaptive_avg_pool(const Variable& x, Size2 size);
 /// To [batch, channels].
 Variable global_avg_pool(const Variable& x);
 Variable global_max_pool(const Variable& x);

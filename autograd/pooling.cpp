@@ -12,6 +12,19 @@ OpDescription describe(std::string_view name, const kernels::PoolProblem& p) {
            {"padding", numbers(p.rows.padding, p.columns.padding)}}};
 }
 
+/// Window i covers the inputs from floor(i * n / count) up to ceil((i + 1) * n / count).
+Variable average_into(const Variable& x, int axis, int64_t count) {
+  const int64_t length = x.dim(axis);
+  if (length == count) return x;
+  std::vector<Variable> averages;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t first = i * length / count;
+    const int64_t end = kernels::ceil_div((i + 1) * length, count);
+    averages.push_back(mean(slice(x, axis, first, end - first), {axis}, /*keep_axes=*/true));
+  }
+  return concatenate(averages, axis);
+}
+
 }  // namespace
 
 Variable max_pool(const Variable& x, const PoolGeometry& geometry) {
@@ -34,6 +47,11 @@ Variable avg_pool(const Variable& x, const PoolGeometry& geometry) {
                 [=](const Tensor& dy, InputGradients& inputs) {
                   kernels::run(kernels::AvgPoolBackward{problem, dy, inputs.destination(0)});
                 });
+}
+
+Variable adaptive_avg_pool(const Variable& x, Size2 size) {
+  kernels::image_sizes("adaptive_avg_pool", x.shape());
+  return identity(average_into(average_into(x, 1, size.height), 2, size.width));
 }
 
 Variable global_avg_pool(const Variable& x) {

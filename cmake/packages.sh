@@ -5,8 +5,13 @@
 build_packages=(
   g++ cmake ninja-build pkgconf
   libboost-context-dev libcli11-dev libexif-dev libfmt-dev libhwy-dev libstb-dev
-  nlohmann-json3-dev zlib1g-dev doctest-dev libbenchmark-dev
+  nlohmann-json3-dev zlib1g-dev doctest-dev libbenchmark-dev libcsv-dev libpugixml-dev
 )
+
+# Any of libcurl's three TLS flavours will do, and installing one would remove another.
+# shellcheck disable=SC2034
+download_packages=(ca-certificates libarchive-dev libssl-dev)
+if ! pkg-config --exists libcurl 2>/dev/null; then download_packages+=(libcurl4-openssl-dev); fi
 
 install_missing() {
   if [[ -n ${FOVEA_NO_INSTALL-} ]] || ! command -v apt-get >/dev/null; then return 0; fi

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "data/resize.h"
 #include "tensor/error.h"
 
 namespace fovea {
@@ -19,26 +20,6 @@ double parse_amount(const std::string& word, double usual, double most) {
       std::from_chars(&word[equals + 1], end, amount).ptr == end && amount >= 0 && amount <= most;
   if (!is_valid) fail("augmentation '{}' needs a number from 0 to {}", word, most);
   return amount;
-}
-
-void sample(const Image& image, float y, float x, uint8_t* out) {
-  y = std::clamp(y, 0.0F, static_cast<float>(image.height - 1));
-  x = std::clamp(x, 0.0F, static_cast<float>(image.width - 1));
-  const auto row = static_cast<int64_t>(y);
-  const auto column = static_cast<int64_t>(x);
-  const float down = y - static_cast<float>(row);
-  const float across = x - static_cast<float>(column);
-  const uint8_t* upper = image.at(row, column);
-  const uint8_t* lower = image.at(std::min(row + 1, image.height - 1), column);
-  const int64_t channels = image.channels;
-  const int64_t next = column + 1 < image.width ? channels : 0;
-  const auto blend = [](float a, float b, float share) { return a + (b - a) * share; };
-  for (int64_t c = 0; c < channels; ++c) {
-    const float value = blend(blend(upper[c], upper[c + next], across),
-                              blend(lower[c], lower[c + next], across), down);
-    // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is never negative, and lround is slow.
-    out[c] = static_cast<uint8_t>(value + 0.5F);
-  }
 }
 
 }  // namespace
@@ -81,8 +62,8 @@ Image Augmentation::apply(const Image& image, Random& random) const {
     const double v = static_cast<double>(2 * row - image.height + 1) / 2;
     for (int64_t column = 0; column < image.width; ++column) {
       const double u = mirror * static_cast<double>(2 * column - image.width + 1) / 2;
-      sample(image, static_cast<float>(centre_y + sine * u + cosine * v),
-             static_cast<float>(centre_x + cosine * u - sine * v), result.at(row, column));
+      sample_bilinear(image, static_cast<float>(centre_y + sine * u + cosine * v),
+                      static_cast<float>(centre_x + cosine * u - sine * v), result.at(row, column));
     }
   }
   return result;

@@ -1,16 +1,14 @@
 #include <algorithm>
-#include <cctype>
 #include <map>
 #include <set>
 #include <sstream>
 
 #include "data/formats.h"
+#include "data/text.h"
 #include "tensor/error.h"
 
 namespace fovea {
 namespace {
-
-using Split = Samples Dataset::*;
 
 /// Formats that cannot be decoded are listed too, so that they are reported, not silently missed.
 bool has_image_extension(const Path& file) {
@@ -32,31 +30,18 @@ std::vector<Path> subfolders(const Path& folder) {
   return folders;
 }
 
-/// By any word of the name, so that "training_set" and "seg_test" count.
-Split split_named(const Path& folder) {
-  std::string name = lowercase(folder.filename());
-  std::ranges::replace_if(name, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
-  std::istringstream words(name);
-  for (std::string word; words >> word;) {
-    if (word == "train" || word == "training") return &Dataset::train;
-    if (word == "valid" || word == "val" || word == "validation" || word == "dev") {
-      return &Dataset::valid;
-    }
-    if (word == "test" || word == "testing") return &Dataset::test;
-  }
-  return nullptr;
-}
+Split split_of(const Path& folder) { return split_named(folder.filename()); }
 
 /// The split folders; none if the subfolders are classes, one of which may well be called "train".
 std::vector<Path> find_splits(const Path& root) {
   std::vector<Path> splits;
   std::vector<Path> others;
   for (const Path& folder : subfolders(root)) {
-    (split_named(folder) != nullptr ? splits : others).push_back(folder);
+    (split_of(folder) != nullptr ? splits : others).push_back(folder);
   }
   const auto holds_classes = [](const Path& folder) { return !subfolders(folder).empty(); };
-  const bool is_train_and_test = others.empty() && splits.size() > 1 &&
-                                 split_named(splits.front()) != split_named(splits.back());
+  const bool is_train_and_test =
+      others.empty() && splits.size() > 1 && split_of(splits.front()) != split_of(splits.back());
   if (!is_train_and_test && std::ranges::none_of(splits, holds_classes)) return {};
 
   std::erase_if(others, [](const Path& folder) { return list_images(folder).empty(); });
@@ -76,6 +61,18 @@ std::vector<Path> find_splits(const Path& root) {
 Path without_doubling(const Path& folder) {
   const Path inner = folder / folder.filename();
   return subfolders(folder) == std::vector{inner} ? inner : folder;
+}
+
+/// Stanford Dogs keeps its classes in Images, beside folders that hold no pictures.
+Path without_wrapping(const Path& root) {
+  const std::vector<Path> folders = subfolders(root);
+  const auto wrapper = std::ranges::find(
+      folders, "images", [](const Path& folder) { return lowercase(folder.filename()); });
+  if (wrapper == folders.end() || subfolders(*wrapper).empty()) return root;
+  const auto has_none = [&](const Path& other) {
+    return other == *wrapper || list_images(other).empty();
+  };
+  return std::ranges::all_of(folders, has_none) ? without_wrapping(*wrapper) : root;
 }
 
 /// Each class folder's images. A folder with none is not a class.
@@ -125,11 +122,18 @@ void add_split(Dataset& data, Split split, const Path& folder) {
 
 }  // namespace
 
-std::string lowercase(std::string text) {
-  for (char& letter : text) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+Split split_named(const std::string& name) {
+  std::string letters = lowercase(name);
+  std::ranges::replace_if(letters, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
+  std::istringstream words(letters);
+  for (std::string word; words >> word;) {
+    if (word == "train" || word == "training") return &Dataset::train;
+    if (word == "valid" || word == "val" || word == "validation" || word == "dev") {
+      return &Dataset::valid;
+    }
+    if (word == "test" || word == "testing") return &Dataset::test;
   }
-  return text;
+  return nullptr;
 }
 
 std::vector<Path> visible_entries(const Path& folder) {
@@ -159,12 +163,13 @@ std::vector<Path> list_images(const Path& folder) {
 
 Dataset read_class_folders(const Path& folder) {
   Dataset data;
-  const std::vector<Path> splits = find_splits(folder);
-  if (splits.empty()) add_split(data, &Dataset::train, folder);
+  const Path root = without_wrapping(folder);
+  const std::vector<Path> splits = find_splits(root);
+  if (splits.empty()) add_split(data, &Dataset::train, root);
   // Training comes first, as it decides the classes and their order.
   for (const Split split : {&Dataset::train, &Dataset::valid, &Dataset::test}) {
     for (const Path& subfolder : splits) {
-      if (split_named(subfolder) == split) add_split(data, split, without_doubling(subfolder));
+      if (split_of(subfolder) == split) add_split(data, split, without_doubling(subfolder));
     }
   }
   if (data.classes.empty()) fail("{} has no class folders with images in them", folder.string());

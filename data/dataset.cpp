@@ -6,22 +6,40 @@
 #include <utility>
 
 #include "data/formats.h"
+#include "data/named_datasets.h"
+#include "data/text.h"
 #include "tensor/error.h"
 #include "tensor/random.h"
 
 namespace fovea {
 namespace {
 
-Dataset open_fashion_mnist() {
-  const Path folder = "/usr/share/datasets/fashion-mnist";
-  if (!is_directory(folder)) {
-    fail("{} is missing: install the package dataset-fashion-mnist, or name a folder of IDX files",
-         folder.string());
+constexpr const char* kLabelsFileName = "labels.csv";
+
+/// In the folder, or beside it if it is a flat folder of images. Empty if there is none.
+Path labels_file_for(const Path& folder) {
+  if (exists(folder / kLabelsFileName)) return folder / kLabelsFileName;
+  Path beside = (folder / ".." / kLabelsFileName).lexically_normal();
+  const auto is_folder = [](const Path& entry) { return is_directory(entry); };
+  return exists(beside) && std::ranges::none_of(visible_entries(folder), is_folder) ? beside
+                                                                                    : Path();
+}
+
+Dataset read_folder(const Path& folder) {
+  for (const Path& candidate : {folder, folder / "cifar-10-batches-bin"}) {
+    if (is_cifar_folder(candidate)) return read_cifar_folder(candidate);
   }
-  Dataset data = read_idx_folder(folder);
-  data.classes = {"T-shirt/top", "Trouser", "Pullover", "Dress", "Coat",
-                  "Sandal",      "Shirt",   "Sneaker",  "Bag",   "Ankle boot"};
-  data.classes_are_named = true;
+  if (is_idx_folder(folder)) return read_idx_folder(folder);
+  const Path labels = labels_file_for(folder);
+  return labels.empty() ? read_class_folders(folder) : read_labels_file(labels, folder);
+}
+
+Dataset open_named(const NamedDataset& named) {
+  Dataset data = read_folder(locate_dataset(named));
+  if (!named.classes.empty()) {
+    data.classes = named.classes;
+    data.classes_are_named = true;
+  }
   return data;
 }
 
@@ -72,19 +90,13 @@ void Dataset::limit(int64_t count, uint64_t seed) {
 }
 
 Dataset open_dataset(const std::string& source) {
-  const Path folder = source;
-  if (source == "fashion-mnist" && !exists(folder)) return open_fashion_mnist();
-  if (source == "cifar10" && !exists(folder)) {
-    fail("cifar10 is not downloaded for you: unpack its binary version, and name that folder");
-  }
-  if (!is_directory(folder)) {
-    fail("cannot read data from {}: {}", source,
-         exists(folder) ? "it is not a folder" : "there is no such folder");
-  }
-  for (const Path& candidate : {folder, folder / "cifar-10-batches-bin"}) {
-    if (is_cifar_folder(candidate)) return read_cifar_folder(candidate);
-  }
-  return is_idx_folder(folder) ? read_idx_folder(folder) : read_class_folders(folder);
+  const Path path = source;
+  if (is_directory(path)) return read_folder(path);
+  if (const NamedDataset* named = find_named_dataset(source)) return open_named(*named);
+  if (lowercase(path.extension()) == ".csv")
+    return read_labels_file(path, path.has_parent_path() ? path.parent_path() : ".");
+  fail("cannot read data from {}: {}", source,
+       exists(path) ? "it is not a folder or a .csv file" : "there is no such folder");
 }
 
 }  // namespace fovea

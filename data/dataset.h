@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "data/image.h"
+#include "tensor/tensor.h"
 
 namespace fovea {
 
@@ -12,6 +13,9 @@ struct Sample {
   int32_t label;
   Path file;                           ///< Empty if the image came from an array file.
   std::shared_ptr<const Image> image;  ///< Null if it is still in `file`.
+
+  bool is_fitted = false;  ///< Whether `image` already has the network's input size.
+  Tensor features = {};    ///< [1, features]. If set, the loader serves this instead of the image.
 
   Image load() const { return image ? *image : load_image(file); }
 };
@@ -38,7 +42,7 @@ struct Dataset {
   void limit(int64_t count, uint64_t seed);
 };
 
-/// `source` is "fashion-mnist", or a folder of class folders, CIFAR-10 files or IDX files.
+/// `source` is a folder, a .csv file or a name that named_datasets() knows. See docs/data.md.
 Dataset open_dataset(const std::string& source);
 
 }  // namespace fovea

@@ -11,6 +11,12 @@ Dataset read_class_folders(const Path& folder);
 /// The image files in and below a folder, sorted, without what operating systems leave there.
 std::vector<Path> list_images(const Path& folder);
 
+/// A table with a column of images, which are in or below `image_folder`, one of labels, and
+/// perhaps one of splits.
+Dataset read_labels_file(const Path& file, const Path& image_folder);
+/// For samples that have files.
+void write_labels_file(const Path& file, const Dataset& data);
+
 /// data_batch_N.bin and test_batch.bin.
 bool is_cifar_folder(const Path& folder);
 Dataset read_cifar_folder(const Path& folder);
@@ -21,6 +27,9 @@ Dataset read_idx_folder(const Path& folder);
 
 /// A folder's entries, sorted, without hidden ones.
 std::vector<Path> visible_entries(const Path& folder);
-std::string lowercase(std::string text);
+
+using Split = Samples Dataset::*;
+/// By any word of the name, so that "training_set" and "seg_test" count. Null if it is no split.
+Split split_named(const std::string& name);
 
 }  // namespace fovea

@@ -8,6 +8,7 @@
 #include <climits>
 #include <memory>
 
+#include "data/text.h"
 #include "tensor/error.h"
 
 namespace fovea {
@@ -82,14 +83,40 @@ Image load_image(const Path& path) {
   return upright(std::move(stored), exif_orientation(file));
 }
 
-void save_png(const Path& path, const Image& image) {
+Box clipped(const Box& box, const Image& image) {
+  const int64_t top = std::clamp<int64_t>(box.top, 0, image.height);
+  const int64_t left = std::clamp<int64_t>(box.left, 0, image.width);
+  return {top, left, std::clamp(box.bottom(), top, image.height) - top,
+          std::clamp(box.right(), left, image.width) - left};
+}
+
+Image crop(const Image& image, const Box& box) {
+  Image part(box.height, box.width, image.channels);
+  for (int64_t row = 0; row < box.height; ++row) {
+    std::copy_n(image.at(box.top + row, box.left), box.width * image.channels, part.at(row, 0));
+  }
+  return part;
+}
+
+bool can_save_as(const Path& path) {
+  const std::string extension = lowercase(path.extension());
+  return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
+}
+
+void save_image(const Path& path, const Image& image) {
+  if (!can_save_as(path)) fail("cannot write {}: its name must end in .png or .jpg", path.string());
   std::string file;
   const auto append = [](void* text, void* bytes, int count) {
     static_cast<std::string*>(text)->append(static_cast<const char*>(bytes), count);
   };
-  if (stbi_write_png_to_func(append, &file, static_cast<int>(image.width),
-                             static_cast<int>(image.height), static_cast<int>(image.channels),
-                             image.pixels.data(), 0) == 0) {
+  const auto encode = [&](auto writer, int last_argument) {
+    return writer(append, &file, static_cast<int>(image.width), static_cast<int>(image.height),
+                  static_cast<int>(image.channels), image.pixels.data(), last_argument);
+  };
+  constexpr int kJpegQuality = 95;
+  const bool is_png = lowercase(path.extension()) == ".png";
+  if ((is_png ? encode(stbi_write_png_to_func, 0) : encode(stbi_write_jpg_to_func, kJpegQuality)) ==
+      0) {
     fail("cannot encode {}", path.string());
   }
   write_file(path, {file});

@@ -26,11 +26,30 @@ struct Image {
   std::vector<uint8_t> pixels;
 };
 
+struct Box {
+  int64_t bottom() const { return top + height; }
+  int64_t right() const { return left + width; }
+
+  bool operator==(const Box&) const = default;
+
+  int64_t top;
+  int64_t left;
+  int64_t height;
+  int64_t width;
+};
+
+/// The part of a box that lies in the image. It may have no height or no width.
+Box clipped(const Box& box, const Image& image);
+/// The box must lie in the image.
+Image crop(const Image& image, const Box& box);
+
 /// Decodes a file by its content into RGB as a viewer shows it: upright by its EXIF orientation,
 /// and with transparent parts over white.
 Image load_image(const Path& path);
 
-void save_png(const Path& path, const Image& image);
+/// Whether the name ends in .png, .jpg or .jpeg, which say how save_image() encodes it.
+bool can_save_as(const Path& path);
+void save_image(const Path& path, const Image& image);
 
 /// Grey to RGB, or RGB to grey by the ITU-R BT.601 weights.
 Image with_channels(Image image, int64_t channels);

@@ -41,19 +41,28 @@ void Loader::prefetch() {
   }
 }
 
+Image Loader::augmented_image(uint64_t position) const {
+  Image image = fitted_image(samples_[position], preprocessing_);
+  if (options_.augmentation.is_none()) return image;
+  Random random({options_.seed, static_cast<uint64_t>(options_.epoch), position});
+  return options_.augmentation.apply(image, random);
+}
+
 Batch Loader::build(int64_t index) const {
   const int64_t first = index * options_.batch_size;
   const int64_t count = index + 1 == batches_ ? std::ssize(order_) - first : options_.batch_size;
-  Batch batch{Tensor::empty(preprocessing_.batch_shape(count)),
-              Tensor::empty({count}, Device::Cpu, DType::I32)};
+  const Tensor& features = samples_.front().features;
+  Batch batch{
+      Tensor::empty(features ? Shape{count, features.dim(1)} : preprocessing_.batch_shape(count)),
+      Tensor::empty({count}, Device::Cpu, DType::I32)};
   for (int64_t i = 0; i < count; ++i) {
     const auto position = static_cast<uint64_t>(order_[first + i]);
-    Image image = fitted_image(samples_[position], preprocessing_);
-    if (!options_.augmentation.is_none()) {
-      Random random({options_.seed, static_cast<uint64_t>(options_.epoch), position});
-      image = options_.augmentation.apply(image, random);
+    Tensor row = batch.images.rows(i, 1);
+    if (features) {
+      row.copy_from(samples_[position].features);
+    } else {
+      preprocessing_.standardise(augmented_image(position), row.mutable_values());
     }
-    preprocessing_.standardise(image, batch.images.rows(i, 1).mutable_values());
     batch.labels.mutable_values<int32_t>()[i] = samples_[position].label;
   }
   return batch;

@@ -11,7 +11,7 @@
 namespace fovea {
 
 struct Batch {
-  Tensor images;  ///< [batch, height, width, channels], standardised, on the CPU.
+  Tensor images;  ///< [batch, height, width, channels], standardised, or features. On the CPU.
   Tensor labels;  ///< I32 [batch]
 };
 
@@ -39,6 +39,7 @@ class Loader {
   static int64_t batch_count(int64_t samples, int64_t batch_size);
 
  private:
+  Image augmented_image(uint64_t position) const;
   Batch build(int64_t index) const;
   void prefetch();
 

@@ -10,14 +10,18 @@
 namespace fovea {
 namespace {
 
-int64_t prepare_split(Samples& samples, const Preprocessing& preprocessing, int64_t files_to_keep) {
+int64_t prepare_split(Samples& samples, const Preprocessing& preprocessing, int64_t room) {
   std::vector<std::string> errors(samples.size());
   parallel_ranges(std::ssize(samples), 16, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       Sample& sample = samples[i];
       try {
-        const auto fitted = std::make_shared<const Image>(preprocessing.fit(sample.load()));
-        sample.image = sample.file.empty() || i < files_to_keep ? fitted : nullptr;
+        if (i < room) {
+          sample.image = std::make_shared<const Image>(fitted_image(sample, preprocessing));
+          sample.is_fitted = true;
+        } else if (!sample.image) {
+          load_image(sample.file);  // Only to learn now whether it can be read.
+        }
       } catch (const Error& error) {
         errors[i] = error.what();
       }
@@ -48,7 +52,7 @@ int64_t prepare_images(Dataset& data, const Preprocessing& preprocessing, int64_
 }
 
 Image fitted_image(const Sample& sample, const Preprocessing& preprocessing) {
-  return sample.image ? *sample.image : preprocessing.fit(load_image(sample.file));
+  return sample.is_fitted ? *sample.image : preprocessing.fit(sample.load());
 }
 
 void measure_statistics(const Samples& samples, Preprocessing& preprocessing) {

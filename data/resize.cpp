@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tensor/error.h"
+
 namespace fovea {
 namespace {
 
@@ -81,6 +83,12 @@ Image resize_height(const Image& image, const std::vector<Taps>& plan) {
 }
 
 }  // namespace
+
+Filter filter_named(const std::string& name) {
+  if (name != "bicubic" && name != "bilinear")
+    fail("the filter '{}' is not bilinear or bicubic", name);
+  return name == "bicubic" ? Filter::Bicubic : Filter::Bilinear;
+}
 
 Image resize(const Image& image, Size2 size, Filter filter) {
   return resize_and_crop(image, size, {0, 0, size.height, size.width}, filter);

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "data/loader.h"
-#include "experiments/progress.h"
+#include "data/progress.h"
 #include "nn/losses.h"
 #include "tensor/error.h"
 
@@ -31,6 +31,7 @@ void Score::add(double loss, const Tensor& logits, const Tensor& labels) {
     if (label < 0 || label >= logits.dim(1)) {
       fail("label {} is not one of the network's {} classes", label, logits.dim(1));
     }
+    labels_.push_back(label);
     ranks_.push_back(rank_of(label, host_logits.rows(row++, 1).values()));
   }
   loss_sum_ += loss * static_cast<double>(labels.size());
@@ -39,6 +40,18 @@ void Score::add(double loss, const Tensor& logits, const Tensor& labels) {
 double Score::top(int64_t k) const {
   const auto hits = std::ranges::count_if(ranks_, [k](int64_t rank) { return rank < k; });
   return static_cast<double>(hits) / static_cast<double>(images());
+}
+
+std::map<int32_t, Score> Score::by_class() const {
+  std::map<int32_t, Score> classes;
+  for (size_t i = 0; i < labels_.size(); ++i) classes[labels_[i]].ranks_.push_back(ranks_[i]);
+  return classes;
+}
+
+int64_t inference_batch(const Preprocessing& preprocessing) {
+  constexpr int64_t kPixels = int64_t{16} * 224 * 224;
+  return std::clamp<int64_t>(kPixels / (preprocessing.size.height * preprocessing.size.width), 1,
+                             64);
 }
 
 Score evaluate(Module& network, const Samples& samples, const Preprocessing& preprocessing,

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "data/dataset.h"
 #include "data/preprocessing.h"
 #include "nn/module.h"
@@ -16,11 +18,17 @@ class Score {
   double loss() const { return loss_sum_ / static_cast<double>(images()); }
   /// The fraction of images whose class was among the k likeliest.
   double top(int64_t k) const;
+  /// The ranks of each class that has images, by label. These scores have no loss.
+  std::map<int32_t, Score> by_class() const;
 
  private:
   double loss_sum_ = 0;
+  std::vector<int32_t> labels_;
   std::vector<int64_t> ranks_;  ///< For each image, how many classes beat the right one.
 };
+
+/// Enough images to keep a device busy, and no more, as large maps fill memory.
+int64_t inference_batch(const Preprocessing& preprocessing);
 
 /// Judges a network on prepared samples, in evaluation mode.
 Score evaluate(Module& network, const Samples& samples, const Preprocessing& preprocessing,

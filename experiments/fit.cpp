@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "experiments/progress.h"
+#include "data/progress.h"
 #include "nn/losses.h"
 #include "tensor/error.h"
 

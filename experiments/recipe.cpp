@@ -7,14 +7,30 @@
 namespace fovea {
 
 int64_t Recipe::total_steps(int64_t steps_per_epoch) const {
-  const int64_t usual_epochs = std::clamp<int64_t>(kernels::ceil_div(1800, steps_per_epoch), 2, 50);
+  const auto epochs_for = [&](int64_t wanted_steps, int64_t least, int64_t most) {
+    return std::clamp(kernels::ceil_div(wanted_steps, steps_per_epoch), least, most);
+  };
+  int64_t usual_epochs = epochs_for(1800, 2, 50);
+  // A trained backbone needs few epochs, and on features they cost next to nothing.
+  if (regime != Regime::Whole)
+    usual_epochs = reuses_features() ? epochs_for(1800, 30, 50) : epochs_for(120, 3, 20);
   return steps.value_or(epochs.value_or(usual_epochs) * steps_per_epoch);
 }
 
-double Recipe::peak_rate() const {
+double Recipe::usual_rate() const {
   const double steady = optimizer == "sgd" ? 0.02 : 1e-3;
   // One cycle warms up first, and so can go higher.
-  return learning_rate.value_or(schedule == "one-cycle" ? 3 * steady : steady);
+  return schedule_name() == "one-cycle" ? 3 * steady : steady;
+}
+
+double Recipe::peak_rate() const {
+  return learning_rate.value_or(regime == Regime::FineTune ? usual_rate() / 30 : usual_rate());
+}
+
+double Recipe::peak_head_rate() const {
+  const bool is_fine_tuning = regime == Regime::FineTune && peak_rate() > 0;
+  return head_learning_rate.value_or(is_fine_tuning ? std::max(peak_rate(), usual_rate())
+                                                    : peak_rate());
 }
 
 Optimizer Recipe::make_optimizer(const std::vector<Variable>& parameters) const {
@@ -33,12 +49,22 @@ Optimizer Recipe::make_optimizer(const std::vector<Variable>& parameters) const 
   fail("unknown optimiser '{}': choose adam, adamw, sgd or rmsprop", optimizer);
 }
 
+Optimizer Recipe::make_optimizer(const Classifier& model) const {
+  Optimizer result = make_optimizer(model.network.parameters());
+  if (peak_head_rate() == peak_rate()) return result;
+  if (peak_rate() == 0)
+    fail("to train the head alone, freeze the backbone instead of giving it a rate of 0");
+  result.scale_rate(model.head().parameters(), peak_head_rate() / peak_rate());
+  return result;
+}
+
 Schedule Recipe::make_schedule(int64_t total_steps) const {
-  if (schedule == "one-cycle") return one_cycle_schedule(peak_rate(), total_steps);
-  if (schedule == "cosine") return cosine_schedule(peak_rate(), total_steps);
-  if (schedule == "step") return step_schedule(peak_rate(), kernels::ceil_div(total_steps, 3));
-  if (schedule == "constant") return constant_schedule(peak_rate());
-  fail("unknown schedule '{}': choose one-cycle, cosine, step or constant", schedule);
+  const std::string name = schedule_name();
+  if (name == "one-cycle") return one_cycle_schedule(peak_rate(), total_steps);
+  if (name == "cosine") return cosine_schedule(peak_rate(), total_steps);
+  if (name == "step") return step_schedule(peak_rate(), kernels::ceil_div(total_steps, 3));
+  if (name == "constant") return constant_schedule(peak_rate());
+  fail("unknown schedule '{}': choose one-cycle, cosine, step or constant", name);
 }
 
 }  // namespace fovea

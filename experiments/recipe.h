@@ -4,30 +4,53 @@
 #include <string>
 
 #include "data/augmentation.h"
+#include "models/classifier.h"
 #include "nn/optimizer.h"
 #include "nn/schedule.h"
 
 namespace fovea {
 
-/// How to train, as `fovea train` takes it. What is left empty gets a default that suits the rest.
+enum class Regime : uint8_t {
+  Whole,     ///< Every layer learns at one rate.
+  FineTune,  ///< A new head learns quickly, and a trained backbone slowly.
+  HeadOnly,  ///< The backbone is frozen.
+};
+
+/// How to train, as `fovea train` takes it. What is left empty gets a default that suits the rest;
+/// docs/commands.md has the table.
 struct Recipe {
+  Regime regime = Regime::Whole;
   std::optional<int64_t> epochs;
   std::optional<int64_t> steps;
-  int64_t batch_size = 64;
+  std::optional<int64_t> batch_size;
   std::string optimizer = "adam";  ///< adam, adamw, sgd or rmsprop.
   std::optional<double> learning_rate;
+  std::optional<double> head_learning_rate;
   float momentum = 0.9F;  ///< SGD's momentum, Adam's first beta, or RMSprop's decay.
   std::optional<float> weight_decay;
-  std::string schedule = "one-cycle";  ///< one-cycle, cosine, step or constant.
+  std::optional<std::string> schedule;  ///< one-cycle, cosine, step or constant.
   Augmentation augmentation;
   float label_smoothing = 0;
   uint64_t seed = 0;
 
-  /// By default, whole epochs that come to about 1,800 steps, and from 2 to 50 of them.
+  /// Whether the backbone need see each image only once.
+  bool reuses_features() const { return regime == Regime::HeadOnly && augmentation.is_none(); }
+
+  int64_t batch() const { return batch_size.value_or(regime == Regime::FineTune ? 32 : 64); }
+  std::string schedule_name() const {
+    return schedule.value_or(reuses_features() ? "constant" : "one-cycle");
+  }
   int64_t total_steps(int64_t steps_per_epoch) const;
   double peak_rate() const;
+  double peak_head_rate() const;
+
   Optimizer make_optimizer(const std::vector<Variable>& parameters) const;
+  /// The same, with the head at its own rate.
+  Optimizer make_optimizer(const Classifier& model) const;
   Schedule make_schedule(int64_t total_steps) const;
+
+ private:
+  double usual_rate() const;
 };
 
 }  // namespace fovea

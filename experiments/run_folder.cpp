@@ -1,14 +1,9 @@
 #include "experiments/run_folder.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
-#include <cstring>
 
+#include "data/formats.h"
 #include "models/model_file.h"
 #include "tensor/error.h"
 
@@ -16,22 +11,7 @@ namespace fovea {
 namespace {
 
 constexpr const char* kMetricsFileName = "metrics.csv";
-
-/// The system drops the lock when the process ends, however it ends.
-int lock_folder(const Path& path) {
-  std::error_code error;
-  create_directories(path, error);
-  if (error) fail("cannot create {}: {}", path.string(), error.message());
-  if (access(path.c_str(), W_OK) != 0) {
-    fail("cannot write to {}: {}", path.string(), std::strerror(errno));
-  }
-  const int folder = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    close(folder);
-    fail("another run is writing to {}: choose another --out", path.string());
-  }
-  return folder;
-}
+constexpr const char* kSplitFileName = "split.csv";
 
 bool beats(const Score& challenger, const Score& best) {
   return std::pair(challenger.top(1), -challenger.loss()) > std::pair(best.top(1), -best.loss());
@@ -39,10 +19,10 @@ bool beats(const Score& challenger, const Score& best) {
 
 /// A step's loss comes before its update, so the last update of an epoch is checked only here.
 void check_weights_are_finite(const Module& network, int64_t step) {
-  for (const auto& [name, tensor] : network.state_dict()) {
-    if (std::ranges::all_of(tensor.to_vector(), [](float value) { return std::isfinite(value); })) {
+  const auto is_finite = [](float value) { return std::isfinite(value); };
+  for (const auto& [name, parameter] : network.named_parameters()) {
+    if (!parameter.requires_grad() || std::ranges::all_of(parameter.value().to_vector(), is_finite))
       continue;
-    }
     fail("{} is no longer finite after step {}: try a lower learning rate", name, step);
   }
 }
@@ -51,12 +31,11 @@ void check_weights_are_finite(const Module& network, int64_t step) {
 
 RunFolder::RunFolder(Path path)
     : path_(std::move(path)),
+      lock_(path_),
       metrics_("epoch,steps,learning_rate,loss,train_top1,valid_loss,valid_top1\n") {
   check_is_free(path_);
-  lock_ = lock_folder(path_);
+  if (!lock_.try_lock()) fail("another run is writing to {}: choose another --out", path_.string());
 }
-
-RunFolder::~RunFolder() { close(lock_); }
 
 void RunFolder::check_is_free(const Path& path) {
   for (const char* name : {kModelFileName, kMetricsFileName}) {
@@ -72,6 +51,10 @@ Path RunFolder::unused_name(const Path& wanted) {
     candidate = fmt::format("{}-{}", wanted.string(), number);
   }
   return candidate;
+}
+
+void RunFolder::save_split(const Dataset& data) const {
+  write_labels_file(path_ / kSplitFileName, data);
 }
 
 void RunFolder::record(const EpochResult& epoch, const Classifier& classifier) {

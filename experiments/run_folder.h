@@ -12,9 +12,6 @@ class RunFolder {
  public:
   /// Creates the folder if need be, and locks it until the program ends.
   explicit RunFolder(Path path);
-  RunFolder(const RunFolder&) = delete;
-  RunFolder& operator=(const RunFolder&) = delete;
-  ~RunFolder();
 
   /// Throws if the folder holds a run, so that this can be known before data is loaded.
   static void check_is_free(const Path& path);
@@ -22,6 +19,9 @@ class RunFolder {
   static Path unused_name(const Path& wanted);
 
   const Path& path() const { return path_; }
+
+  /// Writes split.csv: each image's file, label and split, in a form that `--data` takes.
+  void save_split(const Dataset& data) const;
 
   /// Adds a row to metrics.csv. Saves the model if it is the best so far on the validation split,
   /// by accuracy and then by loss; with no validation split, every epoch replaces the one before.
@@ -31,7 +31,7 @@ class RunFolder {
 
  private:
   Path path_;
-  int lock_;
+  FolderLock lock_;
   std::string metrics_;
   std::optional<Score> best_;
   int64_t saved_epoch_ = 0;

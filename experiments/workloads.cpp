@@ -5,17 +5,53 @@
 #include <algorithm>
 #include <array>
 
+#include "data/progress.h"
 #include "experiments/fit.h"
-#include "experiments/progress.h"
 #include "models/architectures.h"
+#include "nn/losses.h"
 #include "tensor/error.h"
 
 namespace fovea {
+namespace {
+
+using Network = std::shared_ptr<Module>;
+
+std::function<void()> inference_step(const Network& network, const Tensor& images) {
+  network->set_training(false);
+  return [=] {
+    const NoGrad no_grad;
+    (*network)(images);
+  };
+}
+
+std::function<void()> classifier_step(const Network& network, const Tensor& images,
+                                      const Tensor& labels) {
+  return [=, optimizer = adam(network->parameters())]() mutable {
+    train_step(*network, optimizer, images, labels);
+  };
+}
+
+std::function<void()> upscaler_step(const Network& network, const Tensor& images,
+                                    const Tensor& targets) {
+  return [=, optimizer = adam(network->parameters())]() mutable {
+    mse_loss((*network)(images), targets).backward();
+    optimizer.step();
+  };
+}
+
+}  // namespace
 
 std::span<const Workload> workloads() {
   static constexpr std::array kAll{
       Workload{"train-cnn18", "cnn18", 32, 32},
       Workload{"train-dog-cnn", "dog-cnn", 20, 224},
+      Workload{"train-resnet18", "resnet18", 16, 224},
+      Workload{"train-resnet34", "resnet34", 16, 224},
+      Workload{"train-resnet50", "resnet50", 16, 224},
+      Workload{"train-srresnet", "srresnet", 16, 24},
+      Workload{"infer-resnet50", "resnet50", 1, 224, Work::Infer},
+      Workload{"infer-vgg19", "vgg19", 8, 224, Work::InferFeatures},
+      Workload{"infer-srresnet", "srresnet", 1, 128, Work::Infer},
   };
   return kAll;
 }
@@ -31,18 +67,22 @@ const Workload& find_workload(std::string_view name) {
 
 std::function<void()> make_step(const Workload& workload, Device device) {
   const Architecture& architecture = *find_architecture(workload.architecture);
-  const int64_t classes = architecture.usual_classes;
-  const auto network = std::make_shared<Sequential>(architecture.build(classes, 3));
+  const auto whole = std::make_shared<Sequential>(architecture.build({architecture.usual_classes}));
+  const std::shared_ptr<Module> network(
+      whole, workload.work == Work::InferFeatures ? &whole->part(0) : whole.get());
   network->to(device);
   Random random({0});
   const Tensor images =
       random.normal_tensor({workload.batch, workload.side, workload.side, 3}).to(device);
-  const Tensor labels = random.uniform_tensor({workload.batch}, 0, static_cast<double>(classes))
-                            .to(DType::I32)
-                            .to(device);
-  return [=, optimizer = adam(network->parameters())]() mutable {
-    train_step(*network, optimizer, images, labels);
-  };
+  if (workload.work != Work::Train) return inference_step(network, images);
+  if (architecture.is_classifier()) {
+    const Tensor labels =
+        random.uniform_tensor({workload.batch}, 0, static_cast<double>(architecture.usual_classes));
+    return classifier_step(network, images, labels.to(DType::I32).to(device));
+  }
+  const Tensor targets =
+      random.normal_tensor({workload.batch, 4 * workload.side, 4 * workload.side, 3});
+  return upscaler_step(network, images, targets.to(device));
 }
 
 Timing time_workload(const Workload& workload, Device device, int steps) {

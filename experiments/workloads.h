@@ -9,11 +9,18 @@
 
 namespace fovea {
 
+enum class Work : uint8_t {
+  Train,          ///< Forward, loss, backward and Adam.
+  Infer,          ///< Forward, in evaluation mode.
+  InferFeatures,  ///< The same, through only the network's first part.
+};
+
 struct Workload {
   std::string_view name;
   std::string_view architecture;
   int64_t batch;
   int64_t side;
+  Work work = Work::Train;
 };
 
 std::span<const Workload> workloads();

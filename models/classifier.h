@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "data/dataset.h"
 #include "data/preprocessing.h"
 #include "models/architectures.h"
 
@@ -13,14 +14,34 @@ struct Prediction {
   double probability;
 };
 
-/// A network with all that it takes to turn a picture into a class name.
+/// The `count` likeliest of the classes from `first` on, one for each logit, best first.
+std::vector<Prediction> likeliest(const Tensor& logits, int64_t count, int64_t first = 0);
+
+/// A network with all that it takes to turn a picture into a class name. The network's last part is
+/// its head, and the rest is its backbone.
 struct Classifier {
   /// With fresh weights; see seed_modules().
   Classifier(const Architecture& architecture, std::vector<std::string> classes,
-             Preprocessing preprocessing);
+             Preprocessing preprocessing, Head head = Head::Linear);
 
-  /// The `count` likeliest classes, best first.
-  std::vector<Prediction> predict(const Image& image, int64_t count);
+  /// One for each class, on the CPU.
+  Tensor logits(const Image& image);
+  std::vector<Prediction> predict(const Image& image, int64_t count) {
+    return likeliest(logits(image), count);
+  }
+
+  /// Renumbers the data's labels to be this model's. Throws at a class that the model lacks.
+  void relabel(Dataset& data) const;
+
+  /// A copy of this backbone, on the CPU, under an untrained head for other classes.
+  Classifier with_new_head(std::vector<std::string> new_classes, Head head = Head::Linear) const;
+  void freeze_backbone() const;
+
+  Module& head() const { return network.part(network.size() - 1); }
+  /// What the backbone gives the head: [batch, features].
+  Variable features(const Variable& images) const {
+    return network.run_first(network.size() - 1, images);
+  }
 
   const Architecture* architecture;
   std::vector<std::string> classes;

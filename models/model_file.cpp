@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "models/foreign_weights.h"
 #include "tensor/error.h"
 
 namespace fovea {
@@ -25,22 +26,20 @@ Json describe(const Preprocessing& preprocessing) {
 }
 
 Preprocessing parse_preprocessing(const Json& fields) {
-  const std::string filter = fields.at("filter");
-  if (filter != "bicubic" && filter != "bilinear") fail("it names an unknown filter, '{}'", filter);
   Preprocessing preprocessing{
       {fields.at("height").get<int64_t>(), fields.at("width").get<int64_t>()},
       fields.at("crop_fraction"),
-      filter == "bicubic" ? Filter::Bicubic : Filter::Bilinear,
+      filter_named(fields.at("filter")),
       fields.at("mean"),
       fields.at("deviation")};
   preprocessing.validate();
   return preprocessing;
 }
 
-Classifier from_contents(const TensorFile& contents) {
+ModelDescription read_metadata(const TensorFile& contents) {
   const auto field = [&](const char* key) {
     if (!contents.metadata.contains(key)) {
-      fail("it was not saved by Fovea: its metadata has no {}", key);
+      fail("its metadata has no {}", key);
     }
     return contents.metadata.at(key);
   };
@@ -50,10 +49,39 @@ Classifier from_contents(const TensorFile& contents) {
   }
   const Architecture* architecture = find_architecture(field(kArchitectureKey));
   if (architecture == nullptr) fail("this Fovea has no architecture '{}'", field(kArchitectureKey));
-  Classifier classifier(*architecture, Json::parse(field(kClassesKey)),
-                        parse_preprocessing(Json::parse(field(kPreprocessingKey))));
-  classifier.network.load_state_dict(contents.tensors);
-  return classifier;
+  return {architecture, Json::parse(field(kClassesKey)),
+          parse_preprocessing(Json::parse(field(kPreprocessingKey)))};
+}
+
+ModelDescription describe_foreign(const Path& file, const NamedTensors& tensors,
+                                  const Architecture* architecture) {
+  const Path config = file.parent_path() / kConfigFileName;
+  if (file.filename() == kModelFileName && exists(config)) {
+    try {
+      return parse_timm_config(read_file(config));
+    } catch (const Error& error) {
+      if (architecture == nullptr) fail("{} cannot describe it: {}", config.string(), error.what());
+      warn("{} is ignored: {}", config.string(), error.what());
+    }
+  }
+  if (architecture == nullptr) {
+    fail("it was not saved by Fovea, so name its architecture with --arch ({})",
+         architecture_names());
+  }
+  return usual_description(*architecture, tensors);
+}
+
+Classifier from_contents(const Path& file, const TensorFile& contents,
+                         const Architecture* architecture) {
+  const bool is_ours = contents.metadata.contains(kVersionKey);
+  const NamedTensors tensors =
+      is_ours ? contents.tensors : with_torchvision_names(contents.tensors);
+  const ModelDescription description =
+      is_ours ? read_metadata(contents) : describe_foreign(file, tensors, architecture);
+  if (architecture != nullptr && architecture != description.architecture) {
+    fail("it is a {}, not a {}", description.architecture->name, architecture->name);
+  }
+  return assemble_classifier(description, tensors);
 }
 
 }  // namespace
@@ -68,11 +96,11 @@ void save_classifier(const Path& file, const Classifier& classifier) {
                            {kPreprocessingKey, describe(classifier.preprocessing).dump()}}});
 }
 
-Classifier load_classifier(const Path& file_or_folder) {
+Classifier load_classifier(const Path& file_or_folder, const Architecture* architecture) {
   const Path file = is_directory(file_or_folder) ? file_or_folder / kModelFileName : file_or_folder;
   const TensorFile contents = load_safetensors(file);
   try {
-    return from_contents(contents);
+    return from_contents(file, contents, architecture);
   } catch (const Json::exception& error) {
     fail("cannot load {}: its metadata is malformed: {}", file.string(), error.what());
   } catch (const Error& error) {

@@ -10,7 +10,8 @@ constexpr const char* kModelFileName = "model.safetensors";
 
 void save_classifier(const Path& file, const Classifier& classifier);
 
-/// From a file, or from a run folder that holds one. The network is on the CPU.
-Classifier load_classifier(const Path& file_or_folder);
+/// From a file, or from a folder that holds one. The network is on the CPU. A file that Fovea did
+/// not save needs timm's config.json beside it, or else `architecture`.
+Classifier load_classifier(const Path& file_or_folder, const Architecture* architecture = nullptr);
 
 }  // namespace fovea

@@ -2,15 +2,15 @@
 // images of any size.
 #pragma once
 
-#include "nn/module.h"
+#include "models/head.h"
 
 namespace fovea {
 
 /// Three stages of batchnorm, ReLU, 3x3 convolution units, with 32, 64 and 128 filters.
-Sequential cnn9(int64_t classes, int64_t channels = 3);
-Sequential cnn18(int64_t classes, int64_t channels = 3);
+Sequential cnn9(const NetworkOptions& options);
+Sequential cnn18(const NetworkOptions& options);
 
 /// Three 2x2 convolutions, each with ReLU and a max-pool.
-Sequential dog_cnn(int64_t classes, int64_t channels = 3);
+Sequential dog_cnn(const NetworkOptions& options);
 
 }  // namespace fovea

@@ -5,6 +5,8 @@
 namespace fovea {
 namespace {
 
+int blank_scopes = 0;
+
 double fan_in(const Shape& shape) {
   return static_cast<double>(element_count(shape)) / static_cast<double>(shape.front());
 }
@@ -26,7 +28,13 @@ Random& module_random() {
 
 void seed_modules(uint64_t seed) { module_random() = Random({seed}); }
 
+BlankWeights::BlankWeights() { ++blank_scopes; }
+BlankWeights::~BlankWeights() { --blank_scopes; }
+
 Tensor initial_weight(const Shape& shape, Init init) {
+  if (blank_scopes > 0) return Tensor::empty(shape);
+  if (init == Init::He)
+    return module_random().normal_tensor(shape, 0, std::sqrt(2 / fan_out(shape)));
   if (init == Init::Glorot) {
     return uniform_within(shape, std::sqrt(6 / (fan_in(shape) + fan_out(shape))));
   }

@@ -1,5 +1,9 @@
 #include "nn/layers.h"
 
+#include <algorithm>
+#include <array>
+
+#include "autograd/graph.h"
 #include "kernels/counter/counter.h"
 #include "kernels/dispatch.h"
 #include "tensor/error.h"
@@ -41,6 +45,20 @@ BatchNorm::BatchNorm(int64_t channels, Activation activation, float momentum, fl
 
 Variable BatchNorm::operator()(const Variable& x, const Variable& residual) {
   return in_scope([&] { return normalise(x, residual); });
+}
+
+Variable BatchNorm::after(Conv2d& conv, const Variable& x, const Variable& residual) {
+  if (!can_fold_into(conv)) return (*this)(conv(x), residual);
+  folded_.refresh(conv.weight, conv.bias, tensors, options_.epsilon);
+  return conv2d(x, folded_.weight, folded_.bias, conv.geometry_, options_.activation, residual);
+}
+
+// A trace shows the layers as they were written.
+bool BatchNorm::can_fold_into(const Conv2d& conv) const {
+  return !is_training() && fusion_enabled() && Tracer::active() == nullptr &&
+         conv.activation_.is_identity() && conv.weight.dim(0) == tensors.weight.dim(0) &&
+         std::ranges::none_of(std::array{conv.weight, conv.bias, tensors.weight, tensors.bias},
+                              needs_gradient);
 }
 
 Variable BatchNorm::normalise(const Variable& x, const Variable& residual) {

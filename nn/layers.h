@@ -2,6 +2,7 @@
 #pragma once
 
 #include "autograd/ops.h"
+#include "nn/folding.h"
 #include "nn/init.h"
 #include "nn/module.h"
 
@@ -28,6 +29,8 @@ class Conv2d : public Module {
   Variable forward(const Variable& x) override;
 
  private:
+  friend class BatchNorm;
+
   ConvGeometry geometry_;
   Activation activation_;
 };
@@ -52,6 +55,10 @@ class BatchNorm : public Module {
   /// Adds `residual` before the activation.
   Variable operator()(const Variable& x, const Variable& residual);
 
+  /// Normalises conv(x). In inference that is a single convolution, with this layer folded into
+  /// its weights and bias.
+  Variable after(Conv2d& conv, const Variable& x, const Variable& residual = {});
+
   BatchNormTensors tensors;
 
  protected:
@@ -60,8 +67,11 @@ class BatchNorm : public Module {
  private:
   Variable normalise(const Variable& x, const Variable& residual);
 
+  bool can_fold_into(const Conv2d& conv) const;
+
   BatchNormOptions options_;
   Variable batches_seen_;
+  FoldedConv folded_;
 };
 
 class Dropout : public Module {
@@ -131,6 +141,11 @@ struct MaxPool : Lambda {
 struct AvgPool : Lambda {
   explicit AvgPool(const PoolGeometry& geometry = {})
       : Lambda([=](const Variable& x) { return avg_pool(x, geometry); }) {}
+};
+
+struct AdaptiveAvgPool : Lambda {
+  explicit AdaptiveAvgPool(Size2 size)
+      : Lambda([=](const Variable& x) { return adaptive_avg_pool(x, size); }) {}
 };
 
 struct GlobalAvgPool : Lambda {

@@ -50,8 +50,17 @@ std::vector<Variable> Module::parameters() const {
 }
 
 void Module::set_training(bool training) {
-  training_ = training;
-  for (const auto& part : parts_) part->set_training(training);
+  for_each_module([=](Module& module) { module.training_ = training; });
+}
+
+void Module::freeze() {
+  for_each_module([](Module& module) { module.frozen_ = true; });
+  for (Variable& parameter : parameters()) parameter.set_requires_grad(false);
+}
+
+void Module::for_each_module(const std::function<void(Module&)>& action) {
+  action(*this);
+  for (const auto& part : parts_) part->for_each_module(action);
 }
 
 void Module::to(Device device) {
@@ -101,8 +110,10 @@ void Module::load_state_dict(const NamedTensors& state) {
   }
   for (const Slot& slot : slots) {
     Tensor value = slot.variable.value();
-    value.copy_from(permuted_copy(state.at(slot.name).to(value.dtype()),
-                                  kernels::inverse_order(slot.file_order)));
+    const Tensor stored = state.at(slot.name).to(value.dtype());
+    value.copy_from(slot.file_order.empty()
+                        ? stored
+                        : permuted_copy(stored, kernels::inverse_order(slot.file_order)));
   }
 }
 
@@ -147,12 +158,6 @@ std::vector<Module::Slot> Module::all_slots() const {
     }
   }
   return slots;
-}
-
-Variable Sequential::forward(const Variable& x) {
-  Variable y = x;
-  for (const auto& part : parts()) y = (*part)(y);
-  return y;
 }
 
 }  // namespace fovea

@@ -32,7 +32,17 @@ class Module {
   /// Modules start in training mode. Evaluation mode turns dropout off, and makes batchnorm use
   /// its running statistics.
   void set_training(bool training);
-  bool is_training() const { return training_; }
+  bool is_training() const { return training_ && !frozen_; }
+
+  /// Stops all learning here for good: parameters get no gradients, and the module stays in
+  /// evaluation mode, so batchnorm's statistics do not drift either.
+  void freeze();
+
+  /// Calls `action` on this module and on every module inside it.
+  void for_each_module(const std::function<void(Module&)>& action);
+
+  /// Its name in the module that holds it.
+  const std::string& name() const { return name_; }
 
   void to(Device device);
   /// Converts the floating-point tensors; F64 is for checking.
@@ -84,9 +94,11 @@ class Module {
   std::vector<Slot> slots_;
   std::vector<std::unique_ptr<Module>> parts_;
   bool training_ = true;
+  bool frozen_ = false;
 };
 
-/// Its parts, one after another. Unnamed parts are numbered from 0, as in PyTorch.
+/// Its parts, one after another. Unnamed parts are numbered from 0, as in PyTorch. A BatchNorm that
+/// follows a Conv2d is folded into it for inference.
 class Sequential : public Module {
  public:
   Sequential() = default;
@@ -107,8 +119,14 @@ class Sequential : public Module {
     return add(std::to_string(parts().size()), std::move(part));
   }
 
+  size_t size() const { return parts().size(); }
+  Module& part(size_t index) const { return *parts().at(index); }
+
+  /// Runs only the first `count` parts.
+  Variable run_first(size_t count, const Variable& x) const;
+
  protected:
-  Variable forward(const Variable& x) override;
+  Variable forward(const Variable& x) override { return run_first(size(), x); }
 };
 
 /// Puts a module in evaluation mode and stops gradients while it lives.

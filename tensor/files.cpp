@@ -1,5 +1,7 @@
 #include "tensor/files.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -43,11 +45,34 @@ void write_file(const Path& path, const std::vector<std::string_view>& pieces) {
   fail("cannot write {}: {}", path.string(), cause);
 }
 
-Path cache_folder() {
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  if (cache != nullptr && *cache != '\0') return Path(cache) / "fovea";
-  const char* home = std::getenv("HOME");
-  return Path(home != nullptr ? home : ".") / ".cache" / "fovea";
+FolderLock::FolderLock(const Path& folder) {
+  std::error_code error;
+  create_directories(folder, error);
+  if (error) fail("cannot create {}: {}", folder.string(), error.message());
+  if (access(folder.c_str(), W_OK) != 0) {
+    fail("cannot write to {}: {}", folder.string(), std::strerror(errno));
+  }
+  descriptor_ = open(folder.c_str(), O_RDONLY | O_CLOEXEC);
 }
+
+FolderLock::~FolderLock() { close(descriptor_); }
+
+// Some cluster file systems have no locks, and that should not stop the work.
+bool FolderLock::try_lock() const {
+  return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+void FolderLock::lock() const { flock(descriptor_, LOCK_EX); }
+
+std::string environment(const char* name, const std::string& otherwise) {
+  const char* value = std::getenv(name);
+  return value != nullptr && *value != '\0' ? value : otherwise;
+}
+
+Path user_cache_folder() {
+  return environment("XDG_CACHE_HOME", environment("HOME", ".") + "/.cache");
+}
+
+Path cache_folder() { return environment("FOVEA_CACHE", user_cache_folder() / "fovea"); }
 
 }  // namespace fovea

@@ -18,7 +18,30 @@ std::string read_file(const Path& path);
 /// the old file whole.
 void write_file(const Path& path, const std::vector<std::string_view>& pieces);
 
-/// $XDG_CACHE_HOME/fovea or ~/.cache/fovea. It may not exist yet.
+/// Creates a folder if need be, and keeps other processes' locks off it. The system drops the lock
+/// when the process ends, however it ends.
+class FolderLock {
+ public:
+  explicit FolderLock(const Path& folder);
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock();
+
+  /// False if another process holds it.
+  bool try_lock() const;
+  void lock() const;
+
+ private:
+  int descriptor_;
+};
+
+/// An environment variable, or `otherwise` if it is unset or empty.
+std::string environment(const char* name, const std::string& otherwise = "");
+
+/// $XDG_CACHE_HOME or ~/.cache, where every program keeps a folder.
+Path user_cache_folder();
+
+/// $FOVEA_CACHE, or `fovea` in the user's cache folder. It may not exist yet.
 Path cache_folder();
 
 }  // namespace fovea

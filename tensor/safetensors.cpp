@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tensor/error.h"
+#include "tensor/half.h"
 
 namespace fovea {
 namespace {
@@ -18,26 +19,51 @@ constexpr uint64_t kLengthBytes = 8;
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
 constexpr const char* kMetadataKey = "__metadata__";
 
+/// A type in a file. Those of 16 bits are widened to F32 as they are read.
+struct StoredType {
+  int64_t bytes() const { return widen != nullptr ? 2 : size_of(dtype); }
+
+  DType dtype;
+  float (*widen)(uint16_t) = nullptr;
+};
+
 struct Entry {
   std::string name;
-  DType dtype;
+  StoredType type;
   Shape shape;
   std::array<uint64_t, 2> offsets;
 };
 
-DType parse_dtype(const std::string& name) {
+StoredType parse_type(const std::string& name) {
+  if (name == "F16") return {DType::F32, from_fp16};
+  if (name == "BF16") return {DType::F32, from_bf16};
   for (const DType dtype : {DType::F32, DType::F64, DType::I32, DType::I64}) {
-    if (name == to_string(dtype)) return dtype;
+    if (name == to_string(dtype)) return {dtype};
   }
   fail("tensors of type {} are not supported", name);
 }
 
-Json read_header(std::ifstream& file, uint64_t file_bytes) {
-  uint64_t length = 0;
-  if (!file.read(reinterpret_cast<char*>(&length), kLengthBytes) ||
-      length > std::min(kMaxHeaderBytes, file_bytes - kLengthBytes)) {
-    fail("it is not a safetensors file, or it is cut short");
+/// Names what people most often have in place of weights, from a file's first bytes.
+std::string_view why_not_safetensors(std::string_view start) {
+  if (start.empty()) return "it is empty";
+  if (start == "version ") return "it is a Git LFS pointer, not the weights: run `git lfs pull`";
+  if (start.starts_with("PK\3\4") ||
+      (start.size() > 1 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5)) {
+    return "it is a pickle or a zip file, as torch.save writes: save it again with "
+           "safetensors.torch.save_file";
   }
+  if (start.starts_with('<')) return "it is a web page, not a safetensors file";
+  return "it is not a safetensors file, or it is cut short";
+}
+
+Json read_header(std::ifstream& file, uint64_t file_bytes) {
+  std::array<char, kLengthBytes> start{};
+  file.read(start.data(), kLengthBytes);
+  const auto length = std::bit_cast<uint64_t>(start);
+  if (!file || length > kMaxHeaderBytes) {
+    fail("{}", why_not_safetensors({start.data(), static_cast<size_t>(file.gcount())}));
+  }
+  if (length > file_bytes - kLengthBytes) fail("it is cut short, inside its header");
   std::string text(length, '\0');
   file.read(text.data(), std::ssize(text));
   Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
@@ -50,13 +76,13 @@ std::vector<Entry> list_entries(const Json& header, uint64_t data_bytes) {
   std::vector<Entry> entries;
   for (const auto& [name, fields] : header.items()) {
     if (name == kMetadataKey) continue;
-    entries.push_back({name, parse_dtype(fields.at("dtype")), fields.at("shape").get<Shape>(),
+    entries.push_back({name, parse_type(fields.at("dtype")), fields.at("shape").get<Shape>(),
                        fields.at("data_offsets").get<std::array<uint64_t, 2>>()});
   }
   std::ranges::sort(entries, {}, &Entry::offsets);
   uint64_t end = 0;
   for (const Entry& entry : entries) {
-    const uint64_t bytes = element_count(entry.shape) * size_of(entry.dtype);
+    const uint64_t bytes = element_count(entry.shape) * entry.type.bytes();
     if (entry.offsets != std::array{end, end + bytes}) {
       fail("the offsets of tensor '{}' do not match its shape and place", entry.name);
     }
@@ -67,17 +93,28 @@ std::vector<Entry> list_entries(const Json& header, uint64_t data_bytes) {
   return entries;
 }
 
+Tensor read_tensor(std::ifstream& file, const Entry& entry) {
+  const auto read = [&](void* to) {
+    if (file.read(static_cast<char*>(to), element_count(entry.shape) * entry.type.bytes())) return;
+    fail("tensor '{}' could not be read", entry.name);
+  };
+  Tensor tensor = Tensor::empty(entry.shape, Device::Cpu, entry.type.dtype);
+  if (entry.type.widen == nullptr) {
+    read(tensor.raw_data());
+  } else {
+    std::vector<uint16_t> narrow(tensor.size());
+    read(narrow.data());
+    std::ranges::transform(narrow, tensor.data(), entry.type.widen);
+  }
+  return tensor;
+}
+
 TensorFile read_contents(std::ifstream& file, uint64_t file_bytes) {
   const Json header = read_header(file, file_bytes);
   TensorFile contents;
   if (header.contains(kMetadataKey)) header[kMetadataKey].get_to(contents.metadata);
   for (const Entry& entry : list_entries(header, file_bytes - file.tellg())) {
-    const Tensor tensor = Tensor::empty(entry.shape, Device::Cpu, entry.dtype);
-    if (!file.read(reinterpret_cast<char*>(tensor.raw_data()),
-                   static_cast<std::streamsize>(tensor.bytes()))) {
-      fail("tensor '{}' could not be read", entry.name);
-    }
-    contents.tensors[entry.name] = tensor;
+    contents.tensors[entry.name] = read_tensor(file, entry);
   }
   return contents;
 }

@@ -16,7 +16,8 @@ struct TensorFile {
   std::map<std::string, std::string> metadata;
 };
 
-/// Reads every tensor to the CPU. Sizes are checked against the file before any is allocated.
+/// Reads every tensor to the CPU, F16 and BF16 as F32. Sizes are checked against the file before
+/// any is allocated.
 TensorFile load_safetensors(const Path& path);
 
 void save_safetensors(const Path& path, const TensorFile& contents);

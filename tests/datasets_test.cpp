@@ -16,7 +16,7 @@ using Names = std::vector<std::string>;
 using Labels = std::vector<int32_t>;
 
 void add_images(const TempFolder& folder, const Names& files) {
-  for (const std::string& file : files) save_png(folder / file, Image(4, 4, 3));
+  for (const std::string& file : files) save_image(folder / file, Image(4, 4, 3));
 }
 
 Labels labels_of(const Samples& samples) {

@@ -65,8 +65,8 @@ void write_striped_classes(const Path& folder, int count, int64_t side, uint64_t
   for (int label = 0; label < 3; ++label) {
     create_directories(folder / kNames[label]);
     for (int i = 0; i < count; ++i) {
-      save_png(folder / kNames[label] / fmt::format("{}.png", i),
-               striped_image(label, side, random));
+      save_image(folder / kNames[label] / fmt::format("{}.png", i),
+                 striped_image(label, side, random));
     }
   }
 }

@@ -11,6 +11,10 @@
 
 namespace fovea::cli {
 
+inline Head head_named(const std::string& name) {
+  return name == "transfer" ? Head::Transfer : Head::Linear;
+}
+
 /// What every command is given.
 struct Session {
   Device device = Device::Cpu;
@@ -18,7 +22,11 @@ struct Session {
 };
 
 struct TrainOptions {
-  std::string model = "cnn9";
+  std::string model;  ///< Empty for cnn9, or for resnet18 if pretrained.
+  std::string architecture;
+  bool pretrained = false;
+  bool freeze_backbone = false;
+  std::string head = "linear";
   std::string data = "fashion-mnist";
   std::string out;
   Recipe recipe;
@@ -29,19 +37,38 @@ struct TrainOptions {
 
 struct EvalOptions {
   std::string model;
+  std::string architecture;
   std::string data;
-  int64_t batch_size = 64;
+  int64_t top = 5;
+  std::optional<int64_t> batch_size;
   std::optional<int64_t> limit;
 };
 
 struct PredictOptions {
   std::string model;
+  std::string architecture;
   std::vector<std::string> images;
   int64_t top = 5;
 };
 
+struct DogsOptions {
+  std::vector<std::string> images;
+  std::string model;
+  std::string architecture;
+  std::string detector = "resnet50";
+  std::string cascade;
+  std::string out;
+  int64_t top = 3;
+};
+
+struct FetchOptions {
+  std::vector<std::string> names;
+};
+
 struct SummaryOptions {
   std::string model;
+  std::string architecture;
+  std::string head = "linear";
   std::optional<int64_t> classes;
   std::optional<int64_t> image_size;
 };
@@ -58,6 +85,8 @@ struct DoctorOptions {
 int train(const Session& session, const TrainOptions& options);
 int eval(const Session& session, const EvalOptions& options);
 int predict(const Session& session, const PredictOptions& options);
+int dogs(const Session& session, const DogsOptions& options);
+int fetch(const Session& session, const FetchOptions& options);
 int summary(const Session& session, const SummaryOptions& options);
 int bench(const Session& session, const BenchOptions& options);
 int doctor(const Session& session, const DoctorOptions& options);

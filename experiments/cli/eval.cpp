@@ -1,7 +1,7 @@
 #include "data/prepare.h"
-#include "experiments/cli/model_argument.h"
 #include "experiments/cli/output.h"
 #include "experiments/evaluation.h"
+#include "models/pretrained.h"
 #include "nn/summary.h"
 #include "tensor/error.h"
 
@@ -17,29 +17,57 @@ std::string keep_judged_split(Dataset& data) {
   return valid.empty() ? "all" : "valid";
 }
 
+/// Prints each class's accuracy, worst last, where it stays in view.
+Json report_classes(const Session& session, const Score& score, const Classifier& model,
+                    int64_t k) {
+  Json list = Json::array();
+  std::multimap<double, std::string, std::greater<>> lines;
+  for (const auto& [label, part] : score.by_class()) {
+    const std::string& name = model.classes[label];
+    list.push_back({{"label", name},
+                    {"index", label},
+                    {"images", part.images()},
+                    {"top1", part.top(1)},
+                    {"topk", part.top(k)}});
+    lines.emplace(part.top(1), fmt::format("{:6.1f}% {:6.1f}% {:7}  {}", 100 * part.top(1),
+                                           100 * part.top(k), part.images(), name));
+  }
+  if (!session.json) {
+    say(session,
+        fmt::format("{:>7} {:>7} {:>7}  Class", "Top-1", fmt::format("Top-{}", k), "Images"));
+    for (const auto& [accuracy, line] : lines) say(session, line);
+  }
+  return list;
+}
+
 }  // namespace
 
 int eval(const Session& session, const EvalOptions& options) {
-  Classifier model = load_trained(options.model);
+  Classifier model = load_trained(options.model, options.architecture);
   Dataset data = open_dataset(options.data);
   const std::string split = keep_judged_split(data);
-  data.adopt_classes(model.classes);
+  model.relabel(data);
   if (options.limit) data.limit(*options.limit, 0);
   const int64_t skipped = prepare_images(data, model.preprocessing);
   if (data.test.empty()) fail("{} has no readable images", options.data);
 
   model.network.to(session.device);
-  const Score score = evaluate(model.network, data.test, model.preprocessing, options.batch_size);
+  const Score score = evaluate(model.network, data.test, model.preprocessing,
+                               options.batch_size.value_or(inference_batch(model.preprocessing)));
+  const Json classes = report_classes(session, score, model, options.top);
   report(session,
          {{"split", split},
           {"images", score.images()},
           {"skipped", skipped},
           {"loss", score.loss()},
           {"top1", score.top(1)},
-          {"top5", score.top(5)}},
-         fmt::format("{} images ({}): top-1 {:.2f}%, top-5 {:.2f}%, loss {:.4f}",
-                     with_commas(score.images()), split, 100 * score.top(1), 100 * score.top(5),
-                     score.loss()));
+          {"top5", score.top(5)},
+          {"k", options.top},
+          {"topk", score.top(options.top)},
+          {"classes", classes}},
+         fmt::format("{} images ({}): top-1 {:.2f}%, top-{} {:.2f}%, loss {:.4f}",
+                     with_commas(score.images()), split, 100 * score.top(1), options.top,
+                     100 * score.top(options.top), score.loss()));
   return skipped > 0 ? 1 : 0;
 }
 

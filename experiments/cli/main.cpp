@@ -86,21 +86,27 @@ Session start_session(const CommonOptions& options) {
 }
 
 void add_recipe_options(CLI::App& app, Recipe& recipe) {
-  CLI::Option* epochs =
-      app.add_option("--epochs", recipe.epochs,
-                     "Passes over the data [about 1,800 steps' worth, from 2 to 50]")
-          ->check(positive());
+  CLI::Option* epochs = app.add_option("--epochs", recipe.epochs,
+                                       "Passes over the data [to suit the data and the model]")
+                            ->check(positive());
   app.add_option("--steps", recipe.steps, "Batches to train on, instead of epochs")
       ->check(positive())
       ->excludes(epochs);
-  app.add_option("--batch", recipe.batch_size, "Images in a batch")->check(positive());
+  app.add_option("--batch", recipe.batch_size, "Images in a batch [64, or 32 to fine-tune]")
+      ->check(positive());
   app.add_option("--optimizer,--optimiser", recipe.optimizer)
       ->check(CLI::IsMember({"adam", "adamw", "sgd", "rmsprop"}));
   app.add_option("--lr", recipe.learning_rate,
-                 "The highest learning rate [0.001, or 0.02 for sgd; tripled for one-cycle]")
+                 "The highest learning rate [0.001, or 0.02 for sgd; tripled for one-cycle; a "
+                 "thirtieth of that to fine-tune]")
+      ->check(within(0, 1e30));
+  app.add_option(
+         "--head-lr", recipe.head_learning_rate,
+         "The head's highest rate [--lr, but when fine-tuning no less than its usual value]")
       ->check(within(0, 1e30));
   app.add_option("--schedule", recipe.schedule,
-                 "step divides the rate by 10 after each third of the run")
+                 "step divides the rate by 10 after each third of the run [one-cycle, or constant "
+                 "on cached features]")
       ->check(CLI::IsMember({"one-cycle", "cosine", "step", "constant"}));
   app.add_option("--momentum", recipe.momentum,
                  "sgd's momentum, adam's first beta, or rmsprop's decay")
@@ -123,13 +129,33 @@ void add_recipe_options(CLI::App& app, Recipe& recipe) {
       ->check(within(0, 1e19));
 }
 
-constexpr const char* kTrainedModel = "A run folder or a .safetensors file";
+constexpr const char* kTrainedModel =
+    "A name such as resnet50, hf:ORG/NAME, a run folder or a .safetensors file";
 constexpr const char* kData =
-    "fashion-mnist, or a folder of class folders, CIFAR-10 files or IDX files";
+    "A folder, a .csv file of labels, fashion-mnist, cifar10 or stanford-dogs";
+
+void add_architecture(CLI::App& app, std::string& architecture) {
+  app.add_option("--arch", architecture, "The architecture of a file that Fovea did not save");
+}
+
+CLI::Option* add_head(CLI::App& app, std::string& head) {
+  return app.add_option("--head", head, "transfer is dense 128, ReLU, dropout and dense")
+      ->check(CLI::IsMember({"linear", "transfer"}));
+}
+
+void add_images(CLI::App& app, std::vector<std::string>& images) {
+  app.add_option("images", images, "Pictures, or folders of them")->required()->default_str("");
+}
 
 void add_options(CLI::App& app, TrainOptions& options) {
   app.add_option("--model", options.model,
-                 architecture_names() + ", or a saved model to go on from");
+                 architecture_names() +
+                     ", or a trained model to go on from [cnn9, or resnet18 if pretrained]");
+  add_architecture(app, options.architecture);
+  app.add_flag("--pretrained", options.pretrained,
+               "Start from trained weights, with a new head for the data's classes");
+  app.add_flag("--freeze-backbone", options.freeze_backbone, "The same, but only the head learns");
+  add_head(app, options.head);
   app.add_option("--data", options.data, kData);
   app.add_option("--out", options.out, "The run's folder [runs/MODEL-DATA]");
   add_recipe_options(app, options.recipe);
@@ -147,20 +173,43 @@ void add_options(CLI::App& app, TrainOptions& options) {
 void add_options(CLI::App& app, EvalOptions& options) {
   app.add_option("model", options.model, kTrainedModel)->required();
   app.add_option("--data", options.data, kData)->required();
-  app.add_option("--batch", options.batch_size, "Images in a batch")->check(positive());
+  add_architecture(app, options.architecture);
+  app.add_option("--top", options.top, "The k of top-k accuracy")->check(positive());
+  app.add_option("--batch", options.batch_size, "Images in a batch [to suit their size]")
+      ->check(positive());
   app.add_option("--limit", options.limit, "Use at most this many images")->check(positive());
 }
 
 void add_options(CLI::App& app, PredictOptions& options) {
   app.add_option("model", options.model, kTrainedModel)->required();
-  app.add_option("images", options.images, "Pictures, or folders of them")
-      ->required()
-      ->default_str("");
+  add_images(app, options.images);
+  add_architecture(app, options.architecture);
   app.add_option("--top", options.top, "How many classes to list")->check(positive());
+}
+
+void add_options(CLI::App& app, DogsOptions& options) {
+  add_images(app, options.images);
+  app.add_option("--model", options.model, "A classifier that names the breed [the detector]");
+  add_architecture(app, options.architecture);
+  app.add_option("--top", options.top, "How many breeds to list")->check(positive());
+  app.add_option("--out", options.out,
+                 "Write the picture with its boxes and labels: a .png or .jpg file, or a folder");
+  app.add_option("--detector", options.detector, "The ImageNet classifier that finds dogs");
+  app.add_option("--cascade", options.cascade,
+                 "OpenCV's face cascade [haarcascade_frontalface_alt.xml]");
+}
+
+void add_options(CLI::App& app, FetchOptions& options) {
+  app.add_option(
+         "names", options.names,
+         "Architectures, hf:ORG/NAME, data sets, or dogs for what that command needs [dogs]")
+      ->default_str("");
 }
 
 void add_options(CLI::App& app, SummaryOptions& options) {
   app.add_option("model", options.model, architecture_names() + ", or a saved model")->required();
+  add_architecture(app, options.architecture);
+  add_head(app, options.head);
   app.add_option("--classes", options.classes, "[the model's usual number]")->check(within(1, 1e6));
   app.add_option("--image-size", options.image_size, "Side of the input [the model's own]")
       ->check(positive());
@@ -183,10 +232,14 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     app_.option_defaults()->always_capture_default();
     add("train", train, "Train an image classifier",
-        "--model cnn18 --data photos --augment flip,shift");
+        "--model resnet50 --pretrained --freeze-backbone --data photos");
     add("eval", eval, "Judge a trained model on labelled images",
         "runs/cnn9-fashion-mnist --data fashion-mnist");
-    add("predict", predict, "Classify pictures", "runs/cnn9-fashion-mnist boot.png --top 3");
+    add("predict", predict, "Classify pictures", "resnet50 photo.jpg --top 3");
+    add("dogs", dogs, "Name a dog's breed, or the breed that a person resembles",
+        "photo.jpg --out labelled.jpg");
+    add("fetch", fetch, "Download weights and data into the cache, for use offline",
+        "resnet50 cifar10 dogs");
     add("summary", summary, "Show a model's layers, shapes, parameters and FLOPs",
         "cnn18 --classes 100");
     add("bench", bench, "Time the reference workloads", "train-cnn18 train-dog-cnn");

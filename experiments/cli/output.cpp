@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
+
 #include <cstring>
 
 #include "tensor/error.h"
@@ -40,8 +40,7 @@ std::string shell_word(const std::string& word) {
 }
 
 std::string program_name() {
-  const char* wrapper = std::getenv("FOVEA_COMMAND");  // Set by ./run.
-  return shell_word(wrapper != nullptr ? wrapper : program_invocation_name);
+  return shell_word(environment("FOVEA_COMMAND", program_invocation_name));  // Set by ./run.
 }
 
 }  // namespace fovea::cli

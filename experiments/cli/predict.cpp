@@ -1,53 +1,20 @@
-#include "data/formats.h"
-#include "experiments/cli/model_argument.h"
-#include "experiments/cli/output.h"
-#include "tensor/error.h"
+#include "experiments/cli/pictures.h"
+#include "models/pretrained.h"
 
 namespace fovea::cli {
-namespace {
-
-std::vector<Path> expand_folders(const std::vector<std::string>& arguments) {
-  std::vector<Path> files;
-  for (const Path argument : arguments) {
-    const std::vector<Path> inside =
-        is_directory(argument) ? list_images(argument) : std::vector<Path>();
-    files.insert(files.end(), inside.begin(), inside.end());
-    if (inside.empty()) files.push_back(argument);
-  }
-  return files;
-}
-
-void report_predictions(const Session& session, const Path& file, const Classifier& model,
-                        const std::vector<Prediction>& predictions) {
-  Json list = Json::array();
-  std::string text = file.string();
-  for (const auto& [index, probability] : predictions) {
-    list.push_back(
-        {{"label", model.classes[index]}, {"index", index}, {"probability", probability}});
-    text += fmt::format("\n  {:5.1f}%  {}", 100 * probability, model.classes[index]);
-  }
-  report(session, {{"image", file}, {"predictions", list}}, text);
-}
-
-}  // namespace
 
 int predict(const Session& session, const PredictOptions& options) {
-  Classifier model = load_trained(options.model);
+  Classifier model = load_trained(options.model, options.architecture);
   model.network.to(session.device);
-  int status = 0;
-  for (const Path& file : expand_folders(options.images)) {
-    Image image;
-    try {
-      if (is_directory(file)) fail("{} has no images in it", file.string());
-      image = load_image(file);
-    } catch (const Error& error) {
-      fmt::print(stderr, "error: {}\n", error.what());  // One bad file does not stop the rest.
-      status = 1;
-      continue;
-    }
-    report_predictions(session, file, model, model.predict(image, options.top));
-  }
-  return status;
+  const LabelOf label_of = [&](const Prediction& prediction) {
+    return model.classes[prediction.index];
+  };
+  const std::vector<Path> files = expand_folders(options.images);
+  return for_each_picture(files, [&](size_t i, const Image& image) {
+    const std::vector<Prediction> predictions = model.predict(image, options.top);
+    report(session, {{"image", files[i]}, {"predictions", to_json(predictions, label_of)}},
+           files[i].string() + to_lines(predictions, label_of));
+  });
 }
 
 }  // namespace fovea::cli

@@ -1,27 +1,37 @@
 #include "nn/summary.h"
 
-#include "experiments/cli/model_argument.h"
 #include "experiments/cli/output.h"
+#include "models/pretrained.h"
 #include "tensor/error.h"
 
 namespace fovea::cli {
 namespace {
 
-Classifier model_for(const SummaryOptions& options) {
+struct Subject {
+  const Architecture* architecture;
+  Sequential network;
+  Preprocessing preprocessing;
+};
+
+Subject subject_of(const SummaryOptions& options) {
   if (const Architecture* architecture = find_architecture(options.model)) {
-    const std::vector<std::string> unnamed(options.classes.value_or(architecture->usual_classes));
-    return {*architecture, unnamed, {.size = architecture->usual_size}};
+    if (options.classes && !architecture->is_classifier()) fail("{} has no classes", options.model);
+    return {architecture,
+            architecture->build({.classes = options.classes.value_or(architecture->usual_classes),
+                                 .head = head_named(options.head)}),
+            {.size = architecture->usual_size}};
   }
-  if (options.classes) {
-    fail("--classes goes with an architecture's name; {} has its own classes", options.model);
+  if (options.classes || head_named(options.head) != Head::Linear) {
+    fail("--classes and --head go with an architecture's name; {} has its own", options.model);
   }
-  return load_trained(options.model);
+  Classifier model = load_trained(options.model, options.architecture);
+  return {model.architecture, std::move(model.network), model.preprocessing};
 }
 
 }  // namespace
 
 int summary(const Session& session, const SummaryOptions& options) {
-  Classifier model = model_for(options);
+  Subject model = subject_of(options);
   if (options.image_size) model.preprocessing.size = *options.image_size;
   model.preprocessing.validate();
   const Summary summary = summarize(model.network, model.preprocessing.batch_shape(1));

@@ -1,20 +1,28 @@
-#include <fmt/ranges.h>
-
 #include <set>
 
 #include "data/prepare.h"
-#include "experiments/cli/model_argument.h"
-#include "experiments/cli/output.h"
-#include "experiments/progress.h"
-#include "experiments/run_folder.h"
-#include "kernels/parallel.h"
-#include "models/model_file.h"
+#include "experiments/cli/train_report.h"
+#include "experiments/features.h"
+#include "models/pretrained.h"
 #include "nn/init.h"
 #include "nn/summary.h"
 #include "tensor/error.h"
 
 namespace fovea::cli {
 namespace {
+
+TrainOptions with_defaults(TrainOptions options) {
+  options.pretrained |= options.freeze_backbone;
+  if (options.model.empty()) options.model = options.pretrained ? "resnet18" : "cnn9";
+  if (options.pretrained)
+    options.recipe.regime = options.freeze_backbone ? Regime::HeadOnly : Regime::FineTune;
+  return options;
+}
+
+/// Null if training starts from trained weights.
+const Architecture* fresh_architecture(const TrainOptions& options) {
+  return options.pretrained ? nullptr : find_architecture(options.model);
+}
 
 Dataset open_training_data(const TrainOptions& options) {
   Dataset data = open_dataset(options.data);
@@ -41,17 +49,24 @@ Preprocessing preprocessing_for(const Architecture& architecture, const Samples&
       .deviation = std::vector<float>(channels, 1)};
 }
 
-/// Fresh weights for an architecture's name, and otherwise a saved model to go on from.
 Classifier starting_model(const TrainOptions& options, Dataset& data) {
   seed_modules(options.recipe.seed);
-  if (const Architecture* architecture = find_architecture(options.model)) {
+  const Head head = head_named(options.head);
+  if (const Architecture* architecture = fresh_architecture(options)) {
     return {*architecture, data.classes,
-            preprocessing_for(*architecture, data.train, options.image_size)};
+            preprocessing_for(*architecture, data.train, options.image_size), head};
   }
-  Classifier saved = load_trained(options.model);
-  data.adopt_classes(saved.classes);
-  if (options.image_size) saved.preprocessing.size = *options.image_size;
-  return saved;
+  Classifier trained = load_trained(options.model, options.architecture);
+  if (options.image_size) trained.preprocessing.size = *options.image_size;
+  if (options.pretrained) return trained.with_new_head(data.classes, head);
+  if (head != Head::Linear)
+    fail("{} has a head of its own: add --pretrained to replace it", options.model);
+  try {
+    trained.relabel(data);
+  } catch (const Error& error) {
+    fail("{}; add --pretrained to give it a new head", error.what());
+  }
+  return trained;
 }
 
 void check_input_size(Classifier& model) {
@@ -70,8 +85,7 @@ std::set<int32_t> labels_in(const Samples& samples) {
   return labels;
 }
 
-/// Reads the images, and makes sure that there is something to judge on. Returns how many files
-/// were unreadable.
+/// Reads the images, and returns how many files were unreadable.
 int64_t prepare(Dataset& data, Classifier& model, const TrainOptions& options) {
   model.preprocessing.validate();
   check_input_size(model);
@@ -85,12 +99,26 @@ int64_t prepare(Dataset& data, Classifier& model, const TrainOptions& options) {
            data.classes[label]);
     }
   }
-  const double fraction = options.valid_fraction.value_or(data.test.empty() ? 0.1 : 0);
-  if (data.valid.empty() && fraction > 0) data.hold_out_validation(fraction, options.recipe.seed);
-  if (find_architecture(options.model) != nullptr) {
-    measure_statistics(data.train, model.preprocessing);
-  }
+  if (skipped > 0) warn("{} unreadable files were skipped", skipped);
   return skipped;
+}
+
+/// Makes sure that there is something to judge on. Returns whether it split the data to that end.
+bool hold_out(Dataset& data, const TrainOptions& options) {
+  const double fraction = options.valid_fraction.value_or(data.test.empty() ? 0.1 : 0);
+  if (!data.valid.empty() || fraction == 0) return false;
+  data.hold_out_validation(fraction, options.recipe.seed);
+  return true;
+}
+
+EpochResult fit_model(Classifier& model, const Dataset& data, const Recipe& recipe,
+                      const FitOptions& options) {
+  Optimizer optimizer = recipe.make_optimizer(model);
+  if (!recipe.reuses_features())
+    return fit(model.network, optimizer, data, model.preprocessing, options);
+  const Dataset features{.train = with_features(model, data.train),
+                         .valid = with_features(model, data.valid)};
+  return fit(model.head(), optimizer, features, model.preprocessing, options);
 }
 
 Path folder_for(const TrainOptions& options, const Classifier& model) {
@@ -101,102 +129,34 @@ Path folder_for(const TrainOptions& options, const Classifier& model) {
                                 fmt::format("{}-{}", model.architecture->name, data_name.string()));
 }
 
-void announce(const Session& session, const TrainOptions& options, const Classifier& model,
-              const Dataset& data, int64_t steps) {
-  const Recipe& recipe = options.recipe;
-  const Size2 size = model.preprocessing.size;
-  const std::span named(data.classes.data(), std::min<size_t>(data.classes.size(), 4));
-  say(session,
-      fmt::format("Data: {}, {} classes ({}{})", options.data, data.classes.size(),
-                  fmt::join(named, ", "), named.size() < data.classes.size() ? ", ..." : ""));
-  say(session, fmt::format("Images: {} training, {} validation and {} test, at {}x{}",
-                           with_commas(std::ssize(data.train)), with_commas(std::ssize(data.valid)),
-                           with_commas(std::ssize(data.test)), size.width, size.height));
-  say(session,
-      fmt::format(
-          "Training {} on {}: steps {}, batch {}, {} at {:g}, {} schedule, seed {}, threads {}",
-          model.architecture->name, to_string(session.device), steps,
-          std::min(recipe.batch_size, std::ssize(data.train)), recipe.optimizer, recipe.peak_rate(),
-          recipe.schedule, recipe.seed, thread_count()));
-}
-
-void report_epoch(const Session& session, const EpochResult& epoch) {
-  Json object{{"epoch", epoch.epoch},
-              {"steps", epoch.steps},
-              {"loss", epoch.train.loss()},
-              {"train_top1", epoch.train.top(1)}};
-  std::string text = fmt::format("Epoch {}: loss {:.4f}, accuracy {:.1f}%", epoch.epoch,
-                                 epoch.train.loss(), 100 * epoch.train.top(1));
-  if (epoch.valid) {
-    object.update({{"valid_loss", epoch.valid->loss()}, {"valid_top1", epoch.valid->top(1)}});
-    text += fmt::format("; validation loss {:.4f}, accuracy {:.1f}%", epoch.valid->loss(),
-                        100 * epoch.valid->top(1));
-  }
-  report(session, object,
-         text + fmt::format(" ({}, {:.0f} images/s)", format_duration(epoch.seconds),
-                            static_cast<double>(epoch.train.images()) / epoch.seconds));
-}
-
-/// Judges the model as it was saved. This is the run's only look at the test split.
-void report_result(const Session& session, const RunFolder& folder, const Dataset& data,
-                   int64_t batch_size, Json object) {
-  const Path file = folder.path() / kModelFileName;
-  object.update({{"model", file}, {"saved_epoch", folder.saved_epoch()}});
-  std::string text = fmt::format("Saved epoch {} as {}", folder.saved_epoch(), file.string());
-  const std::string split = data.test.empty() ? "valid" : "test";
-  if (const Samples& judged = data.test.empty() ? data.valid : data.test; !judged.empty()) {
-    Classifier saved = load_classifier(file);
-    saved.network.to(session.device);
-    const Score score = evaluate(saved.network, judged, saved.preprocessing, batch_size);
-    object.update({{"split", split},
-                   {"images", score.images()},
-                   {split + "_loss", score.loss()},
-                   {"top1", score.top(1)},
-                   {"top5", score.top(5)}});
-    text += fmt::format("\n{} accuracy {:.2f}% on {} images (loss {:.4f})",
-                        data.test.empty() ? "Validation" : "Test", 100 * score.top(1),
-                        with_commas(score.images()), score.loss());
-  }
-  report(session, object, text);
-}
-
-/// Array formats have no picture files, so one is written for the suggestion.
-void suggest_prediction(const Session& session, const RunFolder& folder, const Dataset& data) {
-  const Samples& unseen = data.test.empty() ? data.valid : data.test;
-  const Sample& sample = (unseen.empty() ? data.train : unseen).front();
-  const Path picture = sample.file.empty() ? folder.path() / "sample.png" : sample.file;
-  if (sample.file.empty() && !exists(picture)) save_png(picture, sample.load());
-  say(session, fmt::format("Try it on a picture of the class '{}':\n  {} predict {} {}",
-                           data.classes[sample.label], program_name(), shell_word(folder.path()),
-                           shell_word(picture)));
-}
-
 }  // namespace
 
-int train(const Session& session, const TrainOptions& options) {
+int train(const Session& session, const TrainOptions& given) {
+  const TrainOptions options = with_defaults(given);
+  const Recipe& recipe = options.recipe;
   if (!options.out.empty()) RunFolder::check_is_free(options.out);
   Dataset data = open_training_data(options);
   Classifier model = starting_model(options, data);
   const int64_t skipped = prepare(data, model, options);
-  if (skipped > 0) warn("{} unreadable files were skipped", skipped);
-
-  const Recipe& recipe = options.recipe;
-  const int64_t steps =
-      recipe.total_steps(Loader::batch_count(std::ssize(data.train), recipe.batch_size));
+  const bool was_split = hold_out(data, options);
+  if (fresh_architecture(options) != nullptr) measure_statistics(data.train, model.preprocessing);
+  if (options.freeze_backbone) model.freeze_backbone();
   model.network.to(session.device);
-  Optimizer optimizer = recipe.make_optimizer(model.network.parameters());
-  RunFolder folder(folder_for(options, model));
-  announce(session, options, model, data, steps);
 
+  RunFolder folder(folder_for(options, model));
+  if (was_split && !data.train.front().file.empty()) folder.save_split(data);
+  const int64_t steps =
+      recipe.total_steps(Loader::batch_count(std::ssize(data.train), recipe.batch()));
+  announce(session, options, model, data, steps);
   const auto after_epoch = [&](const EpochResult& epoch) {
     folder.record(epoch, model);
     report_epoch(session, epoch);
   };
   const EpochResult last =
-      fit(model.network, optimizer, data, model.preprocessing,
-          {steps, recipe.make_schedule(steps), recipe.batch_size, recipe.augmentation,
-           recipe.label_smoothing, recipe.seed, after_epoch});
-  report_result(session, folder, data, recipe.batch_size,
+      fit_model(model, data, recipe,
+                {steps, recipe.make_schedule(steps), recipe.batch(), recipe.augmentation,
+                 recipe.label_smoothing, recipe.seed, after_epoch});
+  report_result(session, folder, data, recipe.batch(),
                 {{"steps", last.steps},
                  {"epochs", last.epoch},
                  {"loss", last.train.loss()},

@@ -72,6 +72,7 @@ void ConvForward::reference() const {
   const auto* weight = w.data<double>();
   const auto* shift = bias.data<double>();
   double* sums = start_sums({y});
+  if (residual) std::copy_n(residual.data<double>(), y.size(), sums);
   for_each_term(problem,
                 [&](int64_t xi, int64_t wi, int64_t yi) { sums[yi] += input[xi] * weight[wi]; });
   for (int64_t i = 0; i < y.size(); ++i) {

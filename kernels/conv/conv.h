@@ -39,7 +39,7 @@ struct ConvProblem {
   Axis columns;
 };
 
-/// y = activation(conv(x, w) + bias)
+/// y = activation(conv(x, w) + bias + residual)
 struct ConvForward {
   static constexpr const char* kName = "conv_forward";
 
@@ -49,8 +49,9 @@ struct ConvForward {
   Tensor w;
   Tensor bias;  ///< Optional.
   Tensor y;
+  Tensor residual = {};  ///< Optional; shaped as y.
 
-  Operands operands() { return {{&x, &w, &bias}, {&y}}; }
+  Operands operands() { return {{&x, &w, &bias, &residual}, {&y}}; }
   void reference() const;
   static ConvForward example(Example& draw);
 };

@@ -55,7 +55,8 @@ ConvForward ConvForward::example(Example& draw) {
           draw.input(p.x().shape()),
           draw.input(p.w().shape()),
           draw.optional_input({p.out_channels}),
-          Example::blank(p.y().shape())};
+          Example::blank(p.y().shape()),
+          draw.optional_input(p.y().shape())};
 }
 
 ConvDataGradient ConvDataGradient::example(Example& draw) {

@@ -45,6 +45,7 @@ struct Product {
   bool accumulate = false;
   const float* bias = nullptr;
   Activation activation = {};
+  const float* residual = nullptr;  ///< Laid out as `data`, and added before the activation.
 };
 
 constexpr int64_t kPanelColumns = kMaxTileVectors * kLanes;
@@ -75,6 +76,9 @@ inline void pack_panel(const float* from, int64_t depth, int64_t depth_stride, i
 template <class D>
 HWY_INLINE void finish(D d, hn::Vec<D> sum, float* row, int64_t column, const Product& product) {
   if (product.bias != nullptr) sum = hn::Add(sum, hn::LoadU(d, product.bias + column));
+  if (product.residual != nullptr) {
+    sum = hn::Add(sum, hn::LoadU(d, product.residual + (row - product.data) + column));
+  }
   if (!product.activation.is_identity()) sum = activate(d, sum, product.activation);
   store(d, sum, row + column, product.accumulate);
 }

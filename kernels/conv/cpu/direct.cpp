@@ -1,8 +1,8 @@
 // Direct convolution: the forward pass and the data gradient.
 //
 // Convolution is a matrix product whose left rows are patches of the image. No patch matrix is
-// built: the micro-kernel reads patches where they lie, in a padded band of rows, and applies bias
-// and activation before its results leave the registers.
+// built: the micro-kernel reads patches where they lie, in a padded band of rows, and applies bias,
+// residual and activation before its results leave the registers.
 #include "kernels/conv/cpu/band.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -21,6 +21,7 @@ struct Tensors {
   const float* bias;
   Activation activation;
   OutputView<float> out;
+  const float* residual = nullptr;
 };
 
 Panel panel_of(const Correlation& p, const float* packed, int64_t panel) {
@@ -99,16 +100,23 @@ void correlate(const Correlation& p, const Tensors& tensors, float* packed) {
          ++panel) {
       const int64_t first = panel * kPanelColumns;
       const float* bias = tensors.bias != nullptr ? tensors.bias + p.out.offset + first : nullptr;
+      const float* residual = tensors.residual != nullptr ? tensors.residual + first : nullptr;
       multiply_panel(
+
           patches, panel_of(p, packed, panel),
-          {tensors.out.data + first, outputs, tensors.out.accumulate, bias, tensors.activation});
+          {tensors.out.data + first, outputs, tensors.out.accumulate, bias, tensors.activation,
+           residual});
     }
   });
 }
 
 void forward(const ConvForward& call, const Context& context) {
-  const Tensors tensors{call.x.data(), call.w.data(), call.bias.data(), call.activation,
-                        OutputView(call.y.data())};
+  const Tensors tensors{call.x.data(),
+                        call.w.data(),
+                        call.bias.data(),
+                        call.activation,
+                        OutputView(call.y.data()),
+                        call.residual.data()};
   for (const Correlation& group : forward_correlations(call.problem)) {
     correlate(group, tensors, context.workspace);
   }

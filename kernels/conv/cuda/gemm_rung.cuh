@@ -78,6 +78,7 @@ class GemmRows {
     CorrelationGemm gemm =
         as_gemm(forward_correlations(call.problem).front(), call.x, call.w, {call.y});
     gemm.bias = call.bias.data();
+    gemm.residual = call.residual.data();
     gemm.activation = call.activation;
     multiply(gemm, 1, context);
   }

@@ -133,7 +133,9 @@ struct CorrelationGemm {
     if (row_index >= rows || channel >= columns) return;
     const Digits pixel = row(row_index);
     if (bias != nullptr) sum += bias[channel];
-    out.store(out_view.index(pixel.high, pixel.middle, pixel.low, channel), activation.apply(sum));
+    const int index = out_view.index(pixel.high, pixel.middle, pixel.low, channel);
+    if (residual != nullptr) sum += residual[index];
+    out.store(index, activation.apply(sum));
   }
 
   int rows;
@@ -145,6 +147,7 @@ struct CorrelationGemm {
   OutputView<float> out;
   SmallView out_view;
   const float* bias = nullptr;
+  const float* residual = nullptr;
   Activation activation = {};
 };
 

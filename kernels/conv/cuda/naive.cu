@@ -9,7 +9,7 @@ namespace fovea::kernels {
 namespace {
 
 __global__ void forward_kernel(ConvProblem p, Activation activation, const float* x, const float* w,
-                               const float* bias, float* y) {
+                               const float* bias, const float* residual, float* y) {
   const int64_t item = thread_item();
   if (item >= p.y().size()) return;
   const Position out = p.y().position(item);
@@ -27,7 +27,9 @@ __global__ void forward_kernel(ConvProblem p, Activation activation, const float
       for (int64_t c = 0; c < channels; ++c) sum += pixel[c] * tap[c];
     }
   }
-  y[item] = activation.apply(bias != nullptr ? sum + bias[out.channel] : sum);
+  if (bias != nullptr) sum += bias[out.channel];
+  if (residual != nullptr) sum += residual[item];
+  y[item] = activation.apply(sum);
 }
 
 __global__ void data_gradient_kernel(ConvProblem p, const float* dy, const float* w,
@@ -80,7 +82,7 @@ __global__ void weight_gradient_kernel(ConvProblem p, const float* x, const floa
 
 void forward(const ConvForward& call, const Context& context) {
   launch(forward_kernel, thread_each(call.y.size()), context, call.problem, call.activation,
-         call.x.data(), call.w.data(), call.bias.data(), call.y.data());
+         call.x.data(), call.w.data(), call.bias.data(), call.residual.data(), call.y.data());
 }
 
 void data_gradient(const ConvDataGradient& call, const Context& context) {

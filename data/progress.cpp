@@ -1,4 +1,4 @@
-#include "experiments/progress.h"
+#include "data/progress.h"
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>
@@ -26,19 +26,22 @@ std::string format_duration(double seconds) {
   return fmt::format("{}h {:02}m", whole / 3600, whole / 60 % 60);
 }
 
-Progress::Progress(int64_t total_steps)
-    : total_steps_(total_steps), on_terminal_(isatty(STDERR_FILENO) != 0) {}
+Progress::Progress(int64_t total, Unit unit)
+    : total_(total), unit_(unit), on_terminal_(isatty(STDERR_FILENO) != 0) {}
 
-void Progress::advance(int64_t images, const std::string& label) {
+void Progress::advance(int64_t amount, const std::string& label) {
   steps_ += 1;
-  images_ += images;
+  amount_ += amount;
   if (since_shown_.seconds() < (on_terminal_ ? 0.2 : 30)) return;
   since_shown_ = {};
 
   const double elapsed = since_start_.seconds();
-  const double done = static_cast<double>(steps_) / static_cast<double>(total_steps_);
-  const std::string status = fmt::format("{:3.0f}%  {}  {:.0f} images/s  {} left", 100 * done,
-                                         label, static_cast<double>(images_) / elapsed,
+  const double done =
+      static_cast<double>(unit_ == Unit::Bytes ? amount_ : steps_) / static_cast<double>(total_);
+  const double rate = static_cast<double>(amount_) / elapsed;
+  const std::string speed = unit_ == Unit::Bytes ? fmt::format("{:.1f} MB/s", rate / 1e6)
+                                                 : fmt::format("{:.0f} images/s", rate);
+  const std::string status = fmt::format("{:3.0f}%  {}  {}  {} left", 100 * done, label, speed,
                                          format_duration(elapsed / done - elapsed));
   if (!on_terminal_) return fmt::print(stderr, "{}\n", status);
 

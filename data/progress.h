@@ -22,21 +22,25 @@ std::string format_duration(double seconds);
 /// and otherwise a line every half minute.
 class Progress {
  public:
-  explicit Progress(int64_t total_steps);
+  /// With images, the total counts steps; with bytes, it counts bytes.
+  enum class Unit : uint8_t { Images, Bytes };
+
+  explicit Progress(int64_t total, Unit unit = Unit::Images);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress() { clear(); }
 
-  /// Counts one step, which handled `images`.
-  void advance(int64_t images, const std::string& label);
+  /// Counts one step, which handled `amount` images or bytes.
+  void advance(int64_t amount, const std::string& label);
 
   /// Removes the bar, so that other text can be printed.
   void clear();
 
  private:
-  int64_t total_steps_;
+  int64_t total_;
+  Unit unit_;
   int64_t steps_ = 0;
-  int64_t images_ = 0;
+  int64_t amount_ = 0;
   bool on_terminal_;
   bool is_drawn_ = false;
   Stopwatch since_start_;

@@ -1,0 +1,23 @@
+// Boxes and captions on RGB images. Whatever falls outside the image is left out.
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "data/image.h"
+
+namespace fovea {
+
+using Colour = std::array<uint8_t, 3>;
+
+void fill_box(Image& image, const Box& box, Colour colour);
+void outline_box(Image& image, const Box& box, int64_t thickness, Colour colour);
+
+/// A caption's size, with each pixel of the font `scale` wide.
+Box caption_box(const std::string& text, int64_t scale);
+
+/// White text on a plate, moved as need be to fit. The font has only ASCII; the rest shows as '?'.
+void draw_caption(Image& image, const std::string& text, int64_t top, int64_t left, int64_t scale,
+                  Colour plate);
+
+}  // namespace fovea

@@ -1,0 +1,95 @@
+#include "experiments/cli/train_report.h"
+
+#include <fmt/ranges.h>
+
+#include "data/progress.h"
+#include "kernels/parallel.h"
+#include "models/model_file.h"
+#include "nn/summary.h"
+
+namespace fovea::cli {
+namespace {
+
+std::string describe_work(const Recipe& recipe, std::string_view architecture) {
+  if (recipe.regime == Regime::Whole) return fmt::format("Training {}", architecture);
+  if (recipe.regime == Regime::FineTune) return fmt::format("Fine-tuning {}", architecture);
+  return fmt::format("Training a head for a frozen {}", architecture);
+}
+
+std::string describe_rates(const Recipe& recipe) {
+  const std::string head = fmt::format(" (head {:g})", recipe.peak_head_rate());
+  return fmt::format("{:g}{}", recipe.peak_rate(),
+                     recipe.peak_head_rate() != recipe.peak_rate() ? head : "");
+}
+
+}  // namespace
+
+void announce(const Session& session, const TrainOptions& options, const Classifier& model,
+              const Dataset& data, int64_t steps) {
+  const Recipe& recipe = options.recipe;
+  const Size2 size = model.preprocessing.size;
+  const std::span named(data.classes.data(), std::min<size_t>(data.classes.size(), 4));
+  say(session,
+      fmt::format("Data: {}, {} classes ({}{})", options.data, data.classes.size(),
+                  fmt::join(named, ", "), named.size() < data.classes.size() ? ", ..." : ""));
+  say(session, fmt::format("Images: {} training, {} validation and {} test, at {}x{}",
+                           with_commas(std::ssize(data.train)), with_commas(std::ssize(data.valid)),
+                           with_commas(std::ssize(data.test)), size.width, size.height));
+  say(session,
+      fmt::format("{} on {}: steps {}, batch {}, {} at {}, {} schedule, seed {}, threads {}",
+                  describe_work(recipe, model.architecture->name), to_string(session.device), steps,
+                  std::min(recipe.batch(), std::ssize(data.train)), recipe.optimizer,
+                  describe_rates(recipe), recipe.schedule_name(), recipe.seed, thread_count()));
+}
+
+void report_epoch(const Session& session, const EpochResult& epoch) {
+  Json object{{"epoch", epoch.epoch},
+              {"steps", epoch.steps},
+              {"loss", epoch.train.loss()},
+              {"train_top1", epoch.train.top(1)}};
+  std::string text = fmt::format("Epoch {}: loss {:.4f}, accuracy {:.1f}%", epoch.epoch,
+                                 epoch.train.loss(), 100 * epoch.train.top(1));
+  if (epoch.valid) {
+    object.update({{"valid_loss", epoch.valid->loss()}, {"valid_top1", epoch.valid->top(1)}});
+    text += fmt::format("; validation loss {:.4f}, accuracy {:.1f}%", epoch.valid->loss(),
+                        100 * epoch.valid->top(1));
+  }
+  report(session, object,
+         text + fmt::format(" ({}, {:.0f} images/s)", format_duration(epoch.seconds),
+                            static_cast<double>(epoch.train.images()) / epoch.seconds));
+}
+
+void report_result(const Session& session, const RunFolder& folder, const Dataset& data,
+                   int64_t batch_size, Json object) {
+  const Path file = folder.path() / kModelFileName;
+  object.update({{"model", file}, {"saved_epoch", folder.saved_epoch()}});
+  std::string text = fmt::format("Saved epoch {} as {}", folder.saved_epoch(), file.string());
+  const std::string split = data.test.empty() ? "valid" : "test";
+  if (const Samples& judged = data.test.empty() ? data.valid : data.test; !judged.empty()) {
+    Classifier saved = load_classifier(file);
+    saved.network.to(session.device);
+    const Score score = evaluate(saved.network, judged, saved.preprocessing,
+                                 std::min(batch_size, inference_batch(saved.preprocessing)));
+    object.update({{"split", split},
+                   {"images", score.images()},
+                   {split + "_loss", score.loss()},
+                   {"top1", score.top(1)},
+                   {"top5", score.top(5)}});
+    text += fmt::format("\n{} accuracy {:.2f}% on {} images (loss {:.4f})",
+                        data.test.empty() ? "Validation" : "Test", 100 * score.top(1),
+                        with_commas(score.images()), score.loss());
+  }
+  report(session, object, text);
+}
+
+void suggest_prediction(const Session& session, const RunFolder& folder, const Dataset& data) {
+  const Samples& unseen = data.test.empty() ? data.valid : data.test;
+  const Sample& sample = (unseen.empty() ? data.train : unseen).front();
+  const Path picture = sample.file.empty() ? folder.path() / "sample.png" : sample.file;
+  if (sample.file.empty() && !exists(picture)) save_image(picture, sample.load());
+  say(session, fmt::format("Try it on a picture of the class '{}':\n  {} predict {} {}",
+                           data.classes[sample.label], program_name(), shell_word(folder.path()),
+                           shell_word(picture)));
+}
+
+}  // namespace fovea::cli

@@ -1,0 +1,21 @@
+// What `fovea train` prints.
+#pragma once
+
+#include "experiments/cli/output.h"
+#include "experiments/run_folder.h"
+
+namespace fovea::cli {
+
+void announce(const Session& session, const TrainOptions& options, const Classifier& model,
+              const Dataset& data, int64_t steps);
+
+void report_epoch(const Session& session, const EpochResult& epoch);
+
+/// Judges the model as it was saved. This is the run's only look at the test split.
+void report_result(const Session& session, const RunFolder& folder, const Dataset& data,
+                   int64_t batch_size, Json object);
+
+/// Array formats have no picture files, so one is written for the suggestion.
+void suggest_prediction(const Session& session, const RunFolder& folder, const Dataset& data);
+
+}  // namespace fovea::cli

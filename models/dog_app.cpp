@@ -1,0 +1,66 @@
+#include "models/dog_app.h"
+
+#include "models/imagenet.h"
+#include "models/viola_jones.h"
+#include "tensor/error.h"
+
+namespace fovea {
+namespace {
+
+/// The probabilities are those given that the picture shows some dog.
+std::vector<Prediction> among_dogs(const Tensor& logits, int64_t count) {
+  return likeliest(logits.rows(kFirstImageNetDog, kLastImageNetDog - kFirstImageNetDog + 1), count,
+                   kFirstImageNetDog);
+}
+
+/// The detector's box runs from brow to chin, and hair is half of any likeness.
+Image head_around(const Box& face, const Image& photo) {
+  const int64_t margin = face.width / 4;
+  const Box head{face.top - margin, face.left - margin, face.height + 2 * margin,
+                 face.width + 2 * margin};
+  return crop(photo, clipped(head, photo));
+}
+
+}  // namespace
+
+std::string_view to_string(Subject subject) {
+  if (subject == Subject::Dog) return "dog";
+  return subject == Subject::Human ? "human" : "neither";
+}
+
+DogApp::DogApp(Classifier imagenet, Cascade faces, std::optional<Classifier> breeds)
+    : imagenet_(std::move(imagenet)), faces_(std::move(faces)), breeds_(std::move(breeds)) {
+  if (imagenet_.classes != imagenet_classes())
+    fail("the dog detector must have ImageNet's classes");
+}
+
+void DogApp::to(Device device) {
+  imagenet_.network.to(device);
+  if (breeds_) breeds_->network.to(device);
+}
+
+Sighting DogApp::look_at(const Image& photo, int64_t count) {
+  const Tensor logits = imagenet_.logits(photo);
+  const int64_t best = likeliest(logits, 1).front().index;
+  if (best >= kFirstImageNetDog && best <= kLastImageNetDog) {
+    return {Subject::Dog, breeds_ ? breeds_of(photo, count) : among_dogs(logits, count)};
+  }
+  std::vector<Face> faces;
+  for (const Box& box : detect(faces_, photo)) {
+    faces.push_back({box, breeds_of(head_around(box, photo), count)});
+  }
+  if (faces.empty()) return {};
+  return {Subject::Human, faces.front().breeds, faces};
+}
+
+const std::string& DogApp::label(const Prediction& breed) const {
+  return (breeds_ ? *breeds_ : imagenet_).classes[breed.index];
+}
+
+std::vector<Prediction> DogApp::breeds_of(const Image& picture, int64_t count) {
+  Classifier& model = breeds_ ? *breeds_ : imagenet_;
+  const Tensor logits = model.logits(picture);
+  return model.classes == imagenet_classes() ? among_dogs(logits, count) : likeliest(logits, count);
+}
+
+}  // namespace fovea

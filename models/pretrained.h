@@ -1,0 +1,20 @@
+// Trained models by name. See docs/pretrained.md.
+#pragma once
+
+#include <string>
+
+#include "models/classifier.h"
+
+namespace fovea {
+
+/// ORG/NAME on the hub for "hf:ORG/NAME", or for an architecture with default weights; else empty.
+std::string hub_repository(const std::string& model);
+
+/// Downloads what the cache lacks of a timm model, and returns its folder there.
+Path fetch_pretrained(const std::string& repository);
+
+/// `model` is an architecture's name, for its default weights, or "hf:ORG/NAME", a run folder or a
+/// file. It never gives random weights. `architecture` is for a file that does not name its own.
+Classifier load_trained(const std::string& model, const std::string& architecture = "");
+
+}  // namespace fovea

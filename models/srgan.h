@@ -1,0 +1,16 @@
+// The two networks of Ledig et al., "Photo-Realistic Single Image Super-Resolution Using a
+// Generative Adversarial Network".
+#pragma once
+
+#include "models/head.h"
+
+namespace fovea {
+
+/// The generator. It takes RGB from 0 to 1, of any size, and gives four times the height and width,
+/// with -1 for black and 1 for white.
+Sequential srresnet();
+
+/// Logits for 96x96 images. SRGAN has one, which is high for a real photo.
+Sequential discriminator(const NetworkOptions& options = {.classes = 1});
+
+}  // namespace fovea
