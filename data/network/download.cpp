@@ -58,7 +58,11 @@ class Transfer {
 
   /// Goes on from the bytes that it has. Returns why it failed, if another try may do better.
   std::string attempt() {
-    const http::Response response = follow_redirects();
+    http::Response response;
+    // Some mirrors state the hash only in answer to HEAD, which is what the hub's own client asks.
+    if (lacks_hash()) response = follow_redirects(/*headers_only=*/true);
+    if (response.status == 200) note_final_claims(response);
+    if (response.error.empty()) response = follow_redirects(/*headers_only=*/false);
     if (progress_) progress_->clear();
     if (!response.error.empty()) {
       if (!response.error_may_pass) fail("{}", response.error);
@@ -90,7 +94,7 @@ class Transfer {
 
   /// Here and not in libcurl, because each hop's headers matter, and so that the rule for the token
   /// is in plain sight.
-  http::Response follow_redirects() {
+  http::Response follow_redirects(bool headers_only) {
     const std::string home = http::origin_of(request_.url);
     std::string url = request_.url;
     for (int hop = 0; hop <= kMostRedirects; ++hop) {
@@ -98,8 +102,9 @@ class Transfer {
       if (home.starts_with("https:") && !origin.starts_with("https:"))
         fail("it redirects from https to plain http");
       body_has_begun_ = false;
-      http::Response response = http::get({url, origin == home ? request_.token : "", received_,
-                                           [this](const auto&... piece) { receive(piece...); }});
+      http::Response response =
+          http::get({url, origin == home ? request_.token : "", headers_only, received_,
+                     [this](const auto&... piece) { receive(piece...); }});
       if (response.redirect.empty()) return response;
       note_claims(response, "x-linked-etag", "x-linked-size");
       url = response.redirect;
@@ -110,17 +115,22 @@ class Transfer {
   /// The first claim stands: the ETag of the storage behind a redirect is no hash of the file.
   void note_claims(const http::Response& response, const std::string& tag,
                    const std::string& size) {
-    if (request_.sha256_is_in_headers && sha256_.empty()) sha256_ = sha256_in(response.header(tag));
+    if (lacks_hash()) sha256_ = sha256_in(response.header(tag));
     if (size_ == 0) size_ = number_in(response.header(size));
   }
+
+  void note_final_claims(const http::Response& response) {
+    note_claims(response, "x-linked-etag", "x-linked-size");
+    note_claims(response, "etag", "content-length");
+  }
+
+  bool lacks_hash() const { return request_.sha256_is_in_headers && sha256_.empty(); }
 
   void begin_body(const http::Response& response) {
     body_has_begun_ = true;
     if (response.status == 206) return;
-    note_claims(response, "x-linked-etag", "x-linked-size");
-    note_claims(response, "etag", "content-length");
-    if (request_.sha256_is_in_headers && sha256_.empty())
-      fail("the server gives no SHA-256 to check it by");
+    note_final_claims(response);
+    if (lacks_hash()) fail("the server gives no SHA-256 to check it by");
     // A server that ignores the range starts again.
     std::rewind(out_.get());
     if (ftruncate(fileno(out_.get()), 0) != 0) fail_to_write();

@@ -90,6 +90,7 @@ Response get(const Request& request) {
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, request.token.c_str());
   }
+  if (request.headers_only) curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
   if (request.first_byte > 0)
     curl_easy_setopt(curl, CURLOPT_RANGE, fmt::format("{}-", request.first_byte).c_str());
   apply_environment(curl);

@@ -22,6 +22,7 @@ struct Response {
 struct Request {
   std::string url;
   std::string token;
+  bool headers_only = false;
   int64_t first_byte = 0;
   /// Gets the body of a 200 or 206 response, piece by piece. It may throw.
   std::function<void(const Response&, std::string_view)> receive;
