@@ -8,23 +8,48 @@ from collections.abc import Callable
 
 import torch
 import torch_models
-from workloads import WORKLOADS, Workload
+from workloads import WORKLOADS
 
 WARM_UP_STEPS = 2
 
 
-def make_step(workload: Workload, device: str, channels_last: bool) -> Callable[[], None]:
+def fold_batchnorm(model: torch.nn.Module) -> torch.nn.Module:
+    from torch.fx.experimental.optimization import fuse
+
+    return fuse(model.eval())
+
+
+def make_step(name: str, device: str, channels_last: bool) -> Callable[[], None]:
+    workload = WORKLOADS[name]
     layout = torch.channels_last if channels_last else torch.contiguous_format
+
+    def random_images(side: int) -> torch.Tensor:
+        shape = (workload.batch, 3, side, side)
+        return torch.randn(shape, device=device).contiguous(memory_format=layout)
+
     model = torch_models.build(workload.architecture, workload.classes)
+    if name.startswith("infer"):
+        model = fold_batchnorm(model.features if name == "infer-vgg19" else model)
     model = model.to(device, memory_format=layout)
-    shape = (workload.batch, 3, workload.side, workload.side)
-    images = torch.randn(shape, device=device).contiguous(memory_format=layout)
-    labels = torch.randint(workload.classes, (workload.batch,), device=device)
+    images = random_images(workload.side)
+
+    def infer() -> None:
+        with torch.inference_mode():
+            model(images)
+
+    if name.startswith("infer"):
+        return infer
+
+    if workload.classes > 0:
+        loss = torch.nn.functional.cross_entropy
+        target = torch.randint(workload.classes, (workload.batch,), device=device)
+    else:
+        loss, target = torch.nn.functional.mse_loss, random_images(4 * workload.side)
     optimizer = torch.optim.Adam(model.parameters(), fused=True)
 
     def train() -> None:
         optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(model(images), labels).backward()
+        loss(model(images), target).backward()
         optimizer.step()
 
     return train
@@ -50,7 +75,7 @@ def main() -> None:
     torch.set_num_threads(options.threads)
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False  # Both sides compute in fp32.
-    step = make_step(WORKLOADS[options.workload], options.device, options.channels_last)
+    step = make_step(options.workload, options.device, options.channels_last)
     times = [time_step(step, options.device) for _ in range(WARM_UP_STEPS + options.steps)]
     times = times[WARM_UP_STEPS:]
     result = {"ms": statistics.median(times), "min_ms": min(times), "version": torch.__version__}

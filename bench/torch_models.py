@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 
+import torch
 from torch import nn
 
 
@@ -48,7 +49,76 @@ def dog_cnn(classes: int, channels: int) -> nn.Module:
     )
 
 
-def build(architecture: str, classes: int, channels: int = 3) -> nn.Module:
+class Residual(nn.Module):  # type: ignore[misc]
+    def __init__(self, *body: nn.Module) -> None:
+        super().__init__()
+        self.body = nn.Sequential(*body)
+        self.conv = nn.Conv2d(64, 64, 3, padding=1)
+        self.bn = nn.BatchNorm2d(64)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.bn(self.conv(self.body(x))) + x
+
+
+def srresnet() -> nn.Module:
+    def block() -> nn.Module:
+        return Residual(nn.Conv2d(64, 64, 3, padding=1), nn.BatchNorm2d(64), nn.PReLU())
+
+    def doubling() -> nn.Module:
+        return nn.Sequential(nn.Conv2d(64, 256, 3, padding=1), nn.PixelShuffle(2), nn.PReLU())
+
+    return named(
+        stem=nn.Sequential(nn.Conv2d(3, 64, 9, padding=4), nn.PReLU()),
+        trunk=Residual(*(block() for _ in range(16))),
+        up1=doubling(),
+        up2=doubling(),
+        output=nn.Conv2d(64, 3, 9, padding=4),
+    )
+
+
+def discriminator(classes: int, channels: int) -> nn.Module:
+    features: dict[str, nn.Module] = {}
+    widths = [64, 64, 128, 128, 256, 256, 512, 512]
+    for i in range(7):
+        features[str(2 * i)] = nn.Conv2d(widths[i], widths[i + 1], 3, stride=2 - i % 2, padding=1)
+        features[str(2 * i + 1)] = nn.BatchNorm2d(widths[i + 1])
+        features[f"leaky_relu{i}"] = nn.LeakyReLU(0.2, inplace=True)
+    return named(
+        stem=nn.Conv2d(channels, 64, 3, padding=1),
+        stem_leaky_relu=nn.LeakyReLU(0.2, inplace=True),
+        features=named(**features),
+        flatten=nn.Flatten(),
+        dense=nn.Linear(512 * 6 * 6, 1024),
+        leaky_relu=nn.LeakyReLU(0.2, inplace=True),
+        fc=nn.Linear(1024, classes),
+    )
+
+
+def with_linear_head(architecture: str, classes: int, channels: int) -> nn.Module:
+    if architecture.startswith(("resnet", "vgg")):
+        import torchvision  # Only here, so that the rest works without it.
+
+        return torchvision.models.get_model(architecture, num_classes=classes)
+    if architecture == "srresnet":
+        return srresnet()
+    if architecture == "discriminator":
+        return discriminator(classes, channels)
     if architecture == "dog-cnn":
         return dog_cnn(classes, channels)
     return three_stages({"cnn9": 3, "cnn18": 6}[architecture], classes, channels)
+
+
+def transfer_head(features: int, classes: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(features, 128), nn.ReLU(), nn.Dropout(0.21), nn.Linear(128, classes)
+    )
+
+
+def build(architecture: str, classes: int, channels: int = 3, head: str = "linear") -> nn.Module:
+    model = with_linear_head(architecture, classes, channels)
+    if head == "transfer" and architecture.startswith("vgg"):
+        model.avgpool = nn.AdaptiveAvgPool2d(1)
+        model.classifier = transfer_head(512, classes)
+    elif head == "transfer":
+        model.fc = transfer_head(model.fc.in_features, classes)
+    return model

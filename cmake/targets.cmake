@@ -23,6 +23,14 @@ function(fovea_folder_library target)
   fovea_configure(${target})
 endfunction()
 
+# Makes a text file a string literal for `#include <NAME>`, so that no file need lie beside a program.
+function(fovea_embed_text target file name)
+  file(READ ${file} text)
+  file(CONFIGURE OUTPUT embedded/${name} CONTENT "R\"text(@text@)text\"\n" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  target_include_directories(${target} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+endfunction()
+
 # The Highway targets to compile for. The rest add build time and serve few machines, or, as SVE
 # does, have vectors whose size is unknown to the compiler.
 set(FOVEA_HIGHWAY_DEFINITIONS

@@ -30,8 +30,6 @@ std::string sha256_of(const Path& file);
 /// folder.
 void unpack(const Path& archive, const Path& folder);
 
-bool downloads_are_built();
-
 [[noreturn]] inline void fail_download(const std::string& url, const Path& file,
                                        const std::string& cause) {
   fail("cannot download {}: {}. To do it by hand, save that address as {}", url, cause,

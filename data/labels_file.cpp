@@ -48,6 +48,7 @@ struct Columns {
   size_t image = 0;
   size_t label = 1;
   std::optional<size_t> split = {};
+  size_t count = 2;
 };
 
 /// The column with the first of these titles that the row has; "File name" counts as "filename".
@@ -73,7 +74,8 @@ std::optional<Columns> as_header(const CsvRow& row) {
   const auto label = column_titled(
       row, {"label", "labels", "class", "classname", "breed", "species", "category", "target"});
   if (image && label)
-    return Columns{*image, *label, column_titled(row, {"split", "set", "subset"})};
+    return Columns{*image, *label, column_titled(row, {"split", "set", "subset"}),
+                   row.cells.size()};
   // With two columns, one known title settles both.
   if (row.cells.size() == 2 && image) return Columns{*image, 1 - *image};
   if (row.cells.size() == 2 && label) return Columns{1 - *label, *label};
@@ -118,6 +120,9 @@ void add_row(const CsvRow& row, const Columns& columns, const ImageIndex& images
     if (column >= row.cells.size() || row.cells[column].empty()) fail("it has no {}", what);
     return row.cells[column];
   };
+  if (row.cells.size() > columns.count) {
+    fail("it has {} cells, but the table has {} columns", row.cells.size(), columns.count);
+  }
   const Split split = columns.split ? split_named(cell(*columns.split, "split")) : &Dataset::train;
   if (split == nullptr) fail("its split is not train, valid or test");
   const Listing listing{cell(columns.label, "label"), split, row.number};

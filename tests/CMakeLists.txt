@@ -1,4 +1,10 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB test_files *_test.cpp *_test.cu)
+if(NOT FOVEA_HAS_DOWNLOADS)
+  list(FILTER sources EXCLUDE REGEX downloads_test)
+  list(FILTER test_files EXCLUDE REGEX downloads_test)
+endif()
+
 add_executable(fovea_tests ${sources})
 fovea_configure(fovea_tests)
 fovea_add_emulated(fovea_tests ${CMAKE_CURRENT_SOURCE_DIR}/emulator_test.cu)
@@ -8,9 +14,13 @@ target_link_libraries(fovea_tests
 target_compile_options(fovea_tests PRIVATE -O0)
 target_compile_definitions(fovea_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 add_dependencies(fovea_tests fovea)
+fovea_embed_text(fovea_tests parity/recorded.json parity_recorded.inc)
+
+add_executable(fovea_probe parity/probe.cpp)
+fovea_configure(fovea_probe)
+target_link_libraries(fovea_probe PRIVATE fovea_models)
 
 # A CTest test for each NAME_test file, whose cases are in the doctest suite NAME.
-file(GLOB test_files *_test.cpp *_test.cu)
 foreach(test_file ${test_files})
   get_filename_component(suite ${test_file} NAME_WE)
   string(REGEX REPLACE "_test$" "" suite ${suite})

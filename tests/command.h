@@ -17,7 +17,8 @@ struct Outcome {
   std::string err;
 };
 
-/// `arguments` are shell words. `environment` is NAME=VALUE words.
+/// `arguments` are shell words. `environment` is NAME=VALUE words. Unless it says otherwise, the
+/// program is offline, with the folder's `cache` as its cache.
 Outcome run_fovea(const TempFolder& folder, const std::string& arguments,
                   const std::string& environment = "");
 

@@ -132,6 +132,8 @@ TEST_CASE("convolution") {
   for (const float slope : {0.0F, 0.2F, -0.5F}) {
     check("with activation", {{1, 4, 4, 2}, {3, 2, 2, 2}, {3}},
           [&](Inputs in) { return conv2d(in[0], in[1], in[2], {}, {slope}); });
+    check("conv2d with a residual", {{2, 3, 3, 2}, {3, 2, 2, 2}, {2, 2, 2, 3}},
+          [&](Inputs in) { return conv2d(in[0], in[1], {}, {}, {slope}, in[2]); });
   }
 }
 
@@ -141,6 +143,7 @@ TEST_CASE("pooling") {
     check("max_pool", image, [&](Inputs in) { return max_pool(in[0], geometry); });
     check("avg_pool", image, [&](Inputs in) { return avg_pool(in[0], geometry); });
   }
+  check("adaptive_avg_pool", image, [](Inputs in) { return adaptive_avg_pool(in[0], {2, 7}); });
   check("global_avg_pool", image, [](Inputs in) { return global_avg_pool(in[0]); });
   check("global_max_pool", image, [](Inputs in) { return global_max_pool(in[0]); });
 }

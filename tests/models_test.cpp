@@ -12,7 +12,7 @@ TEST_SUITE_BEGIN("models");
 
 Sequential build(std::string_view name, int64_t classes) {
   seed_modules(1);
-  return find_architecture(name)->build(classes, 3);
+  return find_architecture(name)->build({classes});
 }
 
 /// The gradients of one tiny step, by parameter.
@@ -46,10 +46,24 @@ void check_gradients(const NamedTensors& actual, const NamedTensors& exact) {
 }
 
 TEST_CASE("parameter counts are the published ones") {
-  const auto count = [](std::string_view name, int64_t classes) {
-    Sequential network = build(name, classes);
-    return summarize(network, {1, 32, 32, 3}).trainable_parameters;
+  const BlankWeights blank;
+  const auto count = [](std::string_view name, int64_t classes, Head head = Head::Linear) {
+    int64_t total = 0;
+    for (const Variable& parameter :
+         find_architecture(name)->build({classes, 3, head}).parameters())
+      total += parameter.value().size();
+    return total;
   };
+  CHECK(count("resnet18", 1000) == 11'689'512);
+  CHECK(count("resnet34", 1000) == 21'797'672);
+  CHECK(count("resnet50", 1000) == 25'557'032);
+  CHECK(count("resnet101", 1000) == 44'549'160);
+  CHECK(count("resnet152", 1000) == 60'192'808);
+  CHECK(count("vgg16", 1000) == 138'357'544);
+  CHECK(count("vgg19", 1000) == 143'667'240);
+  CHECK(count("vgg19", 133, Head::Transfer) == 20'024'384 + 82'821);
+  CHECK(count("srresnet", 0) == 1'549'462);
+  CHECK(count("discriminator", 1) == 23'565'505);
   CHECK(count("cnn9", 10) == 483'152);
   CHECK(count("cnn18", 10) == 1'065'776);
   CHECK(count("dog-cnn", 133) == 19'189);
@@ -64,8 +78,9 @@ TEST_CASE("dog-cnn's sides") {
   CHECK(sides == std::vector<int64_t>{223, 111, 110, 55, 54, 27, 64, 133});
 }
 
-TEST_CASE("every trainable parameter of every model gets its gradient, fused and unfused") {
-  for (const Architecture& architecture : architectures()) {
+// The larger models are too slow in F64; parity_test.cpp checks theirs against PyTorch's.
+TEST_CASE("every trainable parameter of the small models gets its gradient, fused and unfused") {
+  for (const Architecture& architecture : architectures().first(3)) {
     INFO(architecture.name);
     const NamedTensors exact = gradients(architecture.name, 16, Device::Cpu, DType::F64);
     for (const bool fused : {false, true}) {

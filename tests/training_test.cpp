@@ -39,7 +39,7 @@ struct Run {
 
   static Sequential seeded_network() {
     seed_modules(5);
-    return cnn9(3);
+    return cnn9({.classes = 3});
   }
 
   Dataset data;

@@ -20,6 +20,4 @@ void unpack(const Path& archive, const Path& /*folder*/) {
   fail("cannot unpack {}: {}", archive.string(), kCause);
 }
 
-bool downloads_are_built() { return false; }
-
 }  // namespace fovea

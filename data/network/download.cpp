@@ -200,6 +200,4 @@ std::string sha256_of(const Path& file) {
   return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
-bool downloads_are_built() { return true; }
-
 }  // namespace fovea

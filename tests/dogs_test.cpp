@@ -1,0 +1,155 @@
+#include "data/drawing.h"
+#include "models/imagenet.h"
+#include "models/model_file.h"
+#include "models/viola_jones.h"
+#include "tests/command.h"
+
+namespace fovea::test {
+namespace {
+
+TEST_SUITE_BEGIN("dogs");
+
+/// It finds a dark square on light ground: all four sides must be brighter than the middle.
+std::string square_cascade(const std::string& last_box = "0 9 12 3") {
+  std::string stages;
+  std::string features;
+  int number = 0;
+  for (const std::string& side :
+       {std::string("0 0 3 12"), std::string("9 0 3 12"), std::string("0 0 12 3"), last_box}) {
+    stages += fmt::format(
+        "<_><stageThreshold>1</stageThreshold><weakClassifiers><_><internalNodes>0 -1 {} "
+        "0.55</internalNodes>"
+        "<leafValues>0 1</leafValues></_></weakClassifiers></_>",
+        number++);
+    features += "<_><rects><_>" + side + " 1.</_><_>3 3 6 6 -1.</_></rects></_>";
+  }
+  return "<opencv_storage><cascade><featureType>HAAR</featureType><height>12</height><width>12</"
+         "width><stages>" +
+         stages + "</stages><features>" + features + "</features></cascade></opencv_storage>";
+}
+
+Image with_squares(Size2 size, const std::vector<Box>& squares) {
+  Image image(size.height, size.width, 3);
+  fill_box(image, {0, 0, size.height, size.width}, {220, 220, 220});
+  for (const Box& square : squares) fill_box(image, square, {30, 30, 30});
+  return image;
+}
+
+/// Whether a detection is the square with its margin, to within a fifth of its side.
+bool frames(const Box& found, const Box& square) {
+  const auto close = [&](int64_t a, int64_t b) { return std::abs(a - b) <= square.width * 2 / 5; };
+  return close(found.top, square.top - square.height / 2) &&
+         close(found.left, square.left - square.width / 2) && close(found.width, 2 * square.width);
+}
+
+TEST_CASE("the detector finds its pattern at any scale, largest first") {
+  const TempFolder folder;
+  write_file(folder / "squares.xml", {square_cascade()});
+  const Cascade cascade = load_cascade(folder / "squares.xml");
+  const Box small{30, 40, 20, 20};
+  const Box large{90, 180, 60, 60};
+  for (const int64_t most_pixels : {1'000'000, 30'000}) {
+    const std::vector<Box> found =
+        detect(cascade, with_squares({200, 300}, {small, large}), {.most_pixels = most_pixels});
+    REQUIRE(found.size() == 2);
+    CHECK(frames(found[0], large));
+    CHECK(frames(found[1], small));
+  }
+  CHECK(detect(cascade, with_squares({50, 50}, {})).empty());
+  CHECK(detect(cascade, Image(1, 500, 3)).empty());
+}
+
+TEST_CASE("a box needs neighbours, and must not lie in a stronger one") {
+  std::vector<Box> boxes{{10, 10, 40, 40}, {12, 10, 40, 40}, {10, 14, 40, 40}};
+  CHECK(merge_neighbours(boxes, 3).empty());
+  boxes.push_back({16, 14, 44, 44});
+  CHECK(merge_neighbours(boxes, 3) == std::vector<Box>{{12, 12, 41, 41}});
+  boxes.insert(boxes.end(), 5, {0, 0, 100, 100});
+  CHECK(merge_neighbours(boxes, 3) == std::vector<Box>{{0, 0, 100, 100}});
+}
+
+TEST_CASE("a cascade that cannot be used is refused") {
+  const TempFolder folder;
+  const auto load = [&](const std::string& text) {
+    write_file(folder / "bad.xml", {text});
+    load_cascade(folder / "bad.xml");
+  };
+  CHECK_FAILS(load(""), "bad.xml: it is not XML");
+  CHECK_FAILS(load("<a/>"), "not one of OpenCV's Haar cascades");
+  CHECK_FAILS(load(square_cascade("0 9 12 4")), "outside the window");
+  CHECK_FAILS(load(square_cascade("0 9 12")), "a rectangle is not 5 numbers");
+}
+
+bool has_face_cascade() { return error_of(find_face_cascade) == "no error"; }
+
+/// Light skin, with dark hair, brows, eyes and mouth, blurred.
+Image drawn_face() {
+  Image face = with_squares({40, 40}, {{4, 8, 5, 24}});
+  fill_box(face, {9, 8, 26, 24}, {170, 170, 170});
+  for (const int64_t left : {12, 22}) fill_box(face, {16, left, 3, 6}, {50, 50, 50});
+  fill_box(face, {24, 18, 1, 4}, {100, 100, 100});
+  fill_box(face, {28, 16, 2, 8}, {80, 80, 80});
+  return resize(face, 160, Filter::Bilinear);
+}
+
+TEST_CASE("OpenCV's cascade finds a drawn face" * doctest::skip(!has_face_cascade())) {
+  const Cascade cascade = load_cascade(find_face_cascade());
+  CHECK(cascade.stages.size() == 22);
+  const std::vector<Box> faces = detect(cascade, drawn_face());
+  REQUIRE(faces.size() == 1);
+  CHECK(std::abs(faces[0].left + faces[0].width / 2 - 80) < 8);
+  CHECK(detect(cascade, with_squares({160, 160}, {{40, 40, 60, 60}})).empty());
+}
+
+/// Whatever it sees, it gives these logits, and 0 for the other classes.
+void save_constant_model(const Path& file, const std::vector<std::string>& classes,
+                         const std::map<int64_t, float>& logits) {
+  Classifier model =
+      Classifier(*find_architecture("dog-cnn"), {"one"}, {.size = 16}).with_new_head(classes);
+  NamedTensors state = model.network.state_dict();
+  for (const auto& [index, logit] : logits) state.at("fc.bias").mutable_values()[index] = logit;
+  model.network.load_state_dict(state);
+  save_classifier(file, model);
+}
+
+TEST_CASE("dogs tells dogs, humans and other things apart, and draws them") {
+  const TempFolder folder;
+  write_file(folder / "squares.xml", {square_cascade()});
+  save_constant_model(folder / "sees-dog", imagenet_classes(), {{268, 30}, {269, 29}, {151, 20}});
+  save_constant_model(folder / "sees-wolf", imagenet_classes(), {{269, 30}, {162, 20}});
+  save_constant_model(folder / "mine", {"001.Affenpinscher", "002.Afghan_hound"}, {{1, 5}});
+  const Image two = with_squares({200, 300}, {{30, 40, 20, 20}, {90, 180, 60, 60}});
+  save_image(folder / "in/two.png", two);
+  save_image(folder / "in/none.png", with_squares({40, 40}, {}));
+  const auto dogs = [&](const std::string& arguments) {
+    return run_fovea(folder, "dogs --cascade squares.xml --json " + arguments);
+  };
+
+  const auto dog = dogs("in/two.png --detector sees-dog").result();
+  CHECK(dog["kind"] == "dog");
+  CHECK(dog["predictions"][0]["label"] == "Mexican hairless");
+  CHECK(dog["predictions"][0]["probability"] > 0.99);
+  CHECK(dog["predictions"][1]["index"] == 151);
+  CHECK(dogs("in/two.png --detector sees-dog --model mine").result()["predictions"][0]["label"] ==
+        "Afghan hound");
+
+  const auto lines = dogs("in --detector sees-wolf --out drawn").objects();
+  REQUIRE(lines.size() == 2);
+  CHECK(lines[0]["kind"] == "neither");
+  CHECK(lines[0]["predictions"].empty());
+  CHECK(lines[1]["kind"] == "human");
+  CHECK(lines[1]["faces"].size() == 2);
+  CHECK(lines[1]["faces"][1]["predictions"][0]["label"] == "beagle");
+  const Image drawn = load_image(folder / "drawn/two.png");
+  const uint8_t* corner = drawn.at(lines[1]["faces"][0]["top"], lines[1]["faces"][0]["left"]);
+  CHECK(corner[1] > corner[0]);
+
+  CHECK_CONTAINS(dogs("in --detector sees-wolf --out in/../in").err, "would overwrite");
+  CHECK(load_image(folder / "in/two.png") == two);
+  CHECK_CONTAINS(dogs("in --detector mine").err, "ImageNet's classes");
+}
+
+TEST_SUITE_END();
+
+}  // namespace
+}  // namespace fovea::test
