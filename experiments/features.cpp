@@ -2,7 +2,9 @@
 
 #include "data/loader.h"
 #include "data/progress.h"
-#include "experiments/evaluation.h"
+#include "experiments/fit.h"
+#include "experiments/recipe.h"
+#include "nn/layers.h"
 
 namespace fovea {
 
@@ -21,6 +23,18 @@ Samples with_features(Classifier& model, const Samples& samples) {
     progress.advance(features.dim(0), "computing features");
   }
   return result;
+}
+
+void prepare_fine_tuning(Classifier& model, const Samples& samples, uint64_t seed) {
+  const Recipe recipe{.regime = Regime::HeadOnly};
+  Optimizer optimizer = recipe.make_optimizer(model.head().parameters());
+  const int64_t steps =
+      recipe.total_steps(Loader::batch_count(std::ssize(samples), recipe.batch()));
+  fit(model.head(), optimizer, {.train = with_features(model, samples)}, model.preprocessing,
+      {.steps = steps, .batch_size = recipe.batch(), .seed = seed});
+  model.network.for_each_module([](Module& module) {
+    if (auto* norm = dynamic_cast<BatchNorm*>(&module)) norm->keep_statistics();
+  });
 }
 
 }  // namespace fovea

@@ -13,24 +13,14 @@ int64_t Recipe::total_steps(int64_t steps_per_epoch) const {
   int64_t usual_epochs = epochs_for(1800, 2, 50);
   // A trained backbone needs few epochs, and on features they cost next to nothing.
   if (regime != Regime::Whole)
-    usual_epochs = reuses_features() ? epochs_for(1800, 30, 50) : epochs_for(120, 3, 20);
+    usual_epochs = reuses_features() ? epochs_for(1800, 30, 50) : epochs_for(60, 3, 10);
   return steps.value_or(epochs.value_or(usual_epochs) * steps_per_epoch);
 }
 
-double Recipe::usual_rate() const {
-  const double steady = optimizer == "sgd" ? 0.02 : 1e-3;
-  // One cycle warms up first, and so can go higher.
-  return schedule_name() == "one-cycle" ? 3 * steady : steady;
-}
-
 double Recipe::peak_rate() const {
-  return learning_rate.value_or(regime == Regime::FineTune ? usual_rate() / 30 : usual_rate());
-}
-
-double Recipe::peak_head_rate() const {
-  const bool is_fine_tuning = regime == Regime::FineTune && peak_rate() > 0;
-  return head_learning_rate.value_or(is_fine_tuning ? std::max(peak_rate(), usual_rate())
-                                                    : peak_rate());
+  const double steady = (optimizer == "sgd" ? 0.02 : 1e-3) / (regime == Regime::FineTune ? 100 : 1);
+  // One cycle warms up first, and so can go higher.
+  return learning_rate.value_or(schedule_name() == "one-cycle" ? 3 * steady : steady);
 }
 
 Optimizer Recipe::make_optimizer(const std::vector<Variable>& parameters) const {
@@ -47,15 +37,6 @@ Optimizer Recipe::make_optimizer(const std::vector<Variable>& parameters) const 
     return rmsprop(parameters, {.learning_rate = rate, .decay = momentum, .weight_decay = decay});
   }
   fail("unknown optimiser '{}': choose adam, adamw, sgd or rmsprop", optimizer);
-}
-
-Optimizer Recipe::make_optimizer(const Classifier& model) const {
-  Optimizer result = make_optimizer(model.network.parameters());
-  if (peak_head_rate() == peak_rate()) return result;
-  if (peak_rate() == 0)
-    fail("to train the head alone, freeze the backbone instead of giving it a rate of 0");
-  result.scale_rate(model.head().parameters(), peak_head_rate() / peak_rate());
-  return result;
 }
 
 Schedule Recipe::make_schedule(int64_t total_steps) const {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "data/augmentation.h"
-#include "models/classifier.h"
+
 #include "nn/optimizer.h"
 #include "nn/schedule.h"
 
@@ -12,7 +12,7 @@ namespace fovea {
 
 enum class Regime : uint8_t {
   Whole,     ///< Every layer learns at one rate.
-  FineTune,  ///< A new head learns quickly, and a trained backbone slowly.
+  FineTune,  ///< Every layer of a trained backbone learns, slowly.
   HeadOnly,  ///< The backbone is frozen.
 };
 
@@ -25,7 +25,7 @@ struct Recipe {
   std::optional<int64_t> batch_size;
   std::string optimizer = "adam";  ///< adam, adamw, sgd or rmsprop.
   std::optional<double> learning_rate;
-  std::optional<double> head_learning_rate;
+
   float momentum = 0.9F;  ///< SGD's momentum, Adam's first beta, or RMSprop's decay.
   std::optional<float> weight_decay;
   std::optional<std::string> schedule;  ///< one-cycle, cosine, step or constant.
@@ -42,15 +42,10 @@ struct Recipe {
   }
   int64_t total_steps(int64_t steps_per_epoch) const;
   double peak_rate() const;
-  double peak_head_rate() const;
 
   Optimizer make_optimizer(const std::vector<Variable>& parameters) const;
-  /// The same, with the head at its own rate.
-  Optimizer make_optimizer(const Classifier& model) const;
-  Schedule make_schedule(int64_t total_steps) const;
 
- private:
-  double usual_rate() const;
+  Schedule make_schedule(int64_t total_steps) const;
 };
 
 }  // namespace fovea

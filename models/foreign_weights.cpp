@@ -71,8 +71,9 @@ ModelDescription parse_timm_config(const std::string& text) {
 }
 
 ModelDescription usual_description(const Architecture& architecture, const NamedTensors& tensors) {
-  const std::string first_filters = parameters_of(architecture, Head::Linear).front().name;
-  const bool is_grey = size_along(tensors, first_filters, 1, 3) == 1;
+  const NamedVariable first = parameters_of(architecture, Head::Linear).front();
+  const bool is_filters = first.variable.value().rank() > 1;  // Or else a batchnorm of the image.
+  const bool is_grey = size_along(tensors, first.name, is_filters ? 1 : 0, 3) == 1;
   if (is_grey)
     return {&architecture, {}, {.size = architecture.usual_size, .mean = {0}, .deviation = {1}}};
   if (architecture.hub_weights.empty())

@@ -55,16 +55,16 @@ Variable BatchNorm::after(Conv2d& conv, const Variable& x, const Variable& resid
 
 // A trace shows the layers as they were written.
 bool BatchNorm::can_fold_into(const Conv2d& conv) const {
-  return !is_training() && fusion_enabled() && Tracer::active() == nullptr &&
+  return !measures() && fusion_enabled() && Tracer::active() == nullptr &&
          conv.activation_.is_identity() && conv.weight.dim(0) == tensors.weight.dim(0) &&
          std::ranges::none_of(std::array{conv.weight, conv.bias, tensors.weight, tensors.bias},
                               needs_gradient);
 }
 
 Variable BatchNorm::normalise(const Variable& x, const Variable& residual) {
-  options_.training = is_training();
+  options_.training = measures();
   Variable y = batch_norm(x, tensors, options_, residual);
-  if (is_training()) kernels::run(kernels::Increment{batches_seen_.value()});
+  if (measures()) kernels::run(kernels::Increment{batches_seen_.value()});
   return y;
 }
 

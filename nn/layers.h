@@ -59,6 +59,9 @@ class BatchNorm : public Module {
   /// its weights and bias.
   Variable after(Conv2d& conv, const Variable& x, const Variable& residual = {});
 
+  /// From now on it uses the stored statistics in training too. Its weight and bias still learn.
+  void keep_statistics() { keeps_statistics_ = true; }
+
   BatchNormTensors tensors;
 
  protected:
@@ -67,11 +70,13 @@ class BatchNorm : public Module {
  private:
   Variable normalise(const Variable& x, const Variable& residual);
 
+  bool measures() const { return is_training() && !keeps_statistics_; }
   bool can_fold_into(const Conv2d& conv) const;
 
   BatchNormOptions options_;
   Variable batches_seen_;
   FoldedConv folded_;
+  bool keeps_statistics_ = false;
 };
 
 class Dropout : public Module {

@@ -34,31 +34,19 @@ Optimizer::Optimizer(const std::vector<Variable>& parameters, kernels::UpdateRul
   for (const Variable& parameter : parameters) slots_.push_back({parameter});
   const Tensor& first = parameters.front().value();
   steps_ = Tensor::zeros({std::ssize(parameters)}, first.device(), DType::I64);
-  rates_ = first.new_empty({std::ssize(parameters)});
+  learning_rate_ = first.new_empty({});
   set_learning_rate(learning_rate);
 }
 
 void Optimizer::set_learning_rate(double rate) {
   if (!std::isfinite(rate) || rate < 0) fail("the learning rate cannot be {}", rate);
-  rate_ = rate;
-  std::vector<double> rates;
-  rates.reserve(slots_.size());
-  for (const Slot& slot : slots_) rates.push_back(rate * slot.rate_factor);
-  rates_.copy_from(Tensor::from(rates, rates_.shape()).to(rates_.dtype()));
-}
-
-void Optimizer::scale_rate(const std::vector<Variable>& parameters, double factor) {
-  for (Slot& slot : slots_) {
-    if (std::ranges::count(parameters, slot.parameter.id(), &Variable::id) > 0)
-      slot.rate_factor = factor;
-  }
-  set_learning_rate(rate_);
+  learning_rate_.copy_from(Tensor::full({}, rate, Device::Cpu, learning_rate_.dtype()));
 }
 
 void Optimizer::step() {
   count_step();
   for (int64_t i = 0; i < std::ssize(slots_); ++i) {
-    if (slots_[i].parameter.grad()) update(slots_[i], rates_.rows(i, 1), steps_.rows(i, 1));
+    if (slots_[i].parameter.grad()) update(slots_[i], steps_.rows(i, 1));
   }
 }
 
@@ -74,13 +62,13 @@ void Optimizer::count_step() {
   }
 }
 
-void Optimizer::update(Slot& slot, const Tensor& rate, const Tensor& step) {
+void Optimizer::update(Slot& slot, const Tensor& step) {
   const Tensor& value = slot.parameter.value();
   // State is made at the first update, so frozen parameters cost no memory.
   if (!slot.mean && rule_.kind != UpdateKind::RmsProp) slot.mean = zeros_like(value);
   if (!slot.square && rule_.kind != UpdateKind::Sgd) slot.square = zeros_like(value);
-  kernels::run(kernels::OptimizerStep{rule_, rate, step, slot.parameter.grad(), value, slot.mean,
-                                      slot.square});
+  kernels::run(kernels::OptimizerStep{rule_, learning_rate_, step, slot.parameter.grad(), value,
+                                      slot.mean, slot.square});
   slot.parameter.clear_grad();
 }
 

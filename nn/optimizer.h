@@ -19,26 +19,21 @@ class Optimizer {
 
   /// For a schedule: call it before each step.
   void set_learning_rate(double rate);
-  double learning_rate() const { return rate_; }
-
-  /// From now on, these parameters learn at `factor` times the rate of the rest.
-  void scale_rate(const std::vector<Variable>& parameters, double factor);
+  double learning_rate() const { return learning_rate_.item(); }
 
  private:
   struct Slot {
     Variable parameter;
     Tensor mean;
     Tensor square;
-    double rate_factor = 1;
   };
 
   void count_step();
-  void update(Slot& slot, const Tensor& rate, const Tensor& step);
+  void update(Slot& slot, const Tensor& step);
 
   kernels::UpdateRule rule_;
   std::vector<Slot> slots_;
-  double rate_ = 0;
-  Tensor rates_;  ///< One for each parameter.
+  Tensor learning_rate_;
   Tensor steps_;  ///< One for each parameter, as a frozen one does not count.
 };
 

@@ -98,7 +98,7 @@ TEST_CASE("a model that has diverged is not saved") {
   const Outcome outcome = run_fovea(folder, "train --data data --steps 1 --lr 1e30 --out run");
   CHECK(outcome.status == 1);
   CHECK_CONTAINS(outcome.err, "try a lower learning rate");
-  CHECK(is_empty(folder / "run"));
+  CHECK_FALSE(exists(folder / "run/model.safetensors"));
 }
 
 TEST_CASE("each optimiser and schedule lowers the loss") {

@@ -16,7 +16,10 @@ using Names = std::vector<std::string>;
 using Labels = std::vector<int32_t>;
 
 void add_images(const TempFolder& folder, const Names& files) {
-  for (const std::string& file : files) save_image(folder / file, Image(4, 4, 3));
+  for (const std::string& file : files) {
+    save_image(folder / "new.png", Image(4, 4, 3));
+    rename(folder / "new.png", folder / file);
+  }
 }
 
 Labels labels_of(const Samples& samples) {

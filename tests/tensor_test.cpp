@@ -99,7 +99,7 @@ TEST_CASE("broken safetensors are refused with the path and the cause") {
   const auto entry = [](const std::string& fields) {
     return safetensors_bytes("{\"x\":{" + fields + "}}", "1234");
   };
-  CHECK_CONTAINS(refusal(""), "not a safetensors file");
+  CHECK_CONTAINS(refusal(""), "it is empty");
   CHECK_CONTAINS(refusal("plain text, and quite a lot of it"), "not a safetensors file");
   CHECK_CONTAINS(refusal(safetensors_bytes("[1]", "")), "not a JSON object");
   CHECK_CONTAINS(refusal(entry(R"("dtype":"F32")")), "malformed");

@@ -1,7 +1,6 @@
 #include "data/prepare.h"
 #include "experiments/features.h"
 #include "experiments/fit.h"
-#include "experiments/recipe.h"
 #include "kernels/checker.h"
 #include "models/imagenet.h"
 #include "models/model_file.h"
@@ -82,18 +81,10 @@ TEST_CASE("cached features train a head exactly as images do, with the stored st
     CHECK(kernels::relative_error(trained_head(device, true), expected) < 1e-5);
 }
 
-TEST_CASE("fine-tuning gives the head a higher rate") {
-  const Recipe recipe{.regime = Regime::FineTune, .optimizer = "sgd", .momentum = 0};
-  CHECK(recipe.peak_head_rate() == doctest::Approx(30 * recipe.peak_rate()));
-  CHECK(Recipe{.regime = Regime::FineTune, .learning_rate = 0.5}.peak_head_rate() == 0.5);
-  const Classifier model(*find_architecture("dog-cnn"), {"a"}, {});
-  Optimizer optimizer = recipe.make_optimizer(model);
-  const std::vector<Variable> parameters = model.network.parameters();
-  (sum(parameters[1]) + sum(parameters.back())).backward();
-  optimizer.set_learning_rate(0.01);
-  optimizer.step();
-  CHECK(parameters[1].value().values()[0] == doctest::Approx(-0.01));
-  CHECK(parameters.back().item() == doctest::Approx(-0.3));
+TEST_CASE_FIXTURE(Trained,
+                  "fine-tuning starts from a trained head, and keeps batchnorm's statistics") {
+  CHECK(train("--pretrained --lr 0")["loss"] < 0.3);
+  CHECK(keeps_backbone());
 }
 
 TEST_CASE("inference folds batchnorm, and folds again when a tensor changes") {

@@ -98,12 +98,9 @@ void add_recipe_options(CLI::App& app, Recipe& recipe) {
       ->check(CLI::IsMember({"adam", "adamw", "sgd", "rmsprop"}));
   app.add_option("--lr", recipe.learning_rate,
                  "The highest learning rate [0.001, or 0.02 for sgd; tripled for one-cycle; a "
-                 "thirtieth of that to fine-tune]")
+                 "hundredth of that to fine-tune]")
       ->check(within(0, 1e30));
-  app.add_option(
-         "--head-lr", recipe.head_learning_rate,
-         "The head's highest rate [--lr, but when fine-tuning no less than its usual value]")
-      ->check(within(0, 1e30));
+
   app.add_option("--schedule", recipe.schedule,
                  "step divides the rate by 10 after each third of the run [one-cycle, or constant "
                  "on cached features]")

@@ -113,7 +113,13 @@ bool hold_out(Dataset& data, const TrainOptions& options) {
 
 EpochResult fit_model(Classifier& model, const Dataset& data, const Recipe& recipe,
                       const FitOptions& options) {
-  Optimizer optimizer = recipe.make_optimizer(model);
+  if (recipe.regime == Regime::FineTune) {
+    Dataset seen{.train = data.train};
+    seen.limit(std::min(options.steps, std::ssize(data.train)) * options.batch_size,
+               recipe.seed);  // A short run stays short.
+    prepare_fine_tuning(model, seen.train, recipe.seed);
+  }
+  Optimizer optimizer = recipe.make_optimizer(model.network.parameters());
   if (!recipe.reuses_features())
     return fit(model.network, optimizer, data, model.preprocessing, options);
   const Dataset features{.train = with_features(model, data.train),

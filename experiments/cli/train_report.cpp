@@ -16,12 +16,6 @@ std::string describe_work(const Recipe& recipe, std::string_view architecture) {
   return fmt::format("Training a head for a frozen {}", architecture);
 }
 
-std::string describe_rates(const Recipe& recipe) {
-  const std::string head = fmt::format(" (head {:g})", recipe.peak_head_rate());
-  return fmt::format("{:g}{}", recipe.peak_rate(),
-                     recipe.peak_head_rate() != recipe.peak_rate() ? head : "");
-}
-
 }  // namespace
 
 void announce(const Session& session, const TrainOptions& options, const Classifier& model,
@@ -36,10 +30,10 @@ void announce(const Session& session, const TrainOptions& options, const Classif
                            with_commas(std::ssize(data.train)), with_commas(std::ssize(data.valid)),
                            with_commas(std::ssize(data.test)), size.width, size.height));
   say(session,
-      fmt::format("{} on {}: steps {}, batch {}, {} at {}, {} schedule, seed {}, threads {}",
+      fmt::format("{} on {}: steps {}, batch {}, {} at {:g}, {} schedule, seed {}, threads {}",
                   describe_work(recipe, model.architecture->name), to_string(session.device), steps,
                   std::min(recipe.batch(), std::ssize(data.train)), recipe.optimizer,
-                  describe_rates(recipe), recipe.schedule_name(), recipe.seed, thread_count()));
+                  recipe.peak_rate(), recipe.schedule_name(), recipe.seed, thread_count()));
 }
 
 void report_epoch(const Session& session, const EpochResult& epoch) {

@@ -39,6 +39,14 @@ struct SeededCase {
              Head head = Head::Linear)
       : network((seed_modules(1), architecture.build({.classes = kClasses, .head = head}))) {
     Random random({2});
+    // Fresh batchnorm would hide a fault in its scale or shift. Small scales at the end of each
+    // residual branch also keep the deepest networks from magnifying rounding.
+    for (const auto& [name, parameter] : network.named_parameters()) {
+      Tensor values = parameter.value();
+      if (values.rank() != 1) continue;
+      const double middle = name.ends_with("bn3.weight") || name.ends_with("bias") ? 0 : 0.5;
+      values.copy_from(random.uniform_tensor(values.shape(), middle - 0.2, middle + 0.2));
+    }
     input = random.normal_tensor({batch, side, side, 3});
     target = architecture.is_classifier()
                  ? random.uniform_tensor({batch}, 0, kClasses).to(DType::I32)
