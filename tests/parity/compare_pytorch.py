@@ -75,30 +75,40 @@ def error(actual, expected, prefix):
 
 
 def randomise_batchnorm(model):
-    """Fresh ones scale by 1 and shift by 0, which would hide a fault."""
-    for module in model.modules():
+    """Fresh ones scale by 1 and shift by 0, which would hide a fault. A bottleneck's last scale is
+    small, as in trained networks; otherwise fifty blocks magnify any rounding a thousandfold."""
+    for name, module in model.named_modules():
         if isinstance(module, torch.nn.BatchNorm2d):
-            torch.nn.init.uniform_(module.weight, 0.2, 0.8)
+            scales = (-0.2, 0.2) if name.endswith("bn3") else (0.2, 0.8)
+            torch.nn.init.uniform_(module.weight, *scales)
             torch.nn.init.uniform_(module.running_var, 0.5, 1.5)
             torch.nn.init.normal_(module.bias, std=0.2)
             torch.nn.init.normal_(module.running_mean, std=0.2)
 
 
-def compare(architecture, head, size, options, folder):
-    torch.manual_seed(0)
+def errors_of_one_draw(architecture, head, size, options, folder):
     model = torch_models.build(architecture, CLASSES, head=head)
     randomise_batchnorm(model)
     save_file(model.state_dict(), folder / "torch.safetensors")
     weights, ours = run_fovea(architecture, head, size, options, folder)
-    unchanged = all(torch.equal(weights[name], value) for name, value in model.state_dict().items())
+    assert all(torch.equal(weights[name], value) for name, value in model.state_dict().items())
     model.load_state_dict(weights, strict=True)
 
     single = run_pytorch(model, ours, torch.float32)
-    outputs = [error(ours, single, name) for name in ("inference_output", "training_output")]
     exact = run_pytorch(model, ours, torch.float64)
-    gradients = [error(side, exact, "gradient.") for side in (ours, single)]
-    passed = unchanged and all(one < 1e-4 for one in outputs) and gradients[0] <= 10 * gradients[1]
-    cells = [f"`{architecture}`", head, *(f"{one:.0e}" for one in outputs + gradients)]
+    outputs = [error(ours, single, name) for name in ("inference_output", "training_output")]
+    return outputs + [error(side, exact, "gradient.") for side in (ours, single)]
+
+
+def compare(*case):
+    """One value that rounds across ReLU's kink outweighs all other error in the gradients, and which
+    side that befalls is luck. So each side is judged by its worst of several draws."""
+    architecture, head, _, options, _ = case
+    torch.manual_seed(0)
+    draws = [errors_of_one_draw(*case) for _ in range(options.draws)]
+    inference, training, ours, theirs = worst = torch.tensor(draws).amax(0).tolist()
+    passed = inference < 1e-4 and training < 1e-4 and ours <= 10 * theirs
+    cells = [f"`{architecture}`", head, *(f"{one:.0e}" for one in worst)]
     print(f"| {' | '.join(cells)} | {'passed' if passed else 'FAILED'} |", flush=True)
     return passed
 
@@ -139,6 +149,7 @@ def main():
     parser.add_argument("architectures", nargs="*", help="[all]")
     parser.add_argument("--probe", default=str(HERE.parent.parent / "build" / "fovea_probe"))
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--small", action="store_true", help="tiny inputs, for the emulator")
     parser.add_argument("--record", action="store_true")
     options = parser.parse_args()
