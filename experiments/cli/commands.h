@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "experiments/recipe.h"
+#include "models/classifier.h"
 #include "tensor/device.h"
 
 namespace fovea::cli {
