@@ -35,53 +35,73 @@ void check_shapes(const Variable& x, const BatchNormTensors& tensors, bool train
 
 /// The mean and variance to normalise with.
 std::pair<Tensor, Tensor> statistics(const Tensor& x, const BatchNormTensors& tensors,
-                                     const BatchNormOptions& options) {
-  const Tensor& running_mean = tensors.running_mean.value();
-  const Tensor& running_variance = tensors.running_variance.value();
-  if (!options.training) return {running_mean, running_variance};
-  const Tensor mean = x.new_empty({x.dim(-1)});
-  const Tensor variance = mean.empty_like();
-  kernels::run(kernels::BatchNormStatistics{options.momentum, x, mean, variance, running_mean,
-                                            running_variance});
-  return {mean, variance};
+                                     const BatchNormOptions& options,
+                                     kernels::BatchNormStatistics measured) {
+  if (!options.training) return {tensors.running_mean.value(), tensors.running_variance.value()};
+  if (!measured.mean) {
+    measured = statistics_for(tensors, options.momentum);
+    measured.x = x;
+    kernels::run(measured);
+  }
+  return {measured.mean, measured.variance};
 }
 
-}  // namespace
-
-Variable batch_norm(const Variable& x, const BatchNormTensors& tensors,
-                    const BatchNormOptions& options, const Variable& residual) {
-  check_shapes(x, tensors, options.training, residual);
-  if (!fusion_enabled() && (residual || !options.activation.is_identity())) {
-    const Variable plain =
-        batch_norm(x, tensors, {options.training, options.momentum, options.epsilon});
-    return activate(residual ? plain + residual : plain, options.activation);
-  }
-  const auto [mean, variance] = statistics(x.value(), tensors, options);
-  const kernels::BatchNormInputs in{
-      options.epsilon,        options.activation,   x.value(),       mean, variance,
-      tensors.weight.value(), tensors.bias.value(), residual.value()};
-  const Tensor y = x.value().empty_like();
-  kernels::run(kernels::BatchNormForward{in, y});
-
-  auto backward = [options, x = Saved(in.x), mean = Saved(in.mean), variance = Saved(in.variance),
-                   weight = Saved(in.weight), bias = Saved(in.bias),
-                   residual = Saved(in.residual)](const Tensor& dy, InputGradients& inputs) {
+Backward backward_of(const kernels::BatchNormInputs& in, bool training) {
+  return [epsilon = in.epsilon, activation = in.activation, training, x = Saved(in.x),
+          mean = Saved(in.mean), variance = Saved(in.variance), weight = Saved(in.weight),
+          bias = Saved(in.bias), residual = Saved(in.residual),
+          slope = Saved(in.slope)](const Tensor& dy, InputGradients& inputs) {
     kernels::run(
-        kernels::BatchNormBackward{{options.epsilon, options.activation, x.get(), mean.get(),
-                                    variance.get(), weight.get(), bias.get(), residual.get()},
-                                   options.training,
+        kernels::BatchNormBackward{{epsilon, activation, x.get(), mean.get(), variance.get(),
+                                    weight.get(), bias.get(), residual.get(), slope.get()},
+                                   training,
                                    dy,
                                    inputs.destination(0),
                                    inputs.destination(1),
                                    inputs.destination(2),
-                                   inputs.destination(3)});
+                                   inputs.destination(3),
+                                   inputs.destination(4)});
   };
-  return record(
-      {"batch_norm",
-       {{"epsilon", numbers(options.epsilon)},
-        {"activation_slope", numbers(options.activation.slope)}}},
-      {x, tensors.weight, tensors.bias, residual, tensors.running_mean, tensors.running_variance},
-      y, backward);
+}
+
+}  // namespace
+
+kernels::BatchNormStatistics statistics_for(const BatchNormTensors& tensors, float momentum) {
+  const Tensor& like = tensors.weight.value();
+  return {momentum,
+          {},
+          like.empty_like(),
+          like.empty_like(),
+          tensors.running_mean.value(),
+          tensors.running_variance.value(),
+          tensors.batches_seen.value()};
+}
+
+Variable batch_norm(const Variable& x, const BatchNormTensors& tensors,
+                    const BatchNormOptions& options, const BatchNormFusion& fusion) {
+  const auto& [residual, slope, measured] = fusion;
+  check_shapes(x, tensors, options.training, residual);
+  if (slope &&
+      !(fusion_enabled() && slope.value().size() == 1 && options.activation.is_identity())) {
+    return prelu(batch_norm(x, tensors, options, {residual, {}, measured}), slope);
+  }
+  if (!fusion_enabled() && (residual || !options.activation.is_identity())) {
+    const Variable plain = batch_norm(
+        x, tensors, {options.training, options.momentum, options.epsilon}, {.measured = measured});
+    return activate(residual ? plain + residual : plain, options.activation);
+  }
+  const auto [mean, variance] = statistics(x.value(), tensors, options, measured);
+  const kernels::BatchNormInputs in{
+      options.epsilon,        options.activation,   x.value(),        mean,         variance,
+      tensors.weight.value(), tensors.bias.value(), residual.value(), slope.value()};
+  const Tensor y = x.value().empty_like();
+  kernels::run(kernels::BatchNormForward{in, y});
+  return record({"batch_norm",
+                 {{"epsilon", numbers(options.epsilon)},
+                  {"activation_slope", numbers(options.activation.slope)}}},
+                {x, tensors.weight, tensors.bias, residual, slope, tensors.running_mean,
+                 tensors.running_variance},
+                y, backward_of(in, options.training));
 }
 
 }  // namespace fovea

@@ -31,11 +31,15 @@ Tensor through_activation(Activation activation, const Tensor& y, const Tensor& 
 }  // namespace
 
 Variable conv2d(const Variable& x, const Variable& weight, const Variable& bias,
-                const ConvGeometry& geometry, Activation activation, const Variable& residual) {
-  // A negative slope loses the sign that the backward pass needs, so it is never fused.
-  if ((residual || !activation.is_identity()) && (!fusion_enabled() || activation.slope < 0)) {
+                const ConvGeometry& geometry, Activation activation, const Variable& residual,
+                const kernels::BatchNormStatistics& statistics) {
+  // A negative slope loses the sign that the backward pass needs.
+  const bool can_fuse = fusion_enabled() && (activation.slope >= 0 || NoGrad::is_active());
+  if ((residual || !activation.is_identity()) && !can_fuse) {
     const Variable plain = conv2d(x, weight, bias, geometry);
-    return activate(residual ? plain + residual : plain, activation);
+    Variable y = activate(residual ? plain + residual : plain, activation);
+    kernels::ConvForward{.y = y.value(), .statistics = statistics}.finish_unfused();
+    return y;
   }
   const auto problem = kernels::ConvProblem::from(x.shape(), weight.shape(), geometry);
   if (bias && bias.shape() != Shape{problem.out_channels}) {
@@ -48,7 +52,7 @@ Variable conv2d(const Variable& x, const Variable& weight, const Variable& bias,
   }
   const Tensor y = x.value().new_empty(problem.y().shape());
   kernels::run(kernels::ConvForward{problem, activation, x.value(), weight.value(), bias.value(), y,
-                                    residual.value()});
+                                    residual.value(), statistics});
 
   const Saved input(needs_gradient(weight) ? x : Variable());
   const Saved filters(weight);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "kernels/copy/copy.h"
+#include "kernels/layer_scope.h"
 #include "tensor/error.h"
 
 namespace fovea {
@@ -25,6 +26,7 @@ void propagate(Node& node) {
   const Backward backward = std::exchange(node.backward, nullptr);
   if (!backward) fail("backward: {} has no gradient", node.name);
   if (!upstream) return;  // No closure sent anything here.
+  const kernels::LayerScope scope(node.layer);
   InputGradients inputs(node.inputs, upstream);
   try {
     backward(upstream, inputs);
@@ -76,7 +78,10 @@ void InputGradients::add(size_t input, const Tensor& gradient) {
 }
 
 Node::Node(std::string_view name, Shape shape)
-    : name(name), shape(std::move(shape)), sequence(++last_sequence) {}
+    : name(name),
+      layer(kernels::LayerScope::path()),
+      shape(std::move(shape)),
+      sequence(++last_sequence) {}
 
 // Left to themselves, the destructors of a long chain would recurse until the stack overflowed.
 Node::~Node() {

@@ -60,6 +60,7 @@ struct Node {
   bool is_leaf() const { return inputs.empty() && !is_spent; }
 
   std::string_view name;
+  std::string layer;  ///< Where it ran, for reports on its backward pass.
   Shape shape;
   uint64_t sequence;                          ///< Counts up, so it exceeds those of all inputs.
   std::vector<std::shared_ptr<Node>> inputs;  ///< Null where no gradient is wanted.

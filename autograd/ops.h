@@ -69,7 +69,8 @@ Variable concatenate(const std::vector<Variable>& parts, int axis);
 /// To [batch, features]. Images flatten channel first, so that PyTorch's dense weights fit.
 Variable flatten(const Variable& x);
 /// [N, H, W, C * factor^2] to [N, H * factor, W * factor, C].
-Variable pixel_shuffle(const Variable& x, int64_t factor);
+/// With a `slope`, PReLU follows.
+Variable pixel_shuffle(const Variable& x, int64_t factor, const Variable& slope = {});
 
 // ---- dense.cpp
 
@@ -81,9 +82,10 @@ Variable dense(const Variable& x, const Variable& weight, const Variable& bias =
 
 /// activation(x convolved with weight + bias + residual). weight is [out, height, width,
 /// in / groups], the optional bias is [out], and the optional residual is shaped as the result.
+/// `statistics` of the result are measured on the way, if they are asked for.
 Variable conv2d(const Variable& x, const Variable& weight, const Variable& bias = {},
                 const ConvGeometry& geometry = {}, Activation activation = {},
-                const Variable& residual = {});
+                const Variable& residual = {}, const kernels::BatchNormStatistics& statistics = {});
 
 // ---- pooling.cpp
 
@@ -110,11 +112,23 @@ struct BatchNormTensors {
   Variable bias;
   Variable running_mean;  ///< The running pair is optional in training.
   Variable running_variance;
+  Variable batches_seen;  ///< One I64; optional.
+};
+
+/// What may be fused with a batchnorm, on either side of it.
+struct BatchNormFusion {
+  Variable residual = {};
+  Variable slope = {};  ///< PReLU's, which then follows the activation.
+  /// The batch's statistics, if the op before has measured them and updated the running ones.
+  kernels::BatchNormStatistics measured = {};
 };
 
 /// activation(normalised x * weight + bias + residual), for each entry of the last axis.
 Variable batch_norm(const Variable& x, const BatchNormTensors& tensors,
-                    const BatchNormOptions& options = {}, const Variable& residual = {});
+                    const BatchNormOptions& options = {}, const BatchNormFusion& fusion = {});
+
+/// A request for a batch's statistics, with room for them, which conv2d can take.
+kernels::BatchNormStatistics statistics_for(const BatchNormTensors& tensors, float momentum);
 
 // ---- dropout.cpp
 
@@ -130,7 +144,7 @@ Variable cross_entropy_rows(const Variable& logits, const Tensor& labels, float 
 
 // ---- fusion.cpp
 
-/// With fusion off, conv2d and batch_norm run their residual and activation as ops of their own,
+/// With fusion off, every residual, activation and batch's statistics is an op of its own,
 /// so that every intermediate value can be looked at. Results agree to rounding.
 void set_fusion(bool enabled);
 bool fusion_enabled();

@@ -87,19 +87,26 @@ Variable flatten(const Variable& x) {
   return reshape(x.shape().size() == 4 ? permute(x, {0, 3, 1, 2}) : x, {x.dim(0), -1});
 }
 
-Variable pixel_shuffle(const Variable& x, int64_t factor) {
+Variable pixel_shuffle(const Variable& x, int64_t factor, const Variable& slope) {
   const kernels::Nhwc deep = kernels::image_sizes("pixel_shuffle", x.shape());
   if (factor < 1 || deep.channels % (factor * factor) != 0) {
     fail("pixel_shuffle: {} channels do not make squares of side {}", deep.channels, factor);
   }
-  kernels::PixelShuffle call{deep, factor, /*to_wide=*/true, x.value()};
+  if (slope && !(fusion_enabled() && slope.value().size() == 1))
+    return prelu(pixel_shuffle(x, factor), slope);
+  kernels::PixelShuffle call{deep, factor, /*to_wide=*/true, x.value(), {}, slope.value()};
   call.to = {x.value().new_empty(call.wide().shape())};
   kernels::run(call);
-  return record({"pixel_shuffle", {{"factor", numbers(factor)}}}, {x}, call.to.tensor,
-                [=](const Tensor& dy, InputGradients& inputs) {
-                  kernels::run(kernels::PixelShuffle{deep, factor, /*to_wide=*/false, dy,
-                                                     inputs.destination(0)});
-                });
+
+  auto backward = [=, input = Saved(slope ? x : Variable()), saved_slope = Saved(slope)](
+                      const Tensor& dy, InputGradients& inputs) {
+    const kernels::Output dx =
+        inputs.wanted(0) ? inputs.destination(0) : kernels::Output{dy.new_empty(deep.shape())};
+    kernels::run(kernels::PixelShuffle{deep, factor, /*to_wide=*/false, dy, dx, saved_slope.get(),
+                                       input.get(), inputs.destination(1)});
+  };
+  return record({"pixel_shuffle", {{"factor", numbers(factor)}}}, {x, slope}, call.to.tensor,
+                backward);
 }
 
 }  // namespace fovea

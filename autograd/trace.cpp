@@ -15,7 +15,10 @@ Tracer* Tracer::active() { return active_tracer; }
 
 void Tracer::add(OpDescription op, const std::vector<Variable>& inputs, const Variable& output) {
   TracedOp traced{std::move(op), scopes_.back(), {}, output.id(), output.shape()};
-  for (const Variable& input : inputs) traced.inputs.push_back(input.id());
+  for (const Variable& input : inputs) {
+    traced.inputs.push_back(input.id());
+    traced.input_shapes.push_back(input.shape());
+  }
   ops_.push_back(std::move(traced));
 }
 

@@ -31,6 +31,7 @@ struct TracedOp {
   std::vector<uint64_t> inputs;  ///< Variable::id() of each.
   uint64_t output;
   Shape shape;
+  std::vector<Shape> input_shapes = {};
 };
 
 /// Records this thread's ops while it lives.

@@ -1,3 +1,3 @@
-add_executable(fovea_bench conv_bench.cpp)
+add_executable(fovea_bench kernel_bench.cpp)
 fovea_configure(fovea_bench)
-target_link_libraries(fovea_bench PRIVATE fovea_kernels benchmark::benchmark)
+target_link_libraries(fovea_bench PRIVATE fovea_experiments benchmark::benchmark)

@@ -47,7 +47,20 @@ if(FOVEA_HAS_CUDA)
     set(CMAKE_CUDA_ARCHITECTURES ${cards} CACHE STRING "GPU architectures to compile for")
   endif()
   enable_language(CUDA)
-  find_package(CUDAToolkit 12 REQUIRED)
+    find_package(CUDAToolkit 12 REQUIRED)
+
+  # Only their headers are needed here: the libraries are loaded when they are first used.
+  find_path(FOVEA_CUBLAS_INCLUDE_DIR cublas_v2.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  find_path(FOVEA_CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV CUDNN_ROOT PATH_SUFFIXES include)
+  find_library(FOVEA_CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${CUDAToolkit_LIBRARY_DIR} ENV CUDNN_ROOT PATH_SUFFIXES lib)
+  get_filename_component(FOVEA_CUDNN_FOLDER "${FOVEA_CUDNN_LIBRARY}" DIRECTORY)
+  if(FOVEA_CUBLAS_INCLUDE_DIR)
+    set(FOVEA_HAS_CUBLAS ON)
+  endif()
+  if(FOVEA_CUDNN_INCLUDE_DIR)
+    set(FOVEA_HAS_CUDNN ON)
+  endif()
+
 endif()
 
 # Makes the compiler report every memory access to kernels/emulator/hooks.cpp, each vector access
@@ -68,15 +81,19 @@ endif()
 function(fovea_add_emulated target)
   foreach(source ${ARGN})
     file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${source})
-    set(wrapper ${PROJECT_BINARY_DIR}/emulated/${name}.cpp)
+    string(REPLACE "../" "up/" inside ${name})
+    set(wrapper ${PROJECT_BINARY_DIR}/emulated/${inside}.cpp)
     file(CONFIGURE OUTPUT ${wrapper} CONTENT "#include \"${name}\"  // NOLINT(bugprone-suspicious-include)\n")
     set_source_files_properties(${wrapper} PROPERTIES COMPILE_OPTIONS "${FOVEA_EMULATOR_FLAGS}")
     target_sources(${target} PRIVATE ${wrapper})
   endforeach()
 endfunction()
 
+# A file named NAME.gpu.cu is for a real GPU alone.
 function(fovea_add_cuda target)
-  fovea_add_emulated(${target} ${ARGN})
+  set(emulated ${ARGN})
+  list(FILTER emulated EXCLUDE REGEX "\\.gpu\\.cu$")
+  fovea_add_emulated(${target} ${emulated})
   if(FOVEA_HAS_CUDA)
     # As a flag, because CMake 3.25.1 does not know that nvcc has C++20.
     set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -std=c++20)

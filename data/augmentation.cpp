@@ -43,7 +43,7 @@ Augmentation Augmentation::parse(const std::vector<std::string>& words) {
   return result;
 }
 
-Image Augmentation::apply(const Image& image, Random& random) const {
+kernels::Warp<float> Augmentation::draw(Size2 size, Random& random) const {
   const double mirror = flip && random.coin() ? -1 : 1;
   const double zoom = 1 - random.uniform(0, crop);
   const double angle = random.uniform(-rotate, rotate) * std::numbers::pi / 180;
@@ -52,18 +52,29 @@ Image Augmentation::apply(const Image& image, Random& random) const {
     const double crop_offset = random.uniform(-0.5, 0.5) * (1 - zoom);
     return (side - 1) / 2 + side * (crop_offset + random.uniform(-shift, shift));
   };
-  const double centre_y = draw_centre(image.height);
-  const double centre_x = draw_centre(image.width);
+  const double centre_y = draw_centre(size.height);
+  const double centre_x = draw_centre(size.width);
   const double cosine = zoom * std::cos(angle);
   const double sine = zoom * std::sin(angle);
 
+  // The first pixel, from the middle of the image.
+  const double v = -static_cast<double>(size.height - 1) / 2;
+  const double u = -mirror * static_cast<double>(size.width - 1) / 2;
+  const auto narrow = [](auto... values) {
+    return kernels::Warp<float>{static_cast<float>(values)...};
+  };
+  return narrow(centre_y + sine * u + cosine * v, cosine, sine * mirror,
+                centre_x + cosine * u - sine * v, -sine, cosine * mirror);
+}
+
+Image Augmentation::apply(const Image& image, Random& random) const {
+  const kernels::Warp<float> warp = draw({image.height, image.width}, random);
   Image result(image.height, image.width, image.channels);
   for (int64_t row = 0; row < image.height; ++row) {
-    const double v = static_cast<double>(2 * row - image.height + 1) / 2;
     for (int64_t column = 0; column < image.width; ++column) {
-      const double u = mirror * static_cast<double>(2 * column - image.width + 1) / 2;
-      sample_bilinear(image, static_cast<float>(centre_y + sine * u + cosine * v),
-                      static_cast<float>(centre_x + cosine * u - sine * v), result.at(row, column));
+      const auto y = static_cast<float>(row);
+      const auto x = static_cast<float>(column);
+      sample_bilinear(image, warp.y(y, x), warp.x(y, x), result.at(row, column));
     }
   }
   return result;

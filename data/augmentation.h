@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "data/image.h"
+#include "kernels/gather_images/gather_images.h"
 #include "tensor/random.h"
 
 namespace fovea {
@@ -20,6 +21,8 @@ struct Augmentation {
   static Augmentation parse(const std::vector<std::string>& words);
 
   bool is_none() const { return !flip && crop == 0 && shift == 0 && rotate == 0; }
+
+  kernels::Warp<float> draw(Size2 size, Random& random) const;
 
   /// All changes are one bilinear resampling, so the image is blurred only once. Edge pixels are
   /// repeated into any gap, as Keras does.

@@ -11,8 +11,10 @@
 namespace fovea {
 
 struct Batch {
-  Tensor images;  ///< [batch, height, width, channels], standardised, or features. On the CPU.
-  Tensor labels;  ///< I32 [batch]
+  Tensor images;      ///< [batch, height, width, channels], standardised, or features. On the CPU.
+  Tensor labels;      ///< I32 [batch]
+  Tensor picks = {};  ///< For ResidentImages, as are the warps. There are then no `images`.
+  Tensor warps = {};
 };
 
 struct LoaderOptions {
@@ -22,6 +24,7 @@ struct LoaderOptions {
   /// The order and each image's augmentation depend on these alone, never on threads or timing.
   uint64_t seed = 0;
   int64_t epoch = 0;
+  bool images_are_resident = false;
 };
 
 /// One pass over prepared samples. Other threads build the next batches while this one is used.
@@ -39,7 +42,10 @@ class Loader {
   static int64_t batch_count(int64_t samples, int64_t batch_size);
 
  private:
+  Random random_for(uint64_t position) const;
   Image augmented_image(uint64_t position) const;
+  Tensor inputs_of(std::span<const int64_t> positions) const;
+  Tensor warps_of(std::span<const int64_t> positions) const;
   Batch build(int64_t index) const;
   void prefetch();
 

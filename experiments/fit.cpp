@@ -3,19 +3,84 @@
 #include <cmath>
 
 #include "data/progress.h"
+#include "data/resident_images.h"
+#include "experiments/step_queue.h"
 #include "nn/losses.h"
 #include "tensor/error.h"
 
 namespace fovea {
 namespace {
 
-void add_to_score(Score& score, const StepResult& result, const Tensor& labels, int64_t step) {
-  const double loss = result.loss.item();
-  if (!std::isfinite(loss)) {
-    fail("the loss became {} at step {}: try a lower learning rate", loss, step);
+class Trainer {
+ public:
+  Trainer(Module& network, Optimizer& optimizer, const Samples& samples,
+          const Preprocessing& preprocessing, const FitOptions& options)
+      : network_(network),
+        optimizer_(optimizer),
+        samples_(samples),
+        preprocessing_(preprocessing),
+        options_(options),
+        epochs_(kernels::ceil_div(options.steps,
+                                  Loader::batch_count(std::ssize(samples), options.batch_size))),
+        progress_(options.steps) {
+    if (ResidentImages::suits(samples, preprocessing, network.device()))
+      resident_.emplace(samples, preprocessing, network.device());
   }
-  score.add(loss, result.logits, labels);
-}
+
+  /// Its result has no validation score yet.
+  EpochResult run_epoch() {
+    const Stopwatch stopwatch;
+    result_.epoch += 1;
+    result_.train = {};
+    Loader loader(samples_, preprocessing_,
+                  {options_.batch_size, /*shuffle=*/true, options_.augmentation, options_.seed,
+                   result_.epoch, resident_.has_value()});
+    // One for each epoch, so that validation can have the memory that a recording holds.
+    StepQueue queue(network_.device(), std::bind_front(&Trainer::step, this),
+                    std::bind_front(&Trainer::count, this));
+    for (int64_t step = result_.steps; step < options_.steps; ++step) {
+      const std::optional<Batch> batch = loader.next();
+      if (!batch) break;
+      if (options_.schedule) optimizer_.set_learning_rate(options_.schedule(step));
+      queue.push(resident_ ? Tensors{batch->labels, batch->picks, batch->warps}
+                           : Tensors{batch->labels, batch->images});
+    }
+    queue.finish();
+    progress_.clear();
+    result_.learning_rate = optimizer_.learning_rate();
+    result_.seconds = stopwatch.seconds();
+    return result_;
+  }
+
+ private:
+  Tensors step(const Tensors& batch) {
+    const Tensor& labels = batch[0];
+    const Tensor images = resident_ ? resident_->gather(batch[1], batch[2]) : batch[1];
+    const auto [loss, logits] =
+        train_step(network_, optimizer_, images, labels, options_.label_smoothing);
+    return {loss, logits, labels};
+  }
+
+  void count(const Tensors& outputs) {
+    const double loss = outputs[0].item();
+    result_.steps += 1;
+    if (!std::isfinite(loss))
+      fail("the loss became {} at step {}: try a lower learning rate", loss, result_.steps);
+    result_.train.add(loss, outputs[1], outputs[2]);
+    progress_.advance(outputs[2].size(), fmt::format("epoch {}/{}  loss {:.3f}", result_.epoch,
+                                                     epochs_, result_.train.loss()));
+  }
+
+  Module& network_;
+  Optimizer& optimizer_;
+  const Samples& samples_;
+  const Preprocessing& preprocessing_;
+  const FitOptions& options_;
+  int64_t epochs_;
+  Progress progress_;
+  std::optional<ResidentImages> resident_;
+  EpochResult result_{};
+};
 
 }  // namespace
 
@@ -23,7 +88,7 @@ StepResult train_step(Module& network, Optimizer& optimizer, const Tensor& image
                       const Tensor& labels, float label_smoothing) {
   const Variable logits = network(images);
   const Variable loss = cross_entropy(logits, labels, label_smoothing);
-  loss.backward();
+  optimizer.backward(loss);
   optimizer.step();
   return {loss.value(), logits.value()};
 }
@@ -31,32 +96,12 @@ StepResult train_step(Module& network, Optimizer& optimizer, const Tensor& image
 EpochResult fit(Module& network, Optimizer& optimizer, const Dataset& data,
                 const Preprocessing& preprocessing, const FitOptions& options) {
   if (data.train.empty()) fail("there are no images to train on");
-  const Device device = network.device();
-  const int64_t epochs = kernels::ceil_div(
-      options.steps, Loader::batch_count(std::ssize(data.train), options.batch_size));
-  Progress progress(options.steps);
+  Trainer trainer(network, optimizer, data.train, preprocessing, options);
   EpochResult result{};
   while (result.steps < options.steps) {
-    const Stopwatch stopwatch;
-    result.epoch += 1;
-    Loader loader(
-        data.train, preprocessing,
-        {options.batch_size, /*shuffle=*/true, options.augmentation, options.seed, result.epoch});
-    result.train = {};
-    for (auto batch = loader.next(); batch && result.steps < options.steps; batch = loader.next()) {
-      if (options.schedule) optimizer.set_learning_rate(options.schedule(result.steps));
-      const StepResult step = train_step(network, optimizer, batch->images.to(device),
-                                         batch->labels.to(device), options.label_smoothing);
-      add_to_score(result.train, step, batch->labels, ++result.steps);
-      progress.advance(batch->labels.size(), fmt::format("epoch {}/{}  loss {:.3f}", result.epoch,
-                                                         epochs, result.train.loss()));
-    }
-    progress.clear();
-    result.learning_rate = optimizer.learning_rate();
-    result.seconds = stopwatch.seconds();
-    if (!data.valid.empty()) {
+    result = trainer.run_epoch();
+    if (!data.valid.empty())
       result.valid = evaluate(network, data.valid, preprocessing, options.batch_size);
-    }
     if (options.after_epoch) options.after_epoch(result);
   }
   return result;

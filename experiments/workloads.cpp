@@ -10,6 +10,7 @@
 #include "models/architectures.h"
 #include "nn/losses.h"
 #include "tensor/error.h"
+#include "tensor/recording.h"
 
 namespace fovea {
 namespace {
@@ -34,7 +35,7 @@ std::function<void()> classifier_step(const Network& network, const Tensor& imag
 std::function<void()> upscaler_step(const Network& network, const Tensor& images,
                                     const Tensor& targets) {
   return [=, optimizer = adam(network->parameters())]() mutable {
-    mse_loss((*network)(images), targets).backward();
+    optimizer.backward(mse_loss((*network)(images), targets));
     optimizer.step();
   };
 }
@@ -86,8 +87,8 @@ std::function<void()> make_step(const Workload& workload, Device device) {
 }
 
 Timing time_workload(const Workload& workload, Device device, int steps) {
-  constexpr int kWarmUpSteps = 2;
-  const std::function<void()> step = make_step(workload, device);
+  constexpr int kWarmUpSteps = 2;  // The second is where a GPU records it.
+  Replayed step(device, make_step(workload, device));
   std::vector<double> times;
   for (int i = -kWarmUpSteps; i < steps; ++i) {
     const Stopwatch stopwatch;

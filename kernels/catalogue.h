@@ -13,8 +13,13 @@ namespace fovea::kernels {
 struct VariantEntry {
   VariantId id;
   int rung;
+  bool is_vendor;
+  bool is_deterministic;
+  std::function<bool()> is_available;
   /// Checks the variant on a numbered example; empty if it does not support that call.
   std::function<std::optional<Verdict>(int example)> check;
+  /// False if two launches of that example give different bits.
+  std::function<bool(int example)> repeats;
 };
 
 /// By op, then by rung.

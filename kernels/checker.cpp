@@ -61,14 +61,14 @@ std::vector<Guarded> place(const std::vector<Tensor*>& tensors, Device device) {
   return placed;
 }
 
-Verdict compare_outputs(const Operands& trial, const Operands& expected) {
+Verdict compare_outputs(const Operands& trial, const Operands& expected, double tolerance) {
   Verdict verdict;
   for (size_t i = 0; i < trial.outputs.size(); ++i) {
     const Tensor& output = *trial.outputs[i];
     if (!output) continue;
     const double error = relative_error(output, *expected.outputs[i]);
     verdict.error = std::max(verdict.error, error);
-    if (error > (is_floating(output.dtype()) ? kTolerance : 0)) {
+    if (error > (is_floating(output.dtype()) ? tolerance : 0)) {
       verdict.failure = fmt::format("output {} has a relative error of {:.2g}", i, error);
     }
   }
@@ -95,7 +95,22 @@ double relative_error(const Tensor& actual, const Tensor& expected) {
   return difference == 0 ? 0 : std::sqrt(difference / norm);
 }
 
-Verdict judge(const Operands& trial, const Operands& expected, Device device,
+void copy_operands(const Operands& operands, Device device) {
+  for (const auto* tensors : {&operands.inputs, &operands.outputs}) {
+    for (Tensor* tensor : *tensors) {
+      if (*tensor) *tensor = tensor->device() == device ? tensor->clone() : tensor->to(device);
+    }
+  }
+}
+
+bool outputs_are_identical(const Operands& a, const Operands& b) {
+  return std::ranges::equal(a.outputs, b.outputs, [](const Tensor* one, const Tensor* other) {
+    return !*one || std::memcmp(one->to(Device::Cpu).raw_data(), other->to(Device::Cpu).raw_data(),
+                                one->bytes()) == 0;
+  });
+}
+
+Verdict judge(const Operands& trial, const Operands& expected, Device device, double tolerance,
               const std::function<void()>& launch) {
   try {
     const std::vector<Guarded> inputs = place(trial.inputs, device);
@@ -105,7 +120,7 @@ Verdict judge(const Operands& trial, const Operands& expected, Device device,
     if (!std::ranges::all_of(outputs, &Guarded::guards_intact)) {
       return {0, "it wrote outside an output"};
     }
-    return compare_outputs(trial, expected);
+    return compare_outputs(trial, expected, tolerance);
   } catch (const Error& error) {
     return {0, error.what()};
   }

@@ -8,9 +8,6 @@
 
 namespace fovea::kernels {
 
-/// The largest relative L2 error that a variant may have.
-constexpr double kTolerance = 1e-5;
-
 struct Verdict {
   double error = 0;     ///< The worst over the outputs.
   std::string failure;  ///< Empty if the variant passed.
@@ -22,8 +19,24 @@ double relative_error(const Tensor& actual, const Tensor& expected);
 
 /// Moves `trial`'s tensors to the device between guard zones, calls `launch`, and checks that the
 /// outputs match `expected`'s and that nothing else has changed.
-Verdict judge(const Operands& trial, const Operands& expected, Device device,
+Verdict judge(const Operands& trial, const Operands& expected, Device device, double tolerance,
               const std::function<void()>& launch);
+
+/// Replaces each operand with a copy on the device.
+void copy_operands(const Operands& operands, Device device);
+bool outputs_are_identical(const Operands& a, const Operands& b);
+
+/// Whether two launches on the same values give the same bits.
+template <class Op>
+bool repeats_itself(const Variant<Op>& variant, const Op& call) {
+  Op first = call;
+  Op second = call;
+  for (Op* copy : {&first, &second}) {
+    copy_operands(copy->operands(), variant.device);
+    launch_variant(variant, *copy);
+  }
+  return outputs_are_identical(first.operands(), second.operands());
+}
 
 /// `call` has its tensors on the CPU, and is left unchanged.
 template <class Op>
@@ -32,7 +45,7 @@ Verdict check_variant(const Variant<Op>& variant, const Op& call) {
   widen(expected.operands());
   expected.reference();
   Op trial = call;
-  return judge(trial.operands(), expected.operands(), variant.device,
+  return judge(trial.operands(), expected.operands(), variant.device, variant.tolerance,
                [&] { launch_variant(variant, trial); });
 }
 

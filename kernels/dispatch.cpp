@@ -31,6 +31,19 @@ Placement find_placement(std::string_view op, const Operands& operands) {
   return {*device, is_double};
 }
 
+int64_t bytes_of(const Operands& operands) {
+  size_t bytes = 0;
+  for (const auto* tensors : {&operands.inputs, &operands.outputs}) {
+    for (const Tensor* tensor : *tensors) bytes += tensor->bytes();
+  }
+  return static_cast<int64_t>(bytes);
+}
+
+LaunchHook& launch_hook() {
+  static LaunchHook hook;
+  return hook;
+}
+
 void launch_in_context(const VariantId& id, int64_t workspace_floats,
                        const std::function<void(const Context&)>& launch) {
   const Tensor workspace =

@@ -1,6 +1,7 @@
 #include "kernels/doctor.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "tensor/error.h"
 
@@ -16,16 +17,16 @@ std::string meeting_name(Device device) {
   return fmt::format("passed-{:016x}", std::hash<std::string>{}(meeting));
 }
 
-/// After a stray access a GPU refuses all further work, and every later variant would be blamed.
+}  // namespace
+
 void check_device_survived(const VariantId& id, const std::string& failure) {
   try {
     synchronize(id.device);
   } catch (const Error&) {
-    fail("{} variant {} left the GPU unusable ({}); use --device cpu", id.op, id.variant, failure);
+    fail("a kernel left the GPU unusable ({2}); run again with --without {0}={1}", id.op,
+         id.variant, failure);
   }
 }
-
-}  // namespace
 
 Diagnosis diagnose(const VariantEntry& variant, int examples) {
   Diagnosis diagnosis;
@@ -50,6 +51,12 @@ void vet_device(Device device, const Path& folder) {
   fmt::print(stderr, "Checking the kernels on {}\n", device_status(device).description);
   bool all_passed = true;
   for (const VariantEntry& variant : list_variants(device)) {
+    // Loading a vendor's library would hold up every first run, whether it is needed or not.
+    if (variant.is_vendor || !variant.is_available()) continue;
+    if (is_banned(variant.id)) {
+      all_passed = false;
+      continue;
+    }
     const Diagnosis diagnosis = diagnose(variant, kQuickExamples);
     if (diagnosis.failure.empty()) continue;
     warn("{} variant {} failed its check and will not be used ({})", variant.id.op,
@@ -63,8 +70,8 @@ void vet_device(Device device, const Path& folder) {
 }
 
 void vet_gpu_once() {
-  [[maybe_unused]] static const bool vetted =
-      (vet_device(Device::Cuda, cache_folder() / "doctor"), true);
+  static bool has_begun = false;  // The check itself comes through dispatch.
+  if (!std::exchange(has_begun, true)) vet_device(Device::Cuda, cache_folder() / "doctor");
 }
 
 }  // namespace fovea::kernels

@@ -7,7 +7,7 @@
 namespace fovea::kernels {
 
 constexpr int kQuickExamples = 12;
-constexpr int kFullExamples = 72;
+constexpr int kFullExamples = 80;
 
 struct Diagnosis {
   int examples = 0;  ///< How many the variant supported.
@@ -16,6 +16,10 @@ struct Diagnosis {
 };
 
 Diagnosis diagnose(const VariantEntry& variant, int examples);
+
+/// After a stray access a GPU refuses all further work, and every later variant would be blamed.
+/// This throws then, naming the one that failed.
+void check_device_survived(const VariantId& id, const std::string& failure);
 
 /// Runs the quick check, unless a note in `folder` says that this build has passed it on this
 /// device. A variant that fails is banned with a warning, and is checked again by the next run.

@@ -10,6 +10,12 @@ int64_t Example::size(int64_t limit) {
   return near_edge <= limit && integer(0, 3) > 0 ? near_edge : integer(1, limit);
 }
 
+Tensor Example::factor(Shape shape) {
+  Tensor tensor = input(std::move(shape));
+  for (float& value : tensor.mutable_values()) value = round_to(precision_, value);
+  return tensor;
+}
+
 Tensor Example::blank(Shape shape) {
   return Tensor::full(std::move(shape), std::numeric_limits<double>::quiet_NaN());
 }

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "kernels/op.h"
+#include "kernels/precision.h"
 #include "tensor/random.h"
 
 namespace fovea::kernels {
@@ -10,9 +11,11 @@ namespace fovea::kernels {
 /// The random draws behind one numbered example of an op. The same number gives the same call.
 class Example : public Random {
  public:
-  explicit Example(int number) : Random({static_cast<uint64_t>(number)}), number_(number) {}
+  explicit Example(int number, Precision precision = Precision::Fp32)
+      : Random({static_cast<uint64_t>(number)}), number_(number), precision_(precision) {}
 
   int number() const { return number_; }
+  Precision precision() const { return precision_; }
 
   /// Walks through `count` alternatives, so that none is left to chance.
   template <class Enum>
@@ -24,6 +27,8 @@ class Example : public Random {
   int64_t size(int64_t limit);
 
   Tensor input(Shape shape) { return normal_tensor(std::move(shape)); }
+  /// Values that the example's precision holds exactly, so that rounding them is no error.
+  Tensor factor(Shape shape);
   Tensor optional_input(Shape shape) { return coin() ? input(std::move(shape)) : Tensor(); }
 
   /// Filled with NaN, so that a value the kernel fails to write cannot pass.
@@ -33,6 +38,7 @@ class Example : public Random {
 
  private:
   int number_;
+  Precision precision_;
 };
 
 }  // namespace fovea::kernels

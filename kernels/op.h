@@ -6,9 +6,15 @@
 //   reference()  the plainest implementation, on F64 tensors, which defines the right answer;
 //   example()    a random call, for the checker. Examples 0 to kQuickExamples - 1 are doctor's
 //                quick check, so they should reach every variant.
+// It may also have
+//   flops()           its arithmetic, if that matters more than its memory traffic;
+//   key()             its shape as text, by which a tuning table picks a variant;
+//   finish_unfused()  optional work, which runs after a variant that does not fuse it.
+
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "tensor/tensor.h"
@@ -58,9 +64,16 @@ struct Operands {
 struct Context {
   Stream stream = nullptr;
   float* workspace = nullptr;
+  /// For timing a vendor's library fairly: the workspace still holds the operands as the last
+  /// launch converted them, and no converting is to be done, either way.
+  bool library_call_only = false;
 };
 
-/// One implementation of an op. Of those that support a call, the highest rung serves it.
+/// The largest relative L2 error that a variant may have, unless it declares another.
+constexpr double kTolerance = 1e-5;
+
+/// One implementation of an op. Of those that support a call, the highest rung serves it. One of
+/// rung 0 is used only when it is asked for, or as a last resort.
 template <class Op>
 struct Variant {
   const char* name = "";
@@ -69,6 +82,15 @@ struct Variant {
   bool (*supports)(const Op&) = nullptr;      ///< Null: every call.
   int64_t (*workspace)(const Op&) = nullptr;  ///< In floats. Null: none.
   void (*launch)(const Op&, const Context&) = nullptr;
+
+  // What a variant may declare about itself.
+  bool fuses_everything = false;  ///< It does the work of the op's finish_unfused() too.
+  bool is_deterministic = true;   ///< False if it adds floats with atomics.
+  bool is_vendor = false;
+  double tolerance = kTolerance;
+  Op (*example)(Example&) = nullptr;  ///< For one that supports too few of the op's own examples.
+  bool (*is_available)() = nullptr;   ///< For one that needs a library or a certain card.
+  std::string (*describe)(const Op&) = nullptr;  ///< How it serves a call: its tile or engine.
 };
 
 /// The op's table, which training, tests and benchmarks all read.

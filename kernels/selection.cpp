@@ -2,63 +2,91 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <limits>
 #include <map>
 #include <set>
+#include <tuple>
+#include <utility>
 
 #include "kernels/catalogue.h"
+#include "kernels/layer_scope.h"
 #include "tensor/error.h"
 
 namespace fovea::kernels {
 namespace {
 
-struct Preference {
-  std::string_view variant;
-  bool warned = false;
-};
-
 // The views point into the tables, which last as long as the program.
-std::map<std::pair<std::string_view, Device>, Preference> preferences;
+std::map<std::pair<std::string_view, Device>, std::string_view> preferences;
 std::set<VariantId> bans;
+std::map<std::tuple<std::string, std::string, Device>, std::string> tuning;
+std::vector<Unserved> unserved;
 
 }  // namespace
 
 void prefer_variant(std::string_view ops, std::string_view variant, Device device) {
   std::set<std::string_view> on_offer;
+  std::set<std::string_view> matching_ops;
+  std::string_view found;
   for (const VariantEntry& entry : list_variants(device)) {
     if (!op_matches(entry.id.op, ops)) continue;
+    matching_ops.insert(entry.id.op);
     on_offer.insert(entry.id.variant);
-    if (entry.id.variant == variant) preferences[{entry.id.op, device}] = {entry.id.variant};
+    if (entry.id.variant != variant) continue;
+    if (!entry.is_available())
+      fail("{} variant {} needs a library or a card that is not here", ops, variant);
+    found = entry.id.variant;
   }
-  if (on_offer.empty()) fail("there is no op '{}'; `fovea doctor` lists them", ops);
-  if (!on_offer.contains(variant)) {
+  if (on_offer.empty()) fail("there is no op '{}'; `fovea kernels` lists them", ops);
+  if (found.empty()) {
     fail("{} has no variant '{}' on {}: choose from {}", ops, variant, to_string(device),
          fmt::join(on_offer, ", "));
   }
+  // For passes that the variant lacks too, so that they are reported as unserved.
+  for (const std::string_view op : matching_ops) preferences[{op, device}] = found;
 }
 
+std::string_view preferred_variant(std::string_view op, Device device) {
+  const auto found = preferences.find({op, device});
+  return found != preferences.end() ? found->second : "";
+}
+
+std::vector<Unserved> take_unserved() { return std::exchange(unserved, {}); }
+
 void ban_variant(const VariantId& id) { bans.insert(id); }
+bool is_banned(const VariantId& id) { return bans.contains(id); }
+
+void set_tuned_variant(const std::string& op, const std::string& key, Device device,
+                       std::string variant) {
+  tuning[{op, key, device}] = std::move(variant);
+}
+
+bool has_tuning() { return !tuning.empty(); }
+
+std::string_view tuned_variant(const std::string& op, const std::string& key, Device device) {
+  const auto found = tuning.find({op, key, device});
+  return found != tuning.end() ? std::string_view(found->second) : "";
+}
 
 void reset_selection() {
   preferences.clear();
   bans.clear();
+  tuning.clear();
+  unserved.clear();
 }
 
-int priority_of(const VariantId& id, int rung) {
-  if (bans.contains(id)) return kBanned;
-  const auto preference = preferences.find({id.op, id.device});
-  const bool preferred =
-      preference != preferences.end() && preference->second.variant == id.variant;
-  return preferred ? std::numeric_limits<int>::max() : rung;
+int priority_of(const VariantId& id, int rung, std::string_view tuned) {
+  constexpr int kHighest = std::numeric_limits<int>::max();
+  if (is_banned(id)) return kBanned;
+  if (preferred_variant(id.op, id.device) == id.variant) return kHighest;
+  return tuned == id.variant ? kHighest - 1 : rung;
 }
 
-void warn_if_not_preferred(const VariantId& chosen) {
-  const auto found = preferences.find({chosen.op, chosen.device});
-  if (found == preferences.end()) return;
-  Preference& preference = found->second;
-  if (preference.variant == chosen.variant || std::exchange(preference.warned, true)) return;
-  warn("{}: variant {} cannot serve every call; {} serves at least one", chosen.op,
-       preference.variant, chosen.variant);
+void note_choice(const VariantId& chosen) {
+  const std::string_view wanted = preferred_variant(chosen.op, chosen.device);
+  if (wanted.empty() || wanted == chosen.variant) return;
+  Unserved layer{chosen.op, LayerScope::path(), wanted, chosen.variant};
+  if (std::ranges::count(unserved, layer) == 0) unserved.push_back(std::move(layer));
 }
 
 void fail_without_variant(std::string_view op, Device device) {

@@ -1,7 +1,10 @@
-// What overrides the order of a table: the user's preferences, and bans after a failed check.
+// What overrides the order of a table: the user's preferences, tuning, and bans after a failed
+// check.
 #pragma once
 
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "tensor/device.h"
 
@@ -19,14 +22,37 @@ struct VariantId {
 /// "conv" for all three passes. Throws if the device has no such variant.
 void prefer_variant(std::string_view ops, std::string_view variant, Device device);
 
-void ban_variant(const VariantId& id);
+/// Empty if there is no preference.
+std::string_view preferred_variant(std::string_view op, Device device);
 
-/// Forgets all preferences and bans.
+/// A layer for which a preferred variant had to give way to another.
+struct Unserved {
+  std::string_view op;
+  std::string layer;
+  std::string_view wanted;
+  std::string_view used;
+
+  auto operator<=>(const Unserved&) const = default;
+};
+
+/// All since the last call, each once, in the order that they were met.
+std::vector<Unserved> take_unserved();
+
+void ban_variant(const VariantId& id);
+bool is_banned(const VariantId& id);
+
+/// For calls of one op and key(), uses `variant` unless another is preferred. See tuning.h.
+void set_tuned_variant(const std::string& op, const std::string& key, Device device,
+                       std::string variant);
+bool has_tuning();
+std::string_view tuned_variant(const std::string& op, const std::string& key, Device device);
+
+/// Forgets all preferences, bans and tuning.
 void reset_selection();
 
 constexpr int kBanned = -1;
-int priority_of(const VariantId& id, int rung);
-void warn_if_not_preferred(const VariantId& chosen);
+int priority_of(const VariantId& id, int rung, std::string_view tuned);
+void note_choice(const VariantId& chosen);
 [[noreturn]] void fail_without_variant(std::string_view op, Device device);
 
 }  // namespace fovea::kernels

@@ -5,18 +5,16 @@
 namespace fovea {
 namespace {
 
-constexpr int64_t kWidth = 64;
-
 Conv2d conv(int64_t inputs, int64_t outputs, int64_t window, int64_t stride = 1) {
   return {inputs, outputs, window, {.stride = stride, .padding = window / 2}};
 }
 
 /// x + batchnorm(conv(body(x))): the shape of each block, and of the trunk that holds them all.
 struct Residual : Module {
-  explicit Residual(Sequential layers)
+  Residual(int64_t width, Sequential layers)
       : body(add_module("body", std::move(layers))),
-        last_conv(add_module("conv", conv(kWidth, kWidth, 3))),
-        last_norm(add_module("bn", BatchNorm(kWidth))) {}
+        last_conv(add_module("conv", conv(width, width, 3))),
+        last_norm(add_module("bn", BatchNorm(width))) {}
 
   Variable forward(const Variable& x) override {
     return last_norm.after(last_conv, body(x), /*residual=*/x);
@@ -27,21 +25,23 @@ struct Residual : Module {
   BatchNorm& last_norm;
 };
 
-Sequential doubling() { return Sequential(conv(kWidth, 4 * kWidth, 3), PixelShuffle(2), PRelu()); }
+Sequential doubling(int64_t width) {
+  return Sequential(conv(width, 4 * width, 3), PixelShuffle(2), PRelu());
+}
 
 }  // namespace
 
-Sequential srresnet() {
+Sequential srresnet(int blocks, int64_t width) {
   Sequential model;
-  model.add("stem", Sequential(conv(3, kWidth, 9), PRelu()));
-  Sequential blocks;
-  for (int block = 0; block < 16; ++block) {
-    blocks.add(Residual(Sequential(conv(kWidth, kWidth, 3), BatchNorm(kWidth), PRelu())));
+  model.add("stem", Sequential(conv(3, width, 9), PRelu()));
+  Sequential trunk;
+  for (int block = 0; block < blocks; ++block) {
+    trunk.add(Residual(width, Sequential(conv(width, width, 3), BatchNorm(width), PRelu())));
   }
-  model.add("trunk", Residual(std::move(blocks)));
-  model.add("up1", doubling());
-  model.add("up2", doubling());
-  model.add("output", conv(kWidth, 3, 9));
+  model.add("trunk", Residual(width, std::move(trunk)));
+  model.add("up1", doubling(width));
+  model.add("up2", doubling(width));
+  model.add("output", conv(width, 3, 9));
   return model;
 }
 

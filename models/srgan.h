@@ -8,7 +8,7 @@ namespace fovea {
 
 /// The generator. It takes RGB from 0 to 1, of any size, and gives four times the height and width,
 /// with -1 for black and 1 for white.
-Sequential srresnet();
+Sequential srresnet(int blocks = 16, int64_t width = 64);
 
 /// Logits for 96x96 images. SRGAN has one, which is high for a real photo.
 Sequential discriminator(const NetworkOptions& options = {.classes = 1});

@@ -12,10 +12,11 @@ class FoldedConv {
  public:
   /// Folds again only if one of the tensors has been replaced or written to since the last call.
   void refresh(const Variable& conv_weight, const Variable& conv_bias, const BatchNormTensors& norm,
-               float epsilon);
+               float epsilon, const Variable& prelu_slope);
 
   Variable weight;
   Variable bias;
+  Activation prelu;  ///< With its slope fixed, PReLU is a LeakyReLU.
 
  private:
   struct Source {

@@ -4,8 +4,6 @@
 #include <array>
 
 #include "autograd/graph.h"
-#include "kernels/counter/counter.h"
-#include "kernels/dispatch.h"
 #include "tensor/error.h"
 
 namespace fovea {
@@ -39,33 +37,52 @@ BatchNorm::BatchNorm(int64_t channels, Activation activation, float momentum, fl
     : tensors{add_parameter("weight", Tensor::full({channels}, 1)),
               add_parameter("bias", Tensor::zeros({channels})),
               add_buffer("running_mean", Tensor::zeros({channels})),
-              add_buffer("running_var", Tensor::full({channels}, 1))},
-      options_{.momentum = momentum, .epsilon = epsilon, .activation = activation},
-      batches_seen_(add_buffer("num_batches_tracked", new_counter())) {}
+              add_buffer("running_var", Tensor::full({channels}, 1)),
+              add_buffer("num_batches_tracked", new_counter())},
+      options_{.momentum = momentum, .epsilon = epsilon, .activation = activation} {}
 
 Variable BatchNorm::operator()(const Variable& x, const Variable& residual) {
-  return in_scope([&] { return normalise(x, residual); });
+  return in_scope([&] { return normalise(x, {residual}); });
 }
 
-Variable BatchNorm::after(Conv2d& conv, const Variable& x, const Variable& residual) {
-  if (!can_fold_into(conv)) return (*this)(conv(x), residual);
-  folded_.refresh(conv.weight, conv.bias, tensors, options_.epsilon);
-  return conv2d(x, folded_.weight, folded_.bias, conv.geometry_, options_.activation, residual);
+Variable BatchNorm::after(Conv2d& conv, const Variable& x, const Variable& residual,
+                          const Variable& slope) {
+  // A trace shows the layers as they were written.
+  const bool can_fuse = fusion_enabled() && Tracer::active() == nullptr &&
+                        conv.weight.dim(0) == tensors.weight.dim(0);
+  if (can_fuse && can_fold_into(conv, slope)) return fold_into(conv, x, residual, slope);
+
+  BatchNormFusion fusion{residual, slope};
+  const auto problem = kernels::ConvProblem::from(x.shape(), conv.weight.shape(), conv.geometry_);
+  if (can_fuse && measures() && problem.y().size() > problem.out_channels) {
+    fusion.measured = statistics_for(tensors, options_.momentum);
+  }
+  const Variable y = conv.in_scope([&] {
+    return conv2d(x, conv.weight, conv.bias, conv.geometry_, conv.activation_, {}, fusion.measured);
+  });
+  return in_scope([&] { return normalise(y, fusion); });
 }
 
-// A trace shows the layers as they were written.
-bool BatchNorm::can_fold_into(const Conv2d& conv) const {
-  return !measures() && fusion_enabled() && Tracer::active() == nullptr &&
-         conv.activation_.is_identity() && conv.weight.dim(0) == tensors.weight.dim(0) &&
-         std::ranges::none_of(std::array{conv.weight, conv.bias, tensors.weight, tensors.bias},
-                              needs_gradient);
+bool BatchNorm::can_fold_into(const Conv2d& conv, const Variable& slope) const {
+  return !measures() && conv.activation_.is_identity() &&
+         (!slope || (slope.value().size() == 1 && options_.activation.is_identity())) &&
+         std::ranges::none_of(
+             std::array{conv.weight, conv.bias, tensors.weight, tensors.bias, slope},
+             needs_gradient);
 }
 
-Variable BatchNorm::normalise(const Variable& x, const Variable& residual) {
+Variable BatchNorm::fold_into(Conv2d& conv, const Variable& x, const Variable& residual,
+                              const Variable& slope) {
+  return conv.in_scope([&] {
+    folded_.refresh(conv.weight, conv.bias, tensors, options_.epsilon, slope);
+    return conv2d(x, folded_.weight, folded_.bias, conv.geometry_,
+                  slope ? folded_.prelu : options_.activation, residual);
+  });
+}
+
+Variable BatchNorm::normalise(const Variable& x, const BatchNormFusion& fusion) {
   options_.training = measures();
-  Variable y = batch_norm(x, tensors, options_, residual);
-  if (measures()) kernels::run(kernels::Increment{batches_seen_.value()});
-  return y;
+  return batch_norm(x, tensors, options_, fusion);
 }
 
 Dropout::Dropout(float probability)

@@ -55,9 +55,10 @@ class BatchNorm : public Module {
   /// Adds `residual` before the activation.
   Variable operator()(const Variable& x, const Variable& residual);
 
-  /// Normalises conv(x). In inference that is a single convolution, with this layer folded into
-  /// its weights and bias.
-  Variable after(Conv2d& conv, const Variable& x, const Variable& residual = {});
+  /// Normalises conv(x), and then applies PReLU if there is a `slope`. In training the convolution
+  /// measures the statistics, and in inference this layer is folded into its weights and bias.
+  Variable after(Conv2d& conv, const Variable& x, const Variable& residual = {},
+                 const Variable& slope = {});
 
   /// From now on it uses the stored statistics in training too. Its weight and bias still learn.
   void keep_statistics() { keeps_statistics_ = true; }
@@ -68,13 +69,15 @@ class BatchNorm : public Module {
   Variable forward(const Variable& x) override { return normalise(x, {}); }
 
  private:
-  Variable normalise(const Variable& x, const Variable& residual);
+  Variable normalise(const Variable& x, const BatchNormFusion& fusion);
+  Variable fold_into(Conv2d& conv, const Variable& x, const Variable& residual,
+                     const Variable& slope);
 
   bool measures() const { return is_training() && !keeps_statistics_; }
-  bool can_fold_into(const Conv2d& conv) const;
+  bool can_fold_into(const Conv2d& conv, const Variable& slope) const;
 
   BatchNormOptions options_;
-  Variable batches_seen_;
+
   FoldedConv folded_;
   bool keeps_statistics_ = false;
 };
@@ -161,9 +164,19 @@ struct GlobalMaxPool : Lambda {
   GlobalMaxPool() : Lambda(global_max_pool) {}
 };
 
-struct PixelShuffle : Lambda {
-  explicit PixelShuffle(int64_t factor)
-      : Lambda([=](const Variable& x) { return pixel_shuffle(x, factor); }) {}
+class PixelShuffle : public Module {
+ public:
+  explicit PixelShuffle(int64_t factor) : factor_(factor) {}
+
+  Variable with_prelu(const Variable& x, const Variable& slope) const {
+    return in_scope([&] { return pixel_shuffle(x, factor_, slope); });
+  }
+
+ protected:
+  Variable forward(const Variable& x) override { return pixel_shuffle(x, factor_); }
+
+ private:
+  int64_t factor_;
 };
 
 struct Flatten : Lambda {

@@ -5,6 +5,7 @@
 
 #include "autograd/trace.h"
 #include "kernels/copy/copy.h"
+#include "kernels/layer_scope.h"
 #include "tensor/error.h"
 
 namespace fovea {
@@ -27,6 +28,7 @@ Variable Module::operator()(const Variable& x) {
 }
 
 Variable Module::in_scope(const std::function<Variable()>& body) const {
+  const kernels::LayerScope scope(name_);
   Tracer* tracer = Tracer::active();
   if (tracer == nullptr) return body();
   tracer->enter(name_, class_name(*this));

@@ -97,8 +97,8 @@ class Module {
   bool frozen_ = false;
 };
 
-/// Its parts, one after another. Unnamed parts are numbered from 0, as in PyTorch. A BatchNorm that
-/// follows a Conv2d is folded into it for inference.
+/// Its parts, one after another. Unnamed parts are numbered from 0, as in PyTorch. Neighbours that
+/// have a fused form run as one: Conv2d, BatchNorm and perhaps PRelu, or PixelShuffle and PRelu.
 class Sequential : public Module {
  public:
   Sequential() = default;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "autograd/variable.h"
+#include "kernels/loss_scale/loss_scale.h"
 #include "kernels/optimizer/optimizer.h"
 
 namespace fovea {
@@ -14,12 +15,17 @@ class Optimizer {
   Optimizer(const std::vector<Variable>& parameters, kernels::UpdateRule rule,
             double learning_rate);
 
+  /// loss.backward(), and in fp16 with the loss scaled up, so that small gradients survive. step()
+  /// then undoes the scale, or skips its update and lowers the scale if a gradient overflowed.
+  void backward(const Variable& loss);
+
   /// Updates each parameter that has a gradient, and then clears the gradient.
   void step();
 
-  /// For a schedule: call it before each step.
+  /// For a schedule: call it before each step, and outside a step that is replayed.
   void set_learning_rate(double rate);
   double learning_rate() const { return learning_rate_.item(); }
+  double loss_scale() const { return scaling_.scale ? scaling_.scale.item() : 1; }
 
  private:
   struct Slot {
@@ -28,13 +34,15 @@ class Optimizer {
     Tensor square;
   };
 
-  void count_step();
-  void update(Slot& slot, const Tensor& step);
+  void count_step(const Tensor& unless);
+  std::vector<kernels::OptimizerStep::Slot> take_gradients();
 
   kernels::UpdateRule rule_;
   std::vector<Slot> slots_;
   Tensor learning_rate_;
   Tensor steps_;  ///< One for each parameter, as a frozen one does not count.
+  kernels::AdjustLossScale scaling_;
+  bool gradients_are_scaled_ = false;
 };
 
 struct SgdOptions {

@@ -1,19 +1,48 @@
+#include "autograd/trace.h"
 #include "nn/layers.h"
 
 namespace fovea {
+namespace {
+
+/// The parts that have yet to run.
+class Remaining {
+ public:
+  Remaining(const Sequential& parts, size_t end) : parts_(parts), end_(end) {}
+
+  /// Takes the next part if it is a Layer, and otherwise gives null.
+  template <class Layer>
+  Layer* take() {
+    Layer* layer = next_ < end_ ? dynamic_cast<Layer*>(&parts_.part(next_)) : nullptr;
+    if (layer != nullptr) ++next_;
+    return layer;
+  }
+
+  /// A trace shows PReLU as a layer of its own.
+  Variable take_slope() {
+    const PRelu* prelu = Tracer::active() == nullptr ? take<PRelu>() : nullptr;
+    return prelu != nullptr ? prelu->weight : Variable();
+  }
+
+ private:
+  const Sequential& parts_;
+  size_t end_;
+  size_t next_ = 0;
+};
+
+Variable run_fused(Module& part, Remaining& remaining, const Variable& x) {
+  if (const auto* shuffle = dynamic_cast<PixelShuffle*>(&part))
+    return shuffle->with_prelu(x, remaining.take_slope());
+  auto* conv = dynamic_cast<Conv2d*>(&part);
+  BatchNorm* norm = conv != nullptr ? remaining.take<BatchNorm>() : nullptr;
+  return norm != nullptr ? norm->after(*conv, x, {}, remaining.take_slope()) : part(x);
+}
+
+}  // namespace
 
 Variable Sequential::run_first(size_t count, const Variable& x) const {
+  Remaining remaining(*this, count);
   Variable y = x;
-  for (size_t i = 0; i < count; ++i) {
-    auto* conv = dynamic_cast<Conv2d*>(&part(i));
-    auto* norm = i + 1 < count ? dynamic_cast<BatchNorm*>(&part(i + 1)) : nullptr;
-    if (conv != nullptr && norm != nullptr) {
-      y = norm->after(*conv, y);
-      ++i;
-    } else {
-      y = part(i)(y);
-    }
-  }
+  while (auto* part = remaining.take<Module>()) y = run_fused(*part, remaining, y);
   return y;
 }
 

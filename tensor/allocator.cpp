@@ -21,11 +21,10 @@ size_t block_size(size_t bytes) {
 void* CachingAllocator::acquire(size_t bytes) {
   const std::scoped_lock lock(mutex_);
   const size_t size = block_size(bytes);
-  std::vector<void*>& blocks = free_blocks_[size];
-  if (blocks.empty()) blocks.push_back(allocate_from_system(size));
-  void* block = blocks.back();  // The one freed last is the likeliest to be in the CPU's cache.
-  blocks.pop_back();
+  void* block = take_block(size);
+  if (private_pool_ != nullptr) owners_[block] = private_pool_;
   stats_.used_bytes += size;
+  stats_.peak_used_bytes = std::max(stats_.peak_used_bytes, stats_.used_bytes);
   backend(device_).begin_use(block, bytes);
   return block;
 }
@@ -34,13 +33,48 @@ void CachingAllocator::give_back(void* block, size_t bytes) {
   const std::scoped_lock lock(mutex_);
   const size_t size = block_size(bytes);
   backend(device_).end_use(block);
-  free_blocks_[size].push_back(block);
+  const auto owner = owners_.find(block);
+  (owner != owners_.end() ? *owner->second : free_blocks_)[size].push_back(block);
   stats_.used_bytes -= size;
 }
 
 MemoryStats CachingAllocator::stats() {
   const std::scoped_lock lock(mutex_);
   return stats_;
+}
+
+void CachingAllocator::reset_peak() {
+  const std::scoped_lock lock(mutex_);
+  stats_.peak_used_bytes = stats_.used_bytes;
+}
+
+void CachingAllocator::set_private_pool(BlockPool* pool) {
+  const std::scoped_lock lock(mutex_);
+  private_pool_ = pool;
+}
+
+bool CachingAllocator::is_in(const BlockPool& pool, void* block) {
+  const std::scoped_lock lock(mutex_);
+  const auto owner = owners_.find(block);
+  return owner != owners_.end() && owner->second == &pool;
+}
+
+void CachingAllocator::dissolve(BlockPool& pool) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(owners_, [&](const auto& entry) { return entry.second == &pool; });
+  for (const auto& [size, blocks] : pool)
+    std::ranges::copy(blocks, std::back_inserter(free_blocks_[size]));
+  pool.clear();
+}
+
+void* CachingAllocator::take_block(size_t size) {
+  for (BlockPool* pool : {private_pool_, &free_blocks_}) {
+    if (pool == nullptr || (*pool)[size].empty()) continue;
+    void* block = (*pool)[size].back();  // The one freed last is the likeliest to be in the cache.
+    (*pool)[size].pop_back();
+    return block;
+  }
+  return allocate_from_system(size);
 }
 
 void* CachingAllocator::allocate_from_system(size_t bytes) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <unordered_map>
 #include <vector>
 
 #include "tensor/device.h"
@@ -14,7 +15,11 @@ struct MemoryStats {
   int64_t system_allocations = 0;  ///< Stops growing once a training loop is warm.
   size_t reserved_bytes = 0;       ///< Held from the system, in use or cached.
   size_t used_bytes = 0;
+  size_t peak_used_bytes = 0;
 };
+
+/// Free blocks by size.
+using BlockPool = std::map<size_t, std::vector<void*>>;
 
 /// Keeps freed blocks for reuse. Every training step asks for the same sizes, so after the first
 /// there are no page faults on the CPU and no cudaMalloc, which stalls a GPU.
@@ -25,14 +30,25 @@ class CachingAllocator {
   void* acquire(size_t bytes);
   void give_back(void* block, size_t bytes);
   MemoryStats stats();
+  /// The peak starts again from what is in use now.
+  void reset_peak();
+
+  /// A recorded step writes to its blocks at every replay, so nothing else may have them. While a
+  /// pool is set, each block that is acquired becomes that pool's, until the pool is dissolved.
+  void set_private_pool(BlockPool* pool);
+  bool is_in(const BlockPool& pool, void* block);
+  void dissolve(BlockPool& pool);
 
  private:
+  void* take_block(size_t size);
   void* allocate_from_system(size_t bytes);
   void empty_cache();
 
   Device device_;
   std::mutex mutex_;
-  std::map<size_t, std::vector<void*>> free_blocks_;
+  BlockPool free_blocks_;
+  BlockPool* private_pool_ = nullptr;
+  std::unordered_map<void*, BlockPool*> owners_;
   MemoryStats stats_;
 };
 

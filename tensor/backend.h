@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <memory>
 #include <string>
 
 #include "tensor/device.h"
@@ -21,6 +23,22 @@ class Backend {
 
   virtual Stream stream() { return nullptr; }
   virtual void synchronize() {}
+
+  /// Returns a function that waits for the work queued so far, and not for any after it.
+  virtual std::function<void()> fence() {
+    return [] {};
+  }
+
+  /// Host memory that the device can copy to and from while the host goes on.
+  virtual std::shared_ptr<std::byte[]> allocate_pinned(size_t bytes) {
+    return std::make_unique<std::byte[]>(bytes);
+  }
+  /// Like copy(), but it may overtake the work queued before it, which must not touch its memory.
+  virtual void copy_ahead(void* to, const void* from, size_t bytes) { copy(to, from, bytes); }
+
+  /// Between these, work is noted and not run. The function returned queues all of it.
+  virtual void begin_recording() {}
+  virtual std::function<void()> end_recording() { return nullptr; }
 
   /// A cached block starts or stops serving a tensor. The emulator takes its bounds from these.
   virtual void begin_use(void* /*block*/, size_t /*bytes*/) {}

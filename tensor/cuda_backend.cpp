@@ -10,14 +10,15 @@ void check(cudaError_t status, const char* action) {
   if (status != cudaSuccess) fail("CUDA could not {}: {}", action, cudaGetErrorString(status));
 }
 
-/// The first visible GPU, with one stream. Because all work shares that stream, a freed block can
-/// serve the next tensor while kernels that read it are still queued.
+/// The first visible GPU, with one stream for its work. Because all work shares that stream, a
+/// freed block can serve the next tensor while kernels that read it are still queued.
 class CudaBackend final : public Backend {
  public:
   CudaBackend() {
     const DeviceStatus status = cuda_status();
     if (!status.available) fail("cannot use device cuda: {}", status.description);
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "create a stream");
+    check(cudaStreamCreateWithFlags(&copy_stream_, cudaStreamNonBlocking), "create a stream");
   }
 
   void* allocate(size_t bytes) override {
@@ -40,8 +41,52 @@ class CudaBackend final : public Backend {
   Stream stream() override { return stream_; }
   void synchronize() override { check(cudaStreamSynchronize(stream_), "finish its work"); }
 
+  std::function<void()> fence() override {
+    return [event = event_on(stream_)] {
+      check(cudaEventSynchronize(event.get()), "finish its work");
+    };
+  }
+
+  std::shared_ptr<std::byte[]> allocate_pinned(size_t bytes) override {
+    void* block = nullptr;
+    check(cudaMallocHost(&block, bytes), "pin host memory");
+    return {static_cast<std::byte*>(block), cudaFreeHost};
+  }
+
+  void copy_ahead(void* to, const void* from, size_t bytes) override {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, copy_stream_), "copy memory");
+    check(cudaStreamWaitEvent(stream_, event_on(copy_stream_).get(), 0), "wait for a copy");
+  }
+
+  // Relaxed, because the allocator may need cudaMalloc meanwhile.
+  void begin_recording() override {
+    check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeRelaxed), "begin a graph");
+  }
+
+  std::function<void()> end_recording() override {
+    cudaGraph_t graph = nullptr;
+    check(cudaStreamEndCapture(stream_, &graph), "capture a graph");
+    cudaGraphExec_t executable = nullptr;
+    const cudaError_t status = cudaGraphInstantiateWithFlags(&executable, graph, 0);
+    cudaGraphDestroy(graph);
+    check(status, "prepare a graph");
+    return [this, owned = std::shared_ptr<CUgraphExec_st>(executable, cudaGraphExecDestroy)] {
+      check(cudaGraphLaunch(owned.get(), stream_), "launch a graph");
+    };
+  }
+
  private:
+  /// CUDA keeps a destroyed event for as long as something waits on it.
+  static std::shared_ptr<CUevent_st> event_on(cudaStream_t stream) {
+    cudaEvent_t event = nullptr;
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "create an event");
+    std::shared_ptr<CUevent_st> owned(event, cudaEventDestroy);
+    check(cudaEventRecord(event, stream), "record an event");
+    return owned;
+  }
+
   cudaStream_t stream_ = nullptr;
+  cudaStream_t copy_stream_ = nullptr;
 };
 
 DeviceStatus query_gpu() {

@@ -5,6 +5,7 @@
 
 #include "tensor/backend.h"
 #include "tensor/error.h"
+#include "tensor/recording.h"
 
 namespace fovea {
 namespace {
@@ -52,6 +53,9 @@ Device find_device(std::string_view name) {
   fail("unknown device '{}': choose auto, cpu, cuda or emu", name);
 }
 
-void synchronize(Device device) { backend(device).synchronize(); }
+void synchronize(Device device) {
+  Recording::forbid("wait for the device");
+  backend(device).synchronize();
+}
 
 }  // namespace fovea

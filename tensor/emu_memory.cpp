@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -24,6 +25,7 @@ struct Arena {
       nullptr, kAddressSpaceBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
   size_t used = kMinimumGap;
   std::map<uintptr_t, size_t> tensors;
+  std::optional<std::vector<std::function<void()>>> recording;
 };
 
 Arena& arena() {
@@ -71,23 +73,43 @@ class EmuBackend final : public Backend {
   void release(void* /*block*/) override {}  // Addresses are never handed to another block.
 
   void copy(void* to, const void* from, size_t bytes) override {
-    with_access({to, from}, bytes, [&] { std::memmove(to, from, bytes); });
+    enqueue([=] { with_access({to, from}, bytes, [&] { std::memmove(to, from, bytes); }); });
   }
 
+  // These two are recorded as well, so that a replay has the same bounds and the same poison.
   void begin_use(void* block, size_t bytes) override {
-    with_access({block}, bytes, [&] {
-      std::memset(block, kPoisonByte, bytes);
-      arena().tensors[reinterpret_cast<uintptr_t>(block)] = bytes;
+    enqueue([=] {
+      with_access({block}, bytes, [&] {
+        std::memset(block, kPoisonByte, bytes);
+        arena().tensors[reinterpret_cast<uintptr_t>(block)] = bytes;
+      });
     });
   }
 
   void end_use(void* block) override {
-    const std::scoped_lock lock(arena().mutex);
-    arena().tensors.erase(reinterpret_cast<uintptr_t>(block));
+    enqueue([=] {
+      const std::scoped_lock lock(arena().mutex);
+      arena().tensors.erase(reinterpret_cast<uintptr_t>(block));
+    });
+  }
+
+  void begin_recording() override { arena().recording.emplace(); }
+
+  std::function<void()> end_recording() override {
+    return [steps = std::exchange(arena().recording, std::nullopt)
+                        .value_or(std::vector<std::function<void()>>())] {
+      for (const std::function<void()>& work : steps) work();
+    };
   }
 };
 
 }  // namespace
+
+void enqueue(std::function<void()> work) {
+  auto& recording = arena().recording;
+  if (!recording) return work();
+  recording->push_back(std::move(work));
+}
 
 Range address_space() { return {reinterpret_cast<uintptr_t>(arena().base), kAddressSpaceBytes}; }
 

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 
 namespace fovea::emu_memory {
@@ -26,6 +27,9 @@ Range address_space();
 /// The bytes of the last live tensor that starts at or before the address; empty if none does.
 /// Call it while the memory is unlocked.
 Range tensor_before(uintptr_t address);
+
+/// The device's stream: work runs at once, or is noted for later while a step is being recorded.
+void enqueue(std::function<void()> work);
 
 /// Makes all device memory accessible while it lives.
 class Unlocked {

@@ -6,6 +6,7 @@
 #include "tensor/allocator.h"
 #include "tensor/backend.h"
 #include "tensor/error.h"
+#include "tensor/recording.h"
 
 namespace fovea {
 namespace {
@@ -129,6 +130,7 @@ void Tensor::copy_from(const Tensor& source) {
   // Between devices one side is the host, whose memory is not safe to use until the copy is done.
   const Tensor from = device() == Device::Cpu ? source : source.to(Device::Cpu);
   const Device other = device() == Device::Cpu ? source.device() : device();
+  Recording::forbid("copy a tensor to or from the host");
   backend(other).copy(raw_data(), from.raw_data(), bytes());
   synchronize(other);
 }
@@ -140,9 +142,15 @@ double Tensor::item() const {
 
 Device Tensor::device() const { return storage().device; }
 int64_t Tensor::version() const { return storage().version; }
-void Tensor::mark_changed() { storage().version += 1; }
+void Tensor::mark_changed() {
+  storage().version += 1;
+  if (Recording* recording = Recording::active())
+    recording->note(*this, storage_->block, /*is_written=*/true);
+}
 
 std::byte* Tensor::raw_data() const {
+  if (Recording* recording = Recording::active())
+    recording->note(*this, storage().block, /*is_written=*/false);
   return static_cast<std::byte*>(storage().block) + offset_ * size_of(dtype_);
 }
 

@@ -156,6 +156,9 @@ TEST_CASE("a mistake gets one line and a failing status") {
   check("bench train-everything", 1, "unknown workload");
   check("doctor --kernel conv=fastest", 1, "no variant 'fastest'");
   check("doctor --kernel conv", 2, "not OP=VARIANT");
+  check("bench --precision bf16 --device cpu", 1, "the CPU computes in fp32");
+  check("bench --precision bf16 --device emu", 1, "add --emu-card sm_80");
+  check("kernels resnet19", 1, "is not a shape");
   check("train --batch 0", 2, "--batch: 0 is not a number from 1");
   check("train --lr nan", 2, "--lr");
   check("train --epochs 1 --steps 1", 2, "excludes");

@@ -155,10 +155,10 @@ TEST_CASE("batchnorm, fused and not") {
     for (const Activation activation :
          {Activation(), Activation::relu(), Activation::leaky_relu(0.2F)}) {
       check("training", {image, {3}, {3}, image}, [&](Inputs in) {
-        return batch_norm(in[0], {in[1], in[2]}, {.activation = activation}, in[3]);
+        return batch_norm(in[0], {in[1], in[2]}, {.activation = activation}, {in[3]});
       });
       check("its input as the residual", {image, {3}, {3}}, [&](Inputs in) {
-        return batch_norm(in[0], {in[1], in[2]}, {.activation = activation}, in[0]);
+        return batch_norm(in[0], {in[1], in[2]}, {.activation = activation}, {in[0]});
       });
       check("evaluation", {{4, 3}, {3}, {3}}, [&](Inputs in) {
         return batch_norm(
@@ -180,6 +180,18 @@ TEST_CASE("losses") {
   check("mse", pair, [](Inputs in) { return mse_loss(in[0], in[1]); });
   check("l1", pair, [](Inputs in) { return l1_loss(in[0], in[1]); });
   check("bce", pair, [](Inputs in) { return bce_with_logits(in[0], sigmoid(in[1])); });
+}
+
+TEST_CASE("PReLU, fused and not") {
+  for (const bool fused : {false, true}) {
+    set_fusion(fused);
+    for (const int64_t slopes : {1, 2}) {
+      check("after pixel_shuffle", {{2, 2, 3, 8}, {slopes}},
+            [](Inputs in) { return pixel_shuffle(in[0], 2, in[1]); });
+      check("after batch_norm", {{3, 4, 2}, {2}, {2}, {slopes}},
+            [](Inputs in) { return batch_norm(in[0], {in[1], in[2]}, {}, {.slope = in[3]}); });
+    }
+  }
 }
 
 TEST_SUITE_END();

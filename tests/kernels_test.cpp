@@ -19,7 +19,11 @@ using kernels::ConvProblem;
 
 void check_all_variants(Device device, int examples) {
   for (const kernels::VariantEntry& variant : kernels::list_variants(device)) {
-    const kernels::Diagnosis diagnosis = kernels::diagnose(variant, examples);
+    if (!variant.is_available()) continue;
+    // The tiles of a rung are checked with it as well as alone.
+    const bool is_a_tile = device == Device::Emu && variant.rung == 0;
+    const kernels::Diagnosis diagnosis =
+        kernels::diagnose(variant, is_a_tile ? kernels::kQuickExamples : examples);
     INFO(variant.id.op, " ", variant.id.variant, " on ", to_string(device));
     CHECK(diagnosis.failure == "");
     CHECK(diagnosis.examples > 0);
@@ -75,6 +79,20 @@ TEST_CASE("every op has a variant on every device, and the quick check reaches e
     CHECK(served == all_ops);
     check_all_variants(device, kernels::kQuickExamples);
   }
+}
+
+TEST_CASE("a variant repeats its bits, unless it declares that it may not") {
+  kernels::emulator::settings().watch = false;
+  for (const Device device : devices()) {
+    for (const kernels::VariantEntry& variant : kernels::list_variants(device)) {
+      INFO(variant.id.op, " ", variant.id.variant, " on ", to_string(device));
+      const bool repeats =
+          variant.repeats(0) && variant.repeats(1) && variant.repeats(6) && variant.repeats(7);
+      if (variant.is_deterministic) CHECK(repeats);
+      if (variant.id.variant == "atomic") CHECK_FALSE(repeats);
+    }
+  }
+  kernels::emulator::settings().watch = true;
 }
 
 TEST_CASE("convolution at the sizes of real layers") {

@@ -1,8 +1,9 @@
 #include <fmt/core.h>
 
-#include "experiments/cli/output.h"
+#include "experiments/cli/session.h"
 #include "experiments/workloads.h"
 #include "kernels/parallel.h"
+#include "kernels/precision.h"
 
 namespace fovea::cli {
 
@@ -13,8 +14,8 @@ int bench(const Session& session, const BenchOptions& options) {
   if (chosen.empty()) chosen.assign(workloads().begin(), workloads().end());
 
   say(session,
-      fmt::format("{} ({} threads), {} steps each", device_status(session.device).description,
-                  thread_count(), options.steps));
+      fmt::format("{} ({} threads), {}, {} steps each", device_status(session.device).description,
+                  thread_count(), to_string(current_precision()), options.steps));
   for (const Workload& workload : chosen) {
     const Timing timing = time_workload(workload, session.device, options.steps);
     const double images_per_second = 1000 * static_cast<double>(workload.batch) / timing.median_ms;
@@ -23,7 +24,9 @@ int bench(const Session& session, const BenchOptions& options) {
             {"ms", timing.median_ms},
             {"min_ms", timing.min_ms},
             {"device", to_string(session.device)},
-            {"threads", thread_count()}},
+            {"threads", thread_count()},
+            {"precision", to_string(current_precision())},
+            {"unserved", report_unserved()}},
            fmt::format("{:<16} median {:8.1f} ms   best {:8.1f} ms   {:7.1f} images/s",
                        workload.name, timing.median_ms, timing.min_ms, images_per_second));
   }

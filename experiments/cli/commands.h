@@ -20,6 +20,7 @@ inline Head head_named(const std::string& name) {
 struct Session {
   Device device = Device::Cpu;
   bool json = false;
+  Path tuning_file;
 };
 
 struct TrainOptions {
@@ -79,6 +80,19 @@ struct BenchOptions {
   int steps = 10;
 };
 
+struct KernelsOptions {
+  std::vector<std::string> subjects;
+  std::vector<std::string> shapes;
+  std::string shape_file;
+  int64_t batch = 16;
+  std::optional<int64_t> image_size;
+  std::string op = "conv";
+  std::vector<std::string> variants;
+  double seconds = 0.1;
+  std::string chart;
+  bool tune = false;
+};
+
 struct DoctorOptions {
   bool quick = false;
 };
@@ -90,6 +104,7 @@ int dogs(const Session& session, const DogsOptions& options);
 int fetch(const Session& session, const FetchOptions& options);
 int summary(const Session& session, const SummaryOptions& options);
 int bench(const Session& session, const BenchOptions& options);
+int kernel_lab(const Session& session, const KernelsOptions& options);
 int doctor(const Session& session, const DoctorOptions& options);
 
 }  // namespace fovea::cli

@@ -43,7 +43,7 @@ bool check(const Session& session, const kernels::VariantId& id,
           {"examples", diagnosis.examples},
           {"error", diagnosis.worst_error},
           {"failure", diagnosis.failure}},
-         fmt::format("  {:<22} {:<15} {}", id.op, id.variant,
+         fmt::format("  {:<22} {:<20} {}", id.op, id.variant,
                      passed ? fmt::format("ok   {:3} examples, worst error {:.1e}",
                                           diagnosis.examples, diagnosis.worst_error)
                             : "FAILED at " + diagnosis.failure));
@@ -58,7 +58,9 @@ int doctor(const Session& session, const DoctorOptions& options) {
   int checked = 0;
   int failed = 0;
   for (const kernels::VariantEntry& variant : kernels::list_variants(session.device)) {
-    if (variant.id.variant == "reference") continue;
+    if (variant.id.variant == "reference" || kernels::is_banned(variant.id) ||
+        !variant.is_available())
+      continue;
     checked += 1;
     if (!check(session, variant.id, kernels::diagnose(variant, examples))) failed += 1;
   }

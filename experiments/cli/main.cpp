@@ -1,14 +1,9 @@
 // The command line: options, help and exit statuses.
 #include <CLI/CLI.hpp>
 #include <functional>
-#include <map>
 
-#include "autograd/ops.h"
 #include "experiments/cli/commands.h"
-#include "kernels/cpu/targets.h"
-#include "kernels/emulator/emulator.h"
-#include "kernels/parallel.h"
-#include "kernels/selection.h"
+#include "experiments/cli/session.h"
 #include "models/architectures.h"
 #include "tensor/error.h"
 
@@ -17,18 +12,6 @@ namespace {
 
 constexpr int kFailure = 1;
 constexpr int kUsageError = 2;
-
-struct CommonOptions {
-  std::string device = "auto";
-  std::optional<int> threads;
-  std::vector<std::string> kernels;
-  std::string precision = "fp32";
-  std::string vector_target;
-  std::string emu_card = "sm_75";
-  bool emu_fast = false;
-  bool no_fusion = false;
-  bool json = false;
-};
 
 /// Unlike CLI::Range, it refuses NaN and words its complaint plainly.
 CLI::Validator within(double low, double high) {
@@ -44,6 +27,9 @@ CLI::Validator within(double low, double high) {
 CLI::Validator positive() { return within(1, 1e9); }
 
 void add_common_options(CLI::App& app, CommonOptions& options) {
+  const auto has_equals = [](const std::string& text) {
+    return text.find('=') != std::string::npos ? "" : "'" + text + "' is not OP=VARIANT";
+  };
   CLI::App& group = *app.add_option_group("For every command");
   group
       .add_option("--device", options.device,
@@ -53,11 +39,22 @@ void add_common_options(CLI::App& app, CommonOptions& options) {
       ->check(within(1, 1024));
   group
       .add_option("--kernel", options.kernels,
-                  "Use this variant of an op, as in conv=naive; doctor lists them")
+                  "Use this variant of an op, as in conv=naive; `kernels` lists them")
       ->type_name("OP=VARIANT")
+      ->check(has_equals)
       ->allow_extra_args(false)
       ->default_str("");
-  group.add_option("--precision", options.precision, "Arithmetic")->check(CLI::IsMember({"fp32"}));
+  group.add_option("--without", options.banned, "Never use this variant")
+      ->type_name("OP=VARIANT")
+      ->check(has_equals)
+      ->allow_extra_args(false)
+      ->default_str("");
+  group
+      .add_option("--precision", options.precision,
+                  "Of a GPU's convolutions [tf32 where the card has it, else fp32]")
+      ->check(CLI::IsMember({"fp32", "tf32", "bf16", "fp16"}));
+  group.add_option("--tuning", options.tuning,
+                   "The table that `kernels --tune` writes [tuning.tsv in the cache]");
   group.add_option("--vector-target", options.vector_target,
                    "CPU instruction set, as doctor names them [the best]");
   group.add_option("--emu-card", options.emu_card, "The GPU whose limits the emulator enforces");
@@ -65,24 +62,9 @@ void add_common_options(CLI::App& app, CommonOptions& options) {
                  "Let the emulator skip its checks of memory accesses");
   group.add_flag("--no-fusion", options.no_fusion,
                  "Run activations and residuals as ops of their own");
+  group.add_flag("--no-replay", options.no_replay,
+                 "Launch each step's kernels one by one, not as a graph");
   group.add_flag("--json", options.json, "Print only JSON on standard output, one object a line");
-}
-
-Session start_session(const CommonOptions& options) {
-  const Device device = find_device(options.device);
-  if (options.threads) set_thread_count(*options.threads);
-  if (!options.vector_target.empty()) kernels::use_vector_target(options.vector_target);
-  kernels::emulator::settings() = {kernels::emulator::card_named(options.emu_card),
-                                   !options.emu_fast};
-  set_fusion(!options.no_fusion);
-  for (const std::string& choice : options.kernels) {
-    const size_t equals = choice.find('=');
-    if (equals == std::string::npos) {
-      throw CLI::ValidationError("--kernel", "'" + choice + "' is not OP=VARIANT");
-    }
-    kernels::prefer_variant(choice.substr(0, equals), choice.substr(equals + 1), device);
-  }
-  return {device, options.json};
 }
 
 void add_recipe_options(CLI::App& app, Recipe& recipe) {
@@ -218,6 +200,32 @@ void add_options(CLI::App& app, BenchOptions& options) {
       ->check(within(1, 1e6));
 }
 
+void add_options(CLI::App& app, KernelsOptions& options) {
+  app.add_option("subjects", options.subjects,
+                 "Architectures, workloads, or shapes such as n=32,h=56,c=64,k=64,r=3,stride=1 "
+                 "[none: list the variants]")
+      ->default_str("");
+  app.add_option("--shape", options.shapes, "The same as a shape among the subjects")
+      ->allow_extra_args(false)
+      ->default_str("");
+  app.add_option("--shapes", options.shape_file,
+                 "A file with a shape on each line, after an optional name");
+  app.add_option("--batch", options.batch, "For an architecture's layers")->check(positive());
+  app.add_option("--image-size", options.image_size, "For an architecture's layers [its usual one]")
+      ->check(positive());
+  app.add_option("--op", options.op, "An op, the first words of some, or all");
+  app.add_option(
+         "--variant", options.variants,
+         "Only these, besides cuDNN; `default` is whichever training would use [the ladder]")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->default_str("");
+  app.add_option("--seconds", options.seconds, "Time to spend on each measurement")
+      ->check(within(0, 600));
+  app.add_option("--chart", options.chart, "Draw the results in this .svg file");
+  app.add_flag("--tune", options.tune, "Try every tile, and save the fastest for later runs");
+}
+
 void add_options(CLI::App& app, DoctorOptions& options) {
   app.add_flag("--quick", options.quick, "Fewer examples for each kernel");
 }
@@ -240,6 +248,8 @@ class CommandLine {
     add("summary", summary, "Show a model's layers, shapes, parameters and FLOPs",
         "cnn18 --classes 100");
     add("bench", bench, "Time the reference workloads", "train-cnn18 train-dog-cnn");
+    add("kernels", kernel_lab, "List the kernel variants, or check and time them",
+        "resnet50 --batch 32 --chart resnet50.svg");
     add("doctor", doctor, "List the devices, and check every kernel on one", "--device emu");
   }
 
@@ -248,7 +258,10 @@ class CommandLine {
       if (argc > 1 && argv[1][0] != '-') check_is_command(argv[1]);
       app_.parse(argc, argv);
       if (!chosen_) return app_.exit(CLI::CallForHelp(), std::cerr) + kUsageError;
-      return chosen_(start_session(common_));
+      common_.may_create_tuning = app_.got_subcommand("kernels");
+      const int status = chosen_(start_session(common_));
+      report_unserved();
+      return status;
     } catch (const CLI::Success& help_or_version) {
       return app_.exit(help_or_version);
     } catch (const CLI::ParseError& error) {

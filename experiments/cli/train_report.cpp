@@ -4,6 +4,7 @@
 
 #include "data/progress.h"
 #include "kernels/parallel.h"
+#include "kernels/precision.h"
 #include "models/model_file.h"
 #include "nn/summary.h"
 
@@ -30,10 +31,12 @@ void announce(const Session& session, const TrainOptions& options, const Classif
                            with_commas(std::ssize(data.train)), with_commas(std::ssize(data.valid)),
                            with_commas(std::ssize(data.test)), size.width, size.height));
   say(session,
-      fmt::format("{} on {}: steps {}, batch {}, {} at {:g}, {} schedule, seed {}, threads {}",
-                  describe_work(recipe, model.architecture->name), to_string(session.device), steps,
-                  std::min(recipe.batch(), std::ssize(data.train)), recipe.optimizer,
-                  recipe.peak_rate(), recipe.schedule_name(), recipe.seed, thread_count()));
+      fmt::format(
+          "{} on {} in {}: steps {}, batch {}, {} at {:g}, {} schedule, seed {}, threads {}",
+          describe_work(recipe, model.architecture->name), to_string(session.device),
+          to_string(current_precision()), steps, std::min(recipe.batch(), std::ssize(data.train)),
+          recipe.optimizer, recipe.peak_rate(), recipe.schedule_name(), recipe.seed,
+          thread_count()));
 }
 
 void report_epoch(const Session& session, const EpochResult& epoch) {

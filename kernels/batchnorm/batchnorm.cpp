@@ -1,5 +1,6 @@
 #include "kernels/batchnorm/batchnorm.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/example.h"
@@ -16,10 +17,16 @@ struct Channel {
         mean(in.mean.data<T>()[channel]),
         deviation(std::sqrt(in.variance.data<T>()[channel] + in.epsilon)),
         weight(in.weight.data<T>()[channel]),
-        bias(in.bias.data<T>()[channel]) {}
+        bias(in.bias.data<T>()[channel]),
+        slope(in.slope ? *in.slope.data<T>() : in.activation.slope) {}
 
   T normalised(int64_t i) const { return (x[i] - mean) / deviation; }
   T z(int64_t i) const { return normalised(i) * weight + bias + (residual ? residual[i] : 0); }
+
+  T y(int64_t i) const {
+    if (z(i) < 0) return slope == 0 ? 0 : z(i) * slope;
+    return z(i);
+  }
 
   const T* x;
   const T* residual;
@@ -27,12 +34,14 @@ struct Channel {
   T deviation;
   T weight;
   T bias;
+  T slope;
 };
 
 Shape draw_shape(Example& draw) {
   const bool is_long = draw.number() % 3 == 0;  // Long enough to be cut into slices.
-  if (is_long) return {draw.integer(2, 3), draw.integer(900, 1100), draw.pick({1, 3, 9, 16})};
-  return {draw.integer(2, 3), draw.size(9), draw.size(9), draw.size(130)};
+  if (is_long) return {draw.integer(2, 3), draw.integer(900, 1100), draw.pick({1, 3, 4, 16})};
+  return {draw.integer(2, 3), draw.size(9), draw.size(9),
+          draw.number() % 3 == 1 ? 4 * draw.size(40) : draw.size(130)};
 }
 
 BatchNormInputs draw_inputs(Example& draw) {
@@ -46,6 +55,7 @@ BatchNormInputs draw_inputs(Example& draw) {
                      draw.uniform_tensor({channels}, 0.5, 2),
                      draw.input({channels}),
                      draw.optional_input(shape)};
+  if (draw.number() % 4 == 1) in.slope = draw.input({1});
   // At the activation's kink, rounding alone would decide the gradient.
   for (int64_t c = 0; c < channels; ++c) {
     const Channel<float> channel(in, c);
@@ -62,6 +72,7 @@ void BatchNormStatistics::reference() const {
   const int64_t channels = x.dim(-1);
   const double rows = static_cast<double>(x.size()) / static_cast<double>(channels);
   const auto* values = x.data<double>();
+  if (batches) *batches.data<int64_t>() += 1;
   for (int64_t c = 0; c < channels; ++c) {
     double sum = 0;
     double squares = 0;
@@ -82,7 +93,7 @@ void BatchNormForward::reference() const {
   const int64_t channels = in.channels();
   for (int64_t c = 0; c < channels; ++c) {
     const Channel<double> channel(in, c);
-    for (int64_t i = c; i < y.size(); i += channels) out[i] = in.activation.apply(channel.z(i));
+    for (int64_t i = c; i < y.size(); i += channels) out[i] = channel.y(i);
   }
 }
 
@@ -93,14 +104,16 @@ void BatchNormBackward::reference() const {
   const auto store = [](const Output& output, int64_t index, double value) {
     if (output.tensor) OutputView<double>(output).store(index, value);
   };
+  double slope_sum = 0;
   for (int64_t c = 0; c < channels; ++c) {
     const Channel<double> channel(in, c);
-    const auto dz = [&](int64_t i) { return upstream[i] * in.activation.derivative(channel.z(i)); };
+    const auto dz = [&](int64_t i) { return upstream[i] * (channel.z(i) > 0 ? 1 : channel.slope); };
     double bias_sum = 0;
     double weight_sum = 0;
     for (int64_t i = c; i < dy.size(); i += channels) {
       bias_sum += dz(i);
       weight_sum += dz(i) * channel.normalised(i);
+      slope_sum += upstream[i] * std::min(channel.z(i), 0.0);
     }
     store(dbias, c, bias_sum);
     store(dweight, c, weight_sum);
@@ -110,6 +123,7 @@ void BatchNormBackward::reference() const {
       store(dresidual, i, dz(i));
     }
   }
+  store(dslope, 0, slope_sum);
 }
 
 BatchNormStatistics BatchNormStatistics::example(Example& draw) {
@@ -121,7 +135,8 @@ BatchNormStatistics BatchNormStatistics::example(Example& draw) {
           Example::blank(channels),
           Example::blank(channels),
           has_running ? draw.input(channels) : Tensor(),
-          has_running ? draw.uniform_tensor(channels, 0.5, 2) : Tensor()};
+          has_running ? draw.uniform_tensor(channels, 0.5, 2) : Tensor(),
+          has_running ? Tensor::from<int64_t>({7}, {}) : Tensor()};
 }
 
 BatchNormForward BatchNormForward::example(Example& draw) {
@@ -140,7 +155,8 @@ BatchNormBackward BatchNormBackward::example(Example& draw) {
           gradient_for(in.x),
           gradient_for(in.weight),
           gradient_for(in.bias),
-          gradient_for(in.residual)};
+          gradient_for(in.residual),
+          gradient_for(in.slope)};
 }
 
 }  // namespace fovea::kernels

@@ -6,7 +6,7 @@
 namespace fovea::kernels {
 
 /// Each channel's mean and (biased) variance. The running values, if given, move towards the mean
-/// and the unbiased variance.
+/// and the unbiased variance, and the count of batches goes up by one.
 struct BatchNormStatistics {
   static constexpr const char* kName = "batchnorm_statistics";
 
@@ -16,8 +16,11 @@ struct BatchNormStatistics {
   Tensor variance;
   Tensor running_mean;
   Tensor running_variance;
+  Tensor batches = {};  ///< One I64; optional.
 
-  Operands operands() { return {{&x}, {&mean, &variance, &running_mean, &running_variance}}; }
+  Operands operands() {
+    return {{&x}, {&mean, &variance, &running_mean, &running_variance, &batches}};
+  }
   void reference() const;
   static BatchNormStatistics example(Example& draw);
 };
@@ -34,7 +37,8 @@ struct BatchNormInputs {
   Tensor variance;
   Tensor weight;
   Tensor bias;
-  Tensor residual;  ///< Optional.
+  Tensor residual;    ///< Optional.
+  Tensor slope = {};  ///< PReLU's one slope, in place of the activation's; optional.
 };
 
 struct BatchNormForward {
@@ -44,7 +48,7 @@ struct BatchNormForward {
   Tensor y;
 
   Operands operands() {
-    return {{&in.x, &in.mean, &in.variance, &in.weight, &in.bias, &in.residual}, {&y}};
+    return {{&in.x, &in.mean, &in.variance, &in.weight, &in.bias, &in.residual, &in.slope}, {&y}};
   }
   void reference() const;
   static BatchNormForward example(Example& draw);
@@ -62,10 +66,11 @@ struct BatchNormBackward {
   Output dweight;
   Output dbias;
   Output dresidual;
+  Output dslope = {};
 
   Operands operands() {
-    return {{&in.x, &in.mean, &in.variance, &in.weight, &in.bias, &in.residual, &dy},
-            {&dx.tensor, &dweight.tensor, &dbias.tensor, &dresidual.tensor}};
+    return {{&in.x, &in.mean, &in.variance, &in.weight, &in.bias, &in.residual, &in.slope, &dy},
+            {&dx.tensor, &dweight.tensor, &dbias.tensor, &dresidual.tensor, &dslope.tensor}};
   }
   void reference() const;
   static BatchNormBackward example(Example& draw);

@@ -30,12 +30,14 @@ struct StatisticsView {
         mean(call.mean.data()),
         variance(call.variance.data()),
         running_mean(call.running_mean.data()),
-        running_variance(call.running_variance.data()) {}
+        running_variance(call.running_variance.data()),
+        batches(call.batches.data<int64_t>()) {}
 
   FOVEA_HOST_DEVICE void store(int64_t channel, const Moments& moments) const {
     const double spread = moments.spread < 0 ? 0 : moments.spread;
     mean[channel] = static_cast<float>(moments.mean);
     variance[channel] = static_cast<float>(spread / moments.count);
+    if (batches != nullptr && channel == 0) *batches += 1;
     if (running_mean == nullptr) return;
     const auto unbiased = static_cast<float>(spread / (moments.count - 1));
     running_mean[channel] += momentum * (mean[channel] - running_mean[channel]);
@@ -47,6 +49,7 @@ struct StatisticsView {
   float* variance;
   float* running_mean;
   float* running_variance;
+  int64_t* batches;
 };
 
 }  // namespace fovea::kernels

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/dispatch.h"
 #include "tensor/error.h"
 
 namespace fovea::kernels {
@@ -64,7 +65,8 @@ ConvProblem ConvProblem::from(const Shape& input, const Shape& weight,
                               .taps = weight[2],
                               .stride = stride.width,
                               .padding = padding.width,
-                              .dilation = dilation.width})};
+                              .dilation = dilation.width}),
+          current_precision()};
 }
 
 void ConvForward::reference() const {
@@ -78,6 +80,14 @@ void ConvForward::reference() const {
   for (int64_t i = 0; i < y.size(); ++i) {
     sums[i] = activation.apply(sums[i] + (bias ? shift[i % problem.out_channels] : 0));
   }
+  finish_unfused();
+}
+
+void ConvForward::finish_unfused() const {
+  if (!statistics.mean) return;
+  BatchNormStatistics of_y = statistics;
+  of_y.x = y;
+  run(of_y);
 }
 
 void ConvDataGradient::reference() const {

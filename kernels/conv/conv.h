@@ -2,6 +2,8 @@
 #pragma once
 
 #include "kernels/activation.h"
+#include "kernels/batchnorm/batchnorm.h"
+#include "kernels/precision.h"
 #include "kernels/window.h"
 
 namespace fovea {
@@ -16,7 +18,7 @@ struct ConvGeometry {
 namespace kernels {
 
 struct ConvProblem {
-  /// Throws if the shapes do not go together.
+  /// In the current precision. Throws if the shapes do not go together.
   static ConvProblem from(const Shape& input, const Shape& weight, const ConvGeometry& geometry);
 
   FOVEA_HOST_DEVICE int64_t group_inputs() const { return in_channels / groups; }
@@ -31,12 +33,21 @@ struct ConvProblem {
   /// Of one pass, a multiply-add counting as two.
   int64_t flops() const { return 2 * y().size() * rows.taps * columns.taps * group_inputs(); }
 
+  /// As parse() takes it, and then the precision: "n=8,h=32,w=32,c=3,k=16,r=3,s=3,stride=1,pad=1
+  /// fp32".
+  std::string key() const;
+  /// n (batch), h, c (inputs), k (outputs) and r (window) are needed. w is h, s is r, stride is 1
+  /// and pad is r / 2 unless they are given. stride, pad and dilation may be HxW; there is also
+  /// groups.
+  static ConvProblem parse(const std::string& text);
+
   int64_t batch;
   int64_t in_channels;
   int64_t out_channels;
   int64_t groups;
   Axis rows;
   Axis columns;
+  Precision precision = Precision::Fp32;  ///< The least that will do; a variant may be more exact.
 };
 
 /// y = activation(conv(x, w) + bias + residual)
@@ -51,9 +62,20 @@ struct ConvForward {
   Tensor y;
   Tensor residual = {};  ///< Optional; shaped as y.
 
-  Operands operands() { return {{&x, &w, &bias, &residual}, {&y}}; }
+  /// Of y, for a batchnorm that follows. They are wanted if `mean` is set; its `x` is not used.
+  BatchNormStatistics statistics = {};
+
+  Operands operands() {
+    return {{&x, &w, &bias, &residual},
+            {&y, &statistics.mean, &statistics.variance, &statistics.running_mean,
+             &statistics.running_variance, &statistics.batches}};
+  }
+  void finish_unfused() const;
   void reference() const;
   static ConvForward example(Example& draw);
+  static ConvForward example_for(const ConvProblem& p, Example& draw);
+  int64_t flops() const { return problem.flops(); }
+  std::string key() const { return problem.key(); }
 };
 
 struct ConvDataGradient {
@@ -67,6 +89,9 @@ struct ConvDataGradient {
   Operands operands() { return {{&dy, &w}, {&dx.tensor}}; }
   void reference() const;
   static ConvDataGradient example(Example& draw);
+  static ConvDataGradient example_for(const ConvProblem& p, Example& draw);
+  int64_t flops() const { return problem.flops(); }
+  std::string key() const { return problem.key(); }
 };
 
 struct ConvWeightGradient {
@@ -80,6 +105,9 @@ struct ConvWeightGradient {
   Operands operands() { return {{&x, &dy}, {&dw.tensor}}; }
   void reference() const;
   static ConvWeightGradient example(Example& draw);
+  static ConvWeightGradient example_for(const ConvProblem& p, Example& draw);
+  int64_t flops() const { return problem.flops(); }
+  std::string key() const { return problem.key(); }
 };
 
 }  // namespace kernels

@@ -6,7 +6,40 @@
 namespace fovea::kernels {
 namespace {
 
-enum class Focus : uint8_t { ManyChannels, ManyPixels, Strides, LargeWindow, Groups, Anything };
+enum class Focus : uint8_t {
+  ManyChannels,
+  ManyPixels,
+  Strides,
+  LargeWindow,
+  Groups,
+  Anything,
+  FewInputs,
+  FewOutputs,
+  Square,
+  Pointwise
+};
+constexpr int kFocuses = 10;
+
+/// The shapes that have kernels of their own.
+ConvProblem draw_special(Example& draw, Focus focus) {
+  const int64_t few = draw.pick({3, 3, 1, 4});
+  int64_t inputs = 7 + draw.size(70);
+  int64_t outputs = 7 + draw.size(70);
+  Size2 taps = focus == Focus::Square ? 3 : 1;
+  ConvGeometry geometry{.padding = focus == Focus::Square ? draw.pick({1, 1, 1, 0, 2}) : 0};
+  if (focus == Focus::FewInputs || focus == Focus::FewOutputs) {
+    (focus == Focus::FewInputs ? inputs : outputs) = few;
+    taps = {draw.pick({1, 3, 7}), draw.pick({2, 3, 7, few < 4 ? 9 : 5})};
+    geometry.padding = {taps.height / 2, draw.pick<int64_t>({0, taps.width / 2})};
+    if (draw.number() > kFocuses) geometry.stride = draw.integer(1, 2);
+  } else if (draw.coin()) {
+    inputs = 16 * draw.integer(1, 3);
+    outputs = 16 * draw.integer(1, 3);
+  }
+  const Shape input{draw.integer(1, 3), taps.height + draw.integer(0, 12),
+                    taps.width + draw.integer(0, 18), inputs};
+  return ConvProblem::from(input, {outputs, taps.height, taps.width, inputs}, geometry);
+}
 
 ConvProblem draw_any(Example& draw, Focus focus) {
   const auto either = [&](Focus wanted) { return focus == wanted || focus == Focus::Anything; };
@@ -41,32 +74,52 @@ ConvProblem draw_any(Example& draw, Focus focus) {
 ConvProblem draw_problem(Example& draw) {
   constexpr int64_t kMostFlops = 3'000'000;
   while (true) {
-    const ConvProblem problem = draw_any(draw, draw.in_turn<Focus>(6));
+    const auto focus = draw.in_turn<Focus>(kFocuses);
+    ConvProblem problem =
+        focus > Focus::Anything ? draw_special(draw, focus) : draw_any(draw, focus);
+    problem.precision = draw.precision();
     if (problem.flops() <= kMostFlops) return problem;
   }
 }
 
 }  // namespace
 
-ConvForward ConvForward::example(Example& draw) {
-  const ConvProblem p = draw_problem(draw);
-  return {p,
-          draw.pick({Activation(), Activation::relu(), Activation::leaky_relu(0.2F)}),
-          draw.input(p.x().shape()),
-          draw.input(p.w().shape()),
-          draw.optional_input({p.out_channels}),
-          Example::blank(p.y().shape()),
-          draw.optional_input(p.y().shape())};
-}
-
+ConvForward ConvForward::example(Example& draw) { return example_for(draw_problem(draw), draw); }
 ConvDataGradient ConvDataGradient::example(Example& draw) {
-  const ConvProblem p = draw_problem(draw);
-  return {p, draw.input(p.y().shape()), draw.input(p.w().shape()), draw.output(p.x().shape())};
+  return example_for(draw_problem(draw), draw);
+}
+ConvWeightGradient ConvWeightGradient::example(Example& draw) {
+  return example_for(draw_problem(draw), draw);
 }
 
-ConvWeightGradient ConvWeightGradient::example(Example& draw) {
-  const ConvProblem p = draw_problem(draw);
-  return {p, draw.input(p.x().shape()), draw.input(p.y().shape()), draw.output(p.w().shape())};
+ConvForward ConvForward::example_for(const ConvProblem& p, Example& draw) {
+  const Shape channels{p.out_channels};
+  ConvForward call{p,
+                   draw.pick({Activation(), Activation::relu(), Activation::leaky_relu(0.2F)}),
+                   draw.factor(p.x().shape()),
+                   draw.factor(p.w().shape()),
+                   draw.optional_input(channels),
+                   Example::blank(p.y().shape()),
+                   draw.optional_input(p.y().shape())};
+  // After an activation the mean is well away from zero, where a relative error would mean nothing.
+  if (!call.activation.is_identity() && call.y.size() > 4 * p.out_channels) {
+    call.statistics = {0.3F,
+                       {},
+                       Example::blank(channels),
+                       Example::blank(channels),
+                       draw.input(channels),
+                       draw.uniform_tensor(channels, 0.5, 2),
+                       Tensor::from<int64_t>({7}, {})};
+  }
+  return call;
+}
+
+ConvDataGradient ConvDataGradient::example_for(const ConvProblem& p, Example& draw) {
+  return {p, draw.factor(p.y().shape()), draw.factor(p.w().shape()), draw.output(p.x().shape())};
+}
+
+ConvWeightGradient ConvWeightGradient::example_for(const ConvProblem& p, Example& draw) {
+  return {p, draw.factor(p.x().shape()), draw.factor(p.y().shape()), draw.output(p.w().shape())};
 }
 
 }  // namespace fovea::kernels

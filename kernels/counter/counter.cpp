@@ -13,11 +13,13 @@ const Row<Increment> row({.name = "plain", .launch = [](const Increment& call, c
 }  // namespace
 
 void Increment::reference() const {
+  if (unless && *unless.data<int32_t>() != 0) return;
   for (int64_t& counter : std::span(counters.data<int64_t>(), counters.size())) counter += 1;
 }
 
 Increment Increment::example(Example& draw) {
-  return {draw.uniform_tensor({draw.size(300)}, 0, 1e10).to(DType::I64)};
+  return {draw.uniform_tensor({draw.size(300)}, 0, 1e10).to(DType::I64),
+          draw.number() % 3 == 0 ? Tensor() : Tensor::from<int32_t>({draw.number() % 3 - 1}, {})};
 }
 
 }  // namespace fovea::kernels

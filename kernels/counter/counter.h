@@ -9,9 +9,10 @@ namespace fovea::kernels {
 struct Increment {
   static constexpr const char* kName = "increment";
 
-  Tensor counters;  ///< I64
+  Tensor counters;     ///< I64
+  Tensor unless = {};  ///< One I32; optional. If it is not 0, nothing is counted.
 
-  Operands operands() { return {{}, {&counters}}; }
+  Operands operands() { return {{&unless}, {&counters}}; }
   void reference() const;
   static Increment example(Example& draw);
 };

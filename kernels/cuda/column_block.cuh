@@ -13,21 +13,43 @@
 namespace fovea::kernels {
 inline namespace FOVEA_GPU {
 
+struct ColumnLimits {
+  int64_t slices = 256;
+  int64_t rows_per_thread = 16;  ///< At least.
+  uint64_t block_columns = kWarpThreads;
+};
+
 struct ColumnPlan {
-  ColumnPlan(int64_t rows, int64_t columns, int64_t max_slices = 256)
+  ColumnPlan(int64_t rows, int64_t columns, const ColumnLimits& limits = {})
       : rows(rows),
         columns(columns),
-        block_columns(static_cast<int>(std::bit_ceil(std::min<uint64_t>(columns, kWarpThreads)))),
+        block_columns(
+            static_cast<int>(std::bit_ceil(std::min<uint64_t>(columns, limits.block_columns)))),
         column_blocks(ceil_div(columns, block_columns)),
-        slice_rows(std::max<int64_t>(ceil_div(rows, max_slices),
-                                     kRowsPerThread * kBlockThreads / block_columns)),
+        slice_rows(std::max<int64_t>(ceil_div(rows, limits.slices),
+                                     limits.rows_per_thread * kBlockThreads / block_columns)),
         slices(ceil_div(rows, slice_rows)) {}
 
-  /// `matrices` of this size lie one after another, along blockIdx.x.
+  /// For the launch that combines the slices. Many of them get narrow blocks, and so more threads.
+  static ColumnPlan for_merging(int64_t slices, int64_t columns) {
+    return {slices, columns, {.slices = 1, .block_columns = slices > 64 ? 4U : kWarpThreads}};
+  }
+
+  /// With room to combine a T. `matrices` of this size lie one after another, along blockIdx.x.
+  template <class T = float>
   Geometry geometry(int64_t matrices = 1) const {
     return {dim3(blocks_for(matrices * column_blocks, 1), blocks_for(slices, 1)),
-            dim3(block_columns, kBlockThreads / block_columns), kBlockThreads * sizeof(float)};
+            dim3(block_columns, kBlockThreads / block_columns), kBlockThreads * sizeof(T)};
   }
+
+  /// Calls visit(row) for this thread's share of its slice, unless it has no column.
+  template <class Visit>
+  __device__ void for_my_rows(Visit visit) const {
+    if (column() >= columns) return;
+    for (int64_t row = slice_begin() + threadIdx.y; row < slice_end(); row += blockDim.y)
+      visit(row);
+  }
+  __device__ bool holds_result() const { return threadIdx.y == 0 && column() < columns; }
 
   __device__ int64_t matrix() const { return blockIdx.x / column_blocks; }
   __device__ int64_t column() const {
@@ -35,8 +57,6 @@ struct ColumnPlan {
   }
   __device__ int64_t slice_begin() const { return blockIdx.y * slice_rows; }
   __device__ int64_t slice_end() const { return min(rows, slice_begin() + slice_rows); }
-
-  static constexpr int64_t kRowsPerThread = 16;
 
   int64_t rows;
   int64_t columns;
@@ -46,24 +66,30 @@ struct ColumnPlan {
   int64_t slices;
 };
 
-struct AddFloats {
-  __device__ float operator()(float a, float b) const { return a + b; }
+struct Add {
+  template <class T>
+  __device__ T operator()(T a, const T& b) const {
+    return a += b;
+  }
 };
 
 /// Combines the values of the threads that share a column, halving their number each round.
-/// Every thread must call it. The result is right where threadIdx.y is 0.
-template <class Combine = AddFloats>
-__device__ float combine_column(float value, Combine combine = {}) {
-  auto& values = shared_memory<float[kBlockThreads]>();
+/// Every thread must call it, and only once. The result is right where threadIdx.y is 0.
+template <class T, class Combine = Add>
+__device__ T combine_column(T value, Combine combine = {}) {
+  auto& values = shared_memory<T[kBlockThreads]>();
   const unsigned self = threadIdx.y * blockDim.x + threadIdx.x;
   for (unsigned half = blockDim.y / 2; half > 0; half /= 2) {
-    values[self] = value;
+    if (threadIdx.y >= half && threadIdx.y < 2 * half) values[self] = value;
     __syncthreads();
     if (threadIdx.y < half) value = combine(value, values[self + half * blockDim.x]);
-    __syncthreads();
   }
   return value;
 }
+
+/// Queues the sum of `count` floats that lie `stride` apart, by one block.
+void add_up(const float* values, int64_t count, int64_t stride, OutputView<float> total,
+            const Context& context);
 
 }  // namespace FOVEA_GPU
 }  // namespace fovea::kernels

@@ -68,8 +68,8 @@ void launch(void (*kernel)(Parameters...), const Geometry& geometry, const Conte
                 "a kernel's arguments are copied to the device byte by byte");
   const auto call = [kernel, arguments...] { kernel(arguments...); };
   const auto thread_main = [](const void* erased) { (*static_cast<decltype(&call)>(erased))(); };
-  emulator::run_grid(
-      {geometry.grid, geometry.block, geometry.shared_bytes, thread_main, &call, sizeof(call)});
+  emulator::run_grid({geometry.grid, geometry.block, geometry.shared_bytes, thread_main,
+                      std::make_shared<decltype(call)>(call), sizeof(call)});
 }
 
 #endif
@@ -77,6 +77,22 @@ void launch(void (*kernel)(Parameters...), const Geometry& geometry, const Conte
 constexpr int kBlockThreads = 256;
 constexpr int kWarpThreads = 32;
 constexpr unsigned kAllLanes = 0xFFFFFFFF;
+
+/// Whether 16-byte accesses can start here. A view of a tensor's rows may start anywhere.
+inline bool is_aligned(const void* address) {
+  return reinterpret_cast<uintptr_t>(address) % 16 == 0;
+}
+
+template <class Op>
+bool operands_are_aligned(Op call) {
+  const Operands operands = call.operands();
+  for (const auto* tensors : {&operands.inputs, &operands.outputs}) {
+    for (const Tensor* tensor : *tensors) {
+      if (*tensor && tensor->size() > 1 && !is_aligned(tensor->raw_data())) return false;
+    }
+  }
+  return true;
+}
 
 /// A grid's side. A count past 32 bits saturates, so that the launch is refused, not cut short.
 inline unsigned blocks_for(int64_t count, int64_t per_block) {

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <memory>
 #include <span>
+#include <utility>
 
 #include "tensor/emu_memory.h"
 #include "tensor/error.h"
@@ -54,6 +55,11 @@ std::byte* shared_window_middle() {
   return window->bytes + kSharedMargin;
 }
 
+std::array<Offer*, 2> offer_sets() {
+  thread_local std::vector<Offer> offers(size_t{2} * kMaxBlockThreads);
+  return {offers.data(), &offers[kMaxBlockThreads]};
+}
+
 }  // namespace
 
 struct Block::Thread {
@@ -62,8 +68,7 @@ struct Block::Thread {
   bool orders_memory;
   Dim3 index;
   int exchanges;
-  /// Two slots: a thread may offer its next value while a slower one still reads the last.
-  std::array<uint64_t, 2> offered;
+  CopyQueue copies;
   FiberSlot self;
   FiberSlot scheduler;
   alignas(64) std::byte stack[kStackBytes];
@@ -76,15 +81,21 @@ Block::Thread* Block::thread_pool() {
   return pool.get();
 }
 
-Block::Block(const Launch& launch, int64_t index, Watcher* watcher)
+Block::Block(const Launch& launch, int64_t index, Watcher* watcher, TrafficCounter* counter)
+
     : launch_(launch),
       index_(index),
       block_index_(launch.grid.position(index)),
       thread_count_(static_cast<int>(launch.block.volume())),
       watcher_(watcher),
+      counter_(counter),
       threads_(thread_pool()),
+      offers_(offer_sets()),
       shared_(shared_window_middle()) {
   std::memset(shared_, emu_memory::kPoisonByte, launch.shared_bytes);
+  const int absent_lanes = -thread_count_ & (kWarpSize - 1);
+  for (Offer* set : offers_)
+    std::memset(set + thread_count_, emu_memory::kPoisonByte, absent_lanes * sizeof(Offer));
   if (watcher_ != nullptr) watcher_->begin_block(index_, shared_);
   for (int thread = 0; thread < thread_count_; ++thread) start_thread(thread);
 }
@@ -94,11 +105,13 @@ void Block::start_thread(int thread) {
   self.state = State::Ready;
   self.index = launch_.block.position(thread);
   self.exchanges = 0;
+  self.copies.pending.clear();
+  self.copies.committed_groups = 0;
   std::construct_at(&self.self.fiber, std::allocator_arg, LentStack{self.stack},
-                    [this, &self](Fiber&& scheduler) {
+                    [this, &self, arguments = launch_.arguments.get()](Fiber&& scheduler) {
                       std::construct_at(&self.scheduler.fiber, std::move(scheduler));
                       running = this;
-                      launch_.thread_main(launch_.arguments);
+                      launch_.thread_main(arguments);
                       running = nullptr;
                       self.state = State::Finished;
                       finished_ += 1;
@@ -115,6 +128,7 @@ void Block::run(uint64_t turn) {
     }
     if (finished_ < thread_count_ && !release_waiters()) fail_divergent();
   }
+  if (counter_ != nullptr) counter_->settle();
 }
 
 void Block::resume(int thread) {
@@ -133,8 +147,12 @@ void Block::wait(State state, CallSite site) {
   running = this;
 }
 
-/// Returns to the scheduler for good, which then throws `fault_`.
-void Block::abandon_thread() { wait(State::Finished, {}); }
+// It returns to the scheduler for good, which then throws `fault_`.
+void Block::fault(std::string message) {
+  running = nullptr;
+  fault_ = std::move(message);
+  wait(State::Finished, {});
+}
 
 /// Wakes a group of threads if all of them wait, in the same way, at the same line.
 bool Block::release(int first, int end, State state) {
@@ -150,6 +168,7 @@ bool Block::release(int first, int end, State state) {
 bool Block::release_waiters() {
   if (release(0, thread_count_, State::AtBlockBarrier)) {
     if (watcher_ != nullptr) watcher_->block_barrier();
+    if (counter_ != nullptr) counter_->settle();
     return true;
   }
   bool any = false;
@@ -188,8 +207,7 @@ void Block::sync_block(CallSite site) { wait(State::AtBlockBarrier, site); }
 void Block::meet_warp(unsigned mask, CallSite site) {
   if (mask != kFullWarp) {
     running = nullptr;
-    fault_ = fmt::format("{}:{}: only full warp masks are emulated", site.file, site.line);
-    abandon_thread();
+    fault(fmt::format("{}:{}: only full warp masks are emulated", site.file, site.line));
   }
   wait(State::AtWarpMeeting, site);
 }
@@ -199,31 +217,41 @@ void Block::sync_warp(unsigned mask, CallSite site) {
   meet_warp(mask, site);
 }
 
-uint64_t Block::exchange(unsigned mask, uint64_t value, int source_lane, CallSite site) {
+const Offer* Block::share(unsigned mask, const Offer& offer, CallSite site) {
   Thread& self = threads_[current_];
-  const int slot = self.exchanges++ % 2;
-  const int source = current_ - lane() + source_lane;
-  self.offered[slot] = value;
+  Offer* set = offers_[self.exchanges++ % 2];
+  const Offer* warp = set + (current_ - lane());
+  set[current_] = offer;
   self.orders_memory = false;  // CUDA gives shuffles no memory ordering.
   meet_warp(mask, site);
-  return source < thread_count_ ? threads_[source].offered[slot] : ~uint64_t{0};
+  return warp;
 }
 
-void Block::access(uintptr_t address, size_t size, size_t alignment, bool is_write) {
+CopyQueue& Block::copies() { return threads_[current_].copies; }
+
+bool Block::is_shared(const void* address) const {
+  return static_cast<size_t>(static_cast<const std::byte*>(address) - shared_) <
+         launch_.shared_bytes;
+}
+
+void Block::access(const Access& access) {
   if (watcher_ == nullptr) return;
   const auto stack = reinterpret_cast<uintptr_t>(threads_[current_].stack);
-  if (address - stack < kStackBytes && address % alignment == 0) return;
+  if (access.address - stack < kStackBytes && access.address % access.alignment == 0) return;
 
   // The linker may share an inline function between kernel files and the watcher. With `running`
   // null, the accesses that such a function reports are ignored.
-  running = nullptr;
+  Block* const before = std::exchange(running, nullptr);
   try {
-    watcher_->check({address, size, alignment, is_write}, current_);
+    if (access.size > 0) watcher_->check(access, current_);
   } catch (const Error& error) {
     fault_ = error.what();
   }
-  if (!fault_.empty()) abandon_thread();
-  running = this;
+  if (!fault_.empty()) wait(State::Finished, {});
+  if (counter_ != nullptr)
+    counter_->add(access, current_,
+                  access.address - reinterpret_cast<uintptr_t>(shared_) < launch_.shared_bytes);
+  running = before;
 }
 
 }  // namespace fovea::kernels::emulator

@@ -9,14 +9,30 @@
 
 #include "kernels/emulator/emulator.h"
 #include "kernels/emulator/intrinsics.h"
+#include "kernels/emulator/traffic.h"
 #include "kernels/emulator/watcher.h"
 
 namespace fovea::kernels::emulator {
 
+/// What one lane shows to the others in a warp operation.
+using Offer = std::array<uint32_t, 12>;
+
+/// A cp.async that has been issued. Its bytes land only when the thread waits for its group.
+struct PendingCopy {
+  void* to;
+  std::array<std::byte, 16> bytes;
+  int group;
+};
+
+struct CopyQueue {
+  std::vector<PendingCopy> pending;
+  int committed_groups = 0;
+};
+
 class Block {
  public:
-  /// `watcher` may be null.
-  Block(const Launch& launch, int64_t index, Watcher* watcher);
+  /// `watcher` and `counter` may be null.
+  Block(const Launch& launch, int64_t index, Watcher* watcher, TrafficCounter* counter);
 
   /// `turn` varies the order of the threads. Throws an Error at the first fault.
   void run(uint64_t turn);
@@ -31,9 +47,15 @@ class Block {
   std::byte* shared_memory() const { return shared_; }
   void sync_block(CallSite site);
   void sync_warp(unsigned mask, CallSite site);
-  uint64_t exchange(unsigned mask, uint64_t value, int source_lane, CallSite site);
+  /// Waits for the warp, and returns what each of its 32 lanes offered.
+  const Offer* share(unsigned mask, const Offer& offer, CallSite site);
   int lane() const { return current_ % kWarpSize; }
-  void access(uintptr_t address, size_t size, size_t alignment, bool is_write);
+  void access(const Access& access);
+  bool is_shared(const void* address) const;
+  CopyQueue& copies();
+  TrafficCounter* counter() const { return counter_; }
+  /// Ends the launch with an error.
+  void fault(std::string message);
 
  private:
   struct Thread;
@@ -46,7 +68,7 @@ class Block {
   void meet_warp(unsigned mask, CallSite site);
   bool release(int first, int end, State state);
   bool release_waiters();
-  void abandon_thread();
+
   [[noreturn]] void fail_divergent() const;
   std::string describe_state(int thread) const;
 
@@ -55,7 +77,10 @@ class Block {
   Dim3 block_index_;
   int thread_count_;
   Watcher* watcher_;
+  TrafficCounter* counter_;
   Thread* threads_;
+  /// Two sets: a thread may make its next offer while a slower one still reads the last.
+  std::array<Offer*, 2> offers_;
   std::byte* shared_;
   int current_ = 0;
   int finished_ = 0;

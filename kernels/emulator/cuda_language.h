@@ -12,6 +12,10 @@
 #define __device__
 #define __host__
 #define __launch_bounds__(...)
+#define __grid_constant__
+#define __forceinline__ inline
+#define atomicAdd ::fovea::kernels::emulator::atomic_add
+#define atomicOr ::fovea::kernels::emulator::atomic_or
 
 #define threadIdx (::fovea::kernels::emulator::thread_index())
 #define blockIdx (::fovea::kernels::emulator::block_index())
@@ -30,8 +34,19 @@
 namespace fovea::kernels {
 inline namespace emu {
 
+using std::isfinite;
 using std::isnan;
 using dim3 = emulator::Dim3;
+
+struct alignas(8) float2 {
+  float x, y;
+};
+
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+
+inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
 
 struct alignas(16) float4 {
   float x, y, z, w;

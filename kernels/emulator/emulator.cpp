@@ -13,9 +13,11 @@ namespace {
 
 // From sm_80 on, a block may have its multiprocessor's shared memory less 1 KiB for the driver.
 constexpr size_t kKiB = 1024;
-constexpr std::array kCards{Card{"sm_75", 64 * kKiB}, Card{"sm_80", 163 * kKiB},
-                            Card{"sm_86", 99 * kKiB}, Card{"sm_89", 99 * kKiB},
-                            Card{"sm_90", 227 * kKiB}};
+// The counts of multiprocessors are those of the T4, A100, RTX 3090, RTX 4090 and H100.
+constexpr std::array kCards{Card{75, 64 * kKiB, 40}, Card{80, 163 * kKiB, 108},
+                            Card{86, 99 * kKiB, 82}, Card{89, 99 * kKiB, 128},
+                            Card{90, 227 * kKiB, 132}};
+constexpr size_t kMaxArgumentBytes = 32'764;
 constexpr Dim3 kMaxGrid{2'147'483'647, 65'535, 65'535};
 constexpr Dim3 kMaxBlock{1024, 1024, 64};
 
@@ -33,9 +35,34 @@ void check_limits(const Launch& launch, const Card& card) {
     fail("illegal launch: a block of {} threads is over the limit of {}", launch.block.volume(),
          kMaxBlockThreads);
   }
+  if (launch.argument_bytes > kMaxArgumentBytes) {
+    fail("illegal launch: {} bytes of arguments are over the limit of {}", launch.argument_bytes,
+         kMaxArgumentBytes);
+  }
   if (launch.shared_bytes > card.shared_bytes_per_block) {
     fail("illegal launch: {} bytes of shared memory are over {}'s limit of {}", launch.shared_bytes,
-         card.name, card.shared_bytes_per_block);
+         card.name(), card.shared_bytes_per_block);
+  }
+}
+
+void run_blocks(const Launch& launch) {
+  const emu_memory::Unlocked unlocked;
+
+  // A GPU promises no order of blocks, so every other launch runs them backwards.
+  static uint64_t launches = 0;
+  const uint64_t turn = launches++;
+  const int64_t blocks = launch.grid.volume();
+  const auto block_at = [&](int64_t step) { return turn % 2 == 0 ? step : blocks - 1 - step; };
+  if (!is_watching()) {
+    return parallel_for(blocks, [&](int64_t step) {
+      Block(launch, block_at(step), nullptr, nullptr).run(turn / 2);
+    });
+  }
+  Watcher watcher(launch);
+  std::optional<TrafficCounter> counter;
+  if (settings().traffic != nullptr) counter.emplace(settings().traffic->emplace_back());
+  for (int64_t step = 0; step < blocks; ++step) {
+    Block(launch, block_at(step), &watcher, counter ? &*counter : nullptr).run(turn / 2);
   }
 }
 
@@ -43,7 +70,7 @@ void check_limits(const Launch& launch, const Card& card) {
 
 Card card_named(std::string_view name) {
   for (const Card& card : kCards) {
-    if (card.name == name) return card;
+    if (card.name() == name) return card;
   }
   fail("the emulator has no card '{}': choose sm_75, sm_80, sm_86, sm_89 or sm_90", name);
 }
@@ -57,23 +84,7 @@ bool is_watching() { return FOVEA_EMULATOR_HOOKS && settings().watch; }
 
 void run_grid(const Launch& launch) {
   check_limits(launch, settings().card);
-  const emu_memory::Unlocked unlocked;
-
-  // A GPU promises no order of blocks, so every other launch runs them backwards.
-  static uint64_t launches = 0;
-  const uint64_t turn = launches++;
-  const int64_t blocks = launch.grid.volume();
-  const auto block_at = [&](int64_t step) { return turn % 2 == 0 ? step : blocks - 1 - step; };
-
-  if (is_watching()) {
-    Watcher watcher(launch);
-    for (int64_t step = 0; step < blocks; ++step) {
-      Block(launch, block_at(step), &watcher).run(turn / 2);
-    }
-  } else {
-    parallel_for(blocks,
-                 [&](int64_t step) { Block(launch, block_at(step), nullptr).run(turn / 2); });
-  }
+  emu_memory::enqueue([launch] { run_blocks(launch); });
 }
 
 }  // namespace fovea::kernels::emulator

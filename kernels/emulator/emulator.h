@@ -3,24 +3,33 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string_view>
+#include <vector>
+
+#include "kernels/card.h"
 
 namespace fovea::kernels::emulator {
 
-/// A GPU whose launch limits the emulator enforces.
-struct Card {
-  std::string_view name;
-  size_t shared_bytes_per_block;
-};
-
 /// "sm_75", "sm_80", "sm_86", "sm_89" or "sm_90".
 Card card_named(std::string_view name);
+
+/// How well one launch used memory, counted for each access that a warp makes together.
+struct Traffic {
+  int64_t sectors_touched = 0;  ///< Global memory moves in sectors of 32 bytes.
+  int64_t bytes_used = 0;       ///< Of those sectors.
+  int64_t shared_accesses = 0;
+  int64_t bank_conflicts = 0;  ///< Extra turns, because lanes wanted different words of one bank.
+  int64_t mma_instructions = 0;
+};
 
 struct Settings {
   Card card = card_named("sm_75");
   /// Check every memory access. Without it, only barriers and launches are checked, and blocks
   /// run on all cores.
   bool watch = true;
+  /// If set while watching, it gets an entry for each launch.
+  std::vector<Traffic>* traffic = nullptr;
 };
 
 Settings& settings();
@@ -47,11 +56,11 @@ struct Launch {
   Dim3 block;
   size_t shared_bytes;
   void (*thread_main)(const void* arguments);
-  const void* arguments;
+  std::shared_ptr<const void> arguments;  ///< A copy, which a recorded launch keeps.
   size_t argument_bytes;
 };
 
-/// Runs every thread of the launch, or throws an Error that describes the first fault.
+/// Queues the launch. When it runs, it throws an Error that describes the first fault.
 void run_grid(const Launch& launch);
 
 }  // namespace fovea::kernels::emulator

@@ -8,9 +8,12 @@ namespace {
 
 using fovea::kernels::emulator::Block;
 
-void report(const void* address, size_t size, size_t alignment, bool is_write) {
+// Inlined, so that the return address is that of the kernel's own instruction.
+[[gnu::always_inline]] inline void report(const void* address, size_t size, size_t alignment,
+                                          bool is_write) {
   if (Block::running == nullptr) return;  // Host code, such as a launcher.
-  Block::running->access(reinterpret_cast<uintptr_t>(address), size, alignment, is_write);
+  Block::running->access({reinterpret_cast<uintptr_t>(address), size, alignment, is_write,
+                          __builtin_return_address(0)});
 }
 
 }  // namespace

@@ -31,4 +31,8 @@ void sync_warp(unsigned mask, CallSite site);
 /// Offers a value to the warp and returns the one that `source_lane` offered.
 uint64_t exchange(unsigned mask, uint64_t value, int source_lane, CallSite site);
 
+float atomic_add(float* address, float value);
+int atomic_add(int* address, int value);
+int atomic_or(int* address, int value);
+
 }  // namespace fovea::kernels::emulator

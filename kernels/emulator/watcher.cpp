@@ -8,7 +8,7 @@ std::string to_string(Dim3 size) { return fmt::format("({}, {}, {})", size.x, si
 
 Watcher::Watcher(const Launch& launch)
     : launch_(launch),
-      arguments_{reinterpret_cast<uintptr_t>(launch.arguments), launch.argument_bytes} {}
+      arguments_{reinterpret_cast<uintptr_t>(launch.arguments.get()), launch.argument_bytes} {}
 
 void Watcher::begin_block(int64_t block, const std::byte* shared) {
   now_.block = static_cast<uint32_t>(block);

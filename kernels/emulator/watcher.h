@@ -23,6 +23,7 @@ struct Access {
   size_t size;
   size_t alignment;
   bool is_write;
+  const void* instruction = nullptr;  ///< Tells a warp's accesses apart when traffic is counted.
 };
 
 std::string to_string(Dim3 size);

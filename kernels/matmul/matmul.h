@@ -47,6 +47,7 @@ struct Matmul {
   Operands operands() { return {{&a.tensor, &b.tensor, &bias}, {&c.tensor}}; }
   void reference() const;
   static Matmul example(Example& draw);
+  int64_t flops() const { return 2 * c.tensor.size() * a.columns(); }
 };
 
 }  // namespace fovea::kernels

@@ -3,17 +3,20 @@
 #include "kernels/example.h"
 
 namespace fovea::kernels {
+namespace {
 
-void OptimizerStep::reference() const {
-  const double rate = *learning_rate.data<double>();
-  const auto count = static_cast<double>(*step.data<int64_t>());
+void update(const OptimizerStep& call, const OptimizerStep::Slot& slot) {
+  const UpdateRule& rule = call.rule;
+  const double rate = *call.learning_rate.data<double>();
+  const auto count = static_cast<double>(call.steps.data<int64_t>()[slot.number]);
+  const double loss_scale = call.loss_scale ? *call.loss_scale.data<double>() : 1;
   const double momentum = rule.momentum;
   const double decay = rule.square_decay;
-  auto* p = parameter.data<double>();
-  auto* m = mean.data<double>();
-  auto* v = square.data<double>();
-  for (int64_t i = 0; i < parameter.size(); ++i) {
-    double g = gradient.data<double>()[i];
+  auto* p = slot.parameter.data<double>();
+  auto* m = slot.mean.data<double>();
+  auto* v = slot.square.data<double>();
+  for (int64_t i = 0; i < slot.parameter.size(); ++i) {
+    double g = slot.gradient.data<double>()[i] / loss_scale;
     if (rule.kind == UpdateKind::AdamW) {
       p[i] *= 1 - rate * rule.weight_decay;
     } else {
@@ -35,17 +38,40 @@ void OptimizerStep::reference() const {
   }
 }
 
+}  // namespace
+
+Operands OptimizerStep::operands() {
+  Operands all{{&learning_rate, &steps, &loss_scale, &unless}, {}};
+  for (Slot& slot : slots) {
+    all.inputs.push_back(&slot.gradient);
+    all.outputs.insert(all.outputs.end(), {&slot.parameter, &slot.mean, &slot.square});
+  }
+  return all;
+}
+
+void OptimizerStep::reference() const {
+  if (unless && *unless.data<int32_t>() != 0) return;
+  for (const Slot& slot : slots) update(*this, slot);
+}
+
 OptimizerStep OptimizerStep::example(Example& draw) {
   const auto kind = draw.in_turn<UpdateKind>(kUpdateKinds);
-  const Shape shape{draw.number() % 5 == 4 ? 20'011 : 4 + draw.size(300)};
   // A large rate and epsilon: with real ones, an error in the update would hide in the parameter.
-  return {{kind, draw.pick({0.9F, 0.0F}), 0.999F, 0.1F, draw.pick({0.0F, 0.1F})},
-          Tensor::full({}, 0.7),
-          Tensor::from<int64_t>({draw.pick({1, 2, 50, 5000})}, {}),
-          draw.input(shape),
-          draw.input(shape),
-          kind != UpdateKind::RmsProp ? draw.input(shape) : Tensor(),
-          kind != UpdateKind::Sgd ? draw.uniform_tensor(shape, 0, 0.01) : Tensor()};
+  OptimizerStep call{{kind, draw.pick({0.9F, 0.0F}), 0.999F, 0.1F, draw.pick({0.0F, 0.1F})},
+                     Tensor::full({}, 0.7),
+                     Tensor::from<int64_t>({1, 2, 50, 5000}, {4})};
+  for (int64_t slot = draw.integer(1, 4); slot > 0; --slot) {
+    const Shape shape{draw.integer(0, 7) == 0 ? 20'011 : 4 + draw.size(300)};
+    call.slots.push_back({draw.input(shape), draw.input(shape),
+                          kind != UpdateKind::RmsProp ? draw.input(shape) : Tensor(),
+                          kind != UpdateKind::Sgd ? draw.uniform_tensor(shape, 0, 0.01) : Tensor(),
+                          static_cast<int>(draw.integer(0, 3))});
+  }
+  if (draw.number() % 3 == 0) {
+    call.loss_scale = Tensor::full({}, 4);
+    call.unless = Tensor::from<int32_t>({draw.number() % 9 == 3 ? 1 : 0}, {});
+  }
+  return call;
 }
 
 }  // namespace fovea::kernels

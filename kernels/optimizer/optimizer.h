@@ -1,4 +1,4 @@
-// One update of one parameter, by PyTorch's formulas.
+// One update of all parameters, by PyTorch's formulas.
 #pragma once
 
 #include <cmath>
@@ -18,19 +18,26 @@ struct UpdateRule {
   float weight_decay = 0;
 };
 
-/// The learning rate and step count are tensors, so that a step needs nothing from the host.
+/// The learning rate and step counts are tensors, so that a step needs nothing from the host.
 struct OptimizerStep {
   static constexpr const char* kName = "optimizer";
 
+  struct Slot {
+    Tensor gradient;
+    Tensor parameter;
+    Tensor mean;     ///< Absent for RMSprop.
+    Tensor square;   ///< Absent for SGD.
+    int number = 0;  ///< Its place in `steps`.
+  };
+
   UpdateRule rule;
   Tensor learning_rate;
-  Tensor step;  ///< One I64, which is 1 at the first update.
-  Tensor gradient;
-  Tensor parameter;
-  Tensor mean;    ///< Absent for RMSprop.
-  Tensor square;  ///< Absent for SGD.
+  Tensor steps;  ///< I64. Each is 1 at its parameter's first update.
+  std::vector<Slot> slots;
+  Tensor loss_scale = {};  ///< Optional: what the gradients must be divided by.
+  Tensor unless = {};      ///< One I32; optional. If it is not 0, nothing is updated.
 
-  Operands operands() { return {{&learning_rate, &step, &gradient}, {&parameter, &mean, &square}}; }
+  Operands operands();
   void reference() const;
   static OptimizerStep example(Example& draw);
 };

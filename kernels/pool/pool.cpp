@@ -30,7 +30,8 @@ PoolProblem draw_problem(Example& draw) {
       draw.coin() ? window : Size2(draw.integer(1, 3), draw.integer(1, 2)),
       {draw.integer(0, window.height / 2), draw.integer(0, window.width / 2)}};
   const Shape input{draw.integer(1, 3), window.height + draw.integer(0, 8),
-                    window.width + draw.integer(0, 8), draw.size(40)};
+                    window.width + draw.integer(0, 8),
+                    draw.number() % 2 == 0 ? 4 * draw.size(10) : draw.size(40)};
   return PoolProblem::from("example", input, geometry);
 }
 

@@ -1,6 +1,7 @@
 // Batchnorm with vectors across the channels. It is bound by memory, so it makes few passes: one
 // for the statistics, one forward, and two backward, with residual and activation folded in.
 #include <cmath>
+#include <numeric>
 
 #include "kernels/batchnorm/moments.h"
 
@@ -14,7 +15,8 @@ HWY_BEFORE_NAMESPACE();
 namespace fovea::kernels::HWY_NAMESPACE {
 namespace {
 
-/// Slices of rows, cut by shape alone. Each has two sums for every channel in the workspace.
+/// Slices of rows, cut by shape alone. Each has up to three sums for every channel in the
+/// workspace.
 struct Slices {
   explicit Slices(const Tensor& x)
       : channels(x.dim(-1)),
@@ -25,19 +27,21 @@ struct Slices {
   int64_t begin(int64_t slice) const { return slice * slice_rows; }
   int64_t end(int64_t slice) const { return std::min(rows, begin(slice + 1)); }
   /// Whole cache lines, so that two threads never write to one.
-  int64_t floats_per_slice() const { return round_up(2 * channels, kWidestVector); }
+  int64_t floats_per_slice() const { return round_up(3 * channels, kWidestVector); }
 
-  /// Sums the two values that terms(d, index, channel) returns, over a slice's rows.
+  /// Sums each of the values that terms(d, index, channel) returns, over a slice's rows.
   template <class Terms>
   HWY_INLINE void sum(int64_t slice, float* workspace, const Terms& terms) const {
     float* HWY_RESTRICT sums = workspace + slice * floats_per_slice();
     const int64_t width = channels;
-    std::fill_n(sums, 2 * width, 0.0F);
+    std::fill_n(sums, 3 * width, 0.0F);
     for (int64_t at = begin(slice) * width, stop = end(slice) * width; at < stop; at += width) {
       for_each_vector(0, width, [&](auto d, int64_t c) HWY_ATTR {
-        const auto [first, second] = terms(d, at + c, c);
-        store(d, first, sums + c, true);
-        store(d, second, sums + width + c, true);
+        const auto values = terms(d, at + c, c);
+        store(d, values.first, sums + c, true);
+        store(d, values.second, sums + width + c, true);
+        if constexpr (requires { values.third; })
+          store(d, values.third, sums + 2 * width + c, true);
       });
     }
   }
@@ -64,6 +68,13 @@ template <class V>
 struct Two {
   V first;
   V second;
+};
+
+template <class V>
+struct Three {
+  V first;
+  V second;
+  V third;
 };
 
 void statistics(const BatchNormStatistics& call, const Context& context) {
@@ -111,7 +122,7 @@ struct Formula {
         mean(in.mean.data()),
         scale(scales.data()),
         bias(in.bias.data()),
-        activation(in.activation) {}
+        activation{in.slope ? *in.slope.data() : in.activation.slope} {}
 
   template <class D>
   HWY_INLINE hn::Vec<D> centred(D d, int64_t i, int64_t c) const {
@@ -146,15 +157,20 @@ void forward(const BatchNormForward& call, const Context& /*context*/) {
   });
 }
 
-/// Stores dweight and dbias, and returns what reaches dx through the statistics, as a constant
-/// for each channel followed by a factor of x - mean for each.
+/// Stores dweight, dbias and dslope, and returns what reaches dx through the statistics, as a
+/// constant for each channel followed by a factor of x - mean for each.
 std::vector<float> finish_sums(const BatchNormBackward& call, const Slices& slices,
                                const float* workspace) {
   const int64_t channels = slices.channels;
-  std::vector<double> totals(2 * channels);
+  std::vector<double> totals(3 * channels);
   for (int64_t slice = 0; slice < slices.count; ++slice) {
     const float* sums = workspace + slice * slices.floats_per_slice();
-    for (int64_t i = 0; i < 2 * channels; ++i) totals[i] += sums[i];
+    for (int64_t i = 0; i < 3 * channels; ++i) totals[i] += sums[i];
+  }
+  if (call.dslope.tensor) {
+    OutputView<float>(call.dslope)
+        .store(0, static_cast<float>(
+                      std::accumulate(totals.begin() + 2 * channels, totals.end(), 0.0)));
   }
   const float share = call.statistics_depend_on_x ? 1 / static_cast<float>(slices.rows) : 0;
   const OutputView<float> dbias(call.dbias);
@@ -178,6 +194,15 @@ void backward(const BatchNormBackward& call, const Context& context) {
   const Formula formula(call.in, scales);
   const float* dy = call.dy.data();
   parallel_for(slices.count, [&](int64_t slice) HWY_ATTR {
+    if (call.dslope.tensor) {
+      return slices.sum(
+          slice, context.workspace, [formula, dy](auto d, int64_t i, int64_t c) HWY_ATTR {
+            const auto dz = formula.dz(d, dy, i, c);
+            return Three<decltype(dz)>{
+                dz, hn::Mul(dz, formula.centred(d, i, c)),
+                hn::Mul(hn::LoadU(d, dy + i), hn::Min(formula.z(d, i, c), hn::Zero(d)))};
+          });
+    }
     slices.sum(slice, context.workspace, [formula, dy](auto d, int64_t i, int64_t c) HWY_ATTR {
       const auto dz = formula.dz(d, dy, i, c);
       return Two<decltype(dz)>{dz, hn::Mul(dz, formula.centred(d, i, c))};

@@ -15,16 +15,17 @@ namespace {
 
 /// All the rules are p = shrink * p - rate * numerator / denominator, with these constants.
 struct Update {
-  explicit Update(const OptimizerStep& call)
+  Update(const OptimizerStep& call, const OptimizerStep::Slot& slot)
       : rule(call.rule),
         rate(*call.learning_rate.data()),
-        gradient(call.gradient.data()),
-        parameter(call.parameter.data()),
-        mean(call.mean.data()),
-        square(call.square.data()) {
+        unscale(call.loss_scale ? 1 / *call.loss_scale.data() : 1),
+        gradient(slot.gradient.data()),
+        parameter(slot.parameter.data()),
+        mean(slot.mean.data()),
+        square(slot.square.data()) {
     if (rule.kind == UpdateKind::AdamW) shrink = 1 - rate * std::exchange(rule.weight_decay, 0);
     if (rule.kind == UpdateKind::Adam || rule.kind == UpdateKind::AdamW) {
-      const int64_t step = *call.step.data<int64_t>();
+      const int64_t step = call.steps.data<int64_t>()[slot.number];
       gradient_share = 1 - rule.momentum;
       rate /= bias_correction(rule.momentum, step);
       square_scale = 1 / bias_correction(rule.square_decay, step);
@@ -34,7 +35,8 @@ struct Update {
   template <class D>
   HWY_INLINE void operator()(D d, int64_t i) const {
     const auto p = hn::LoadU(d, parameter + i);
-    const auto g = hn::MulAdd(p, hn::Set(d, rule.weight_decay), hn::LoadU(d, gradient + i));
+    const auto g = hn::MulAdd(p, hn::Set(d, rule.weight_decay),
+                              hn::Mul(hn::LoadU(d, gradient + i), hn::Set(d, unscale)));
     auto direction = g;
     if (mean != nullptr) {
       direction = hn::MulAdd(hn::LoadU(d, mean + i), hn::Set(d, rule.momentum),
@@ -54,6 +56,7 @@ struct Update {
 
   UpdateRule rule;
   float rate;
+  float unscale;
   float shrink = 1;
   float gradient_share = 1;
   float square_scale = 1;
@@ -64,7 +67,18 @@ struct Update {
 };
 
 void step(const OptimizerStep& call, const Context& /*context*/) {
-  parallel_vectors(call.parameter.size(), Update(call));
+  if (call.unless && *call.unless.data<int32_t>() != 0) return;
+  // One list of pieces for all parameters, so that the threads start and meet only once.
+  constexpr int64_t kPiece = grain_for(1);
+  std::vector<std::pair<const OptimizerStep::Slot*, int64_t>> pieces;
+  for (const OptimizerStep::Slot& slot : call.slots) {
+    for (int64_t first = 0; first < slot.parameter.size(); first += kPiece)
+      pieces.emplace_back(&slot, first);
+  }
+  parallel_for(std::ssize(pieces), [&](int64_t piece) HWY_ATTR {
+    const auto [slot, first] = pieces[piece];
+    for_each_vector(first, std::min(first + kPiece, slot->parameter.size()), Update(call, *slot));
+  });
 }
 
 }  // namespace

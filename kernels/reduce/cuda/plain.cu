@@ -21,14 +21,10 @@ __global__ void reduce_kernel(ColumnPlan plan, Combine combine, const float* x, 
   const int64_t column = plan.column();
   const float* matrix = x + plan.matrix() * plan.rows * plan.columns;
   float result = combine.identity();
-  if (column < plan.columns) {
-    for (int64_t row = plan.slice_begin() + threadIdx.y; row < plan.slice_end();
-         row += blockDim.y) {
-      result = combine(result, matrix[row * plan.columns + column]);
-    }
-  }
+  plan.for_my_rows(
+      [&](int64_t row) { result = combine(result, matrix[row * plan.columns + column]); });
   result = combine_column(result, combine);
-  if (threadIdx.y == 0 && column < plan.columns) {
+  if (plan.holds_result()) {
     y.store((plan.matrix() * plan.slices + blockIdx.y) * plan.columns + column, result * scale);
   }
 }
@@ -47,7 +43,7 @@ void reduce(const Reduce& call, const Context& context) {
     launch(reduce_kernel, plan.geometry(matrices), context, plan, combine, x, 1,
            OutputView(context.workspace));
     x = context.workspace;
-    plan = ColumnPlan(plan.slices, plan.columns, /*max_slices=*/1);
+    plan = ColumnPlan::for_merging(plan.slices, plan.columns);
   }
   launch(reduce_kernel, plan.geometry(matrices), context, plan, combine, x,
          static_cast<float>(call.scale), OutputView<float>(call.y));

@@ -1,0 +1,82 @@
+#include "experiments/cli/session.h"
+
+#include <fmt/ranges.h>
+
+#include <map>
+
+#include "autograd/ops.h"
+#include "kernels/catalogue.h"
+#include "kernels/cpu/targets.h"
+#include "kernels/emulator/emulator.h"
+#include "kernels/parallel.h"
+#include "kernels/tuning.h"
+#include "tensor/error.h"
+#include "tensor/recording.h"
+
+namespace fovea::cli {
+namespace {
+
+std::pair<std::string, std::string> op_and_variant(const std::string& choice) {
+  const size_t equals = choice.find('=');
+  return {choice.substr(0, equals), choice.substr(equals + 1)};
+}
+
+void ban(const std::string& choice, Device device) {
+  const auto [ops, name] = op_and_variant(choice);
+  bool is_found = false;
+  for (const kernels::VariantEntry& variant : kernels::list_variants(device)) {
+    if (!kernels::op_matches(variant.id.op, ops) || variant.id.variant != name) continue;
+    kernels::ban_variant(variant.id);
+    is_found = true;
+  }
+  if (!is_found)
+    fail("there is no {} on {}; `fovea kernels` lists the variants", choice, to_string(device));
+}
+
+void choose_precision(const std::string& name, Device device) {
+  const Precision precision = name.empty() ? usual_precision(device) : precision_named(name);
+  if (device == Device::Cpu && precision != Precision::Fp32)
+    fail("{} needs a GPU or the emulator: the CPU computes in fp32", name);
+  if (!has_precision(device, precision)) {
+    fail("{} needs sm_80 or later, and this is {}: {}", name, kernels::card_of(device).name(),
+         device == Device::Emu ? "add --emu-card sm_80"
+                               : "use fp16, or build again on this machine if the card is newer");
+  }
+  set_precision(precision);
+}
+
+}  // namespace
+
+Session start_session(const CommonOptions& options) {
+  const Device device = find_device(options.device);
+  if (options.threads) set_thread_count(*options.threads);
+  if (!options.vector_target.empty()) kernels::use_vector_target(options.vector_target);
+  kernels::emulator::settings() = {kernels::emulator::card_named(options.emu_card),
+                                   !options.emu_fast};
+  set_fusion(!options.no_fusion);
+  set_replay(!options.no_replay);
+  choose_precision(options.precision, device);
+  for (const std::string& choice : options.banned) ban(choice, device);
+  for (const std::string& choice : options.kernels) {
+    const auto [ops, variant] = op_and_variant(choice);
+    kernels::prefer_variant(ops, variant, device);
+  }
+  const Path tuning = options.tuning.empty() ? kernels::usual_tuning_file() : Path(options.tuning);
+  if (exists(tuning) || (!options.tuning.empty() && !options.may_create_tuning))
+    kernels::load_tuning(tuning, device);
+  return {device, options.json, tuning};
+}
+
+Json report_unserved() {
+  Json list = Json::array();
+  std::map<std::string, std::vector<std::string>> layers;
+  for (const auto& [op, layer, wanted, used] : kernels::take_unserved()) {
+    list.push_back({{"op", op}, {"layer", layer}, {"wanted", wanted}, {"used", used}});
+    layers[fmt::format("{}: {} could not serve these layers, and {} did", op, wanted, used)]
+        .push_back(layer.empty() ? "(outside any layer)" : layer);
+  }
+  for (const auto& [what, names] : layers) warn("{}: {}", what, fmt::join(names, ", "));
+  return list;
+}
+
+}  // namespace fovea::cli

@@ -1,0 +1,26 @@
+#include "kernels/card.h"
+#include "kernels/cuda/launch.cuh"
+
+namespace fovea::kernels {
+namespace {
+
+__global__ void empty_kernel() {}
+
+int attribute(cudaDeviceAttr which) {
+  int value = 0;
+  check_cuda(cudaDeviceGetAttribute(&value, which, 0));
+  return value;
+}
+
+}  // namespace
+
+Card query_card() {
+  // Code built for an older card runs on a newer one, but without the newer instructions.
+  cudaFuncAttributes code{};
+  check_cuda(cudaFuncGetAttributes(&code, empty_kernel));
+  return {code.ptxVersion, static_cast<size_t>(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)),
+          attribute(cudaDevAttrMultiProcessorCount),
+          static_cast<size_t>(attribute(cudaDevAttrL2CacheSize))};
+}
+
+}  // namespace fovea::kernels

@@ -1,0 +1,157 @@
+#include "kernels/emulator/tensor_cores.h"
+
+#include <cstring>
+#include <utility>
+
+#include "kernels/emulator/block.h"
+#include "tensor/error.h"
+#include "tensor/half.h"
+
+namespace fovea::kernels::emulator {
+namespace {
+
+constexpr size_t kChunkBytes = 16;
+
+// Their addresses stand for the instructions when traffic is counted.
+constexpr char kLoadMatrices = 0;
+constexpr char kCopyRead = 0;
+constexpr char kCopyWrite = 0;
+
+/// The running block. While this lives, library code that the linker may have taken from a kernel
+/// file is not mistaken for the kernel's own.
+class Unwatched {
+ public:
+  Unwatched() : block_(std::exchange(Block::running, nullptr)) {}
+  Unwatched(const Unwatched&) = delete;
+  Unwatched& operator=(const Unwatched&) = delete;
+  ~Unwatched() { Block::running = block_; }
+
+  Block* operator->() const { return block_; }
+
+  void access_chunk(const void* address, size_t size, bool is_write,
+                    const void* instruction) const {
+    block_->access(
+        {reinterpret_cast<uintptr_t>(address), size, kChunkBytes, is_write, instruction});
+  }
+
+  void require_shared(const void* address, const char* instruction) const {
+    if (!block_->is_shared(address))
+      block_->fault(fmt::format("{} needs an address in shared memory", instruction));
+  }
+
+ private:
+  Block* block_;
+};
+
+/// A register's two values. One of tf32 has only the first, whose last 13 bits the hardware
+/// ignores.
+std::array<float, 2> decode(Precision precision, uint32_t bits) {
+  if (precision == Precision::Tf32) return {std::bit_cast<float>(bits & 0xFFFFE000), 0};
+  const auto widen = precision == Precision::Bf16 ? from_bf16 : from_fp16;
+  return {widen(bits & 0xFFFF), widen(bits >> 16)};
+}
+
+/// One lane's share of the factors: two values for each half of the depth.
+struct Factors {
+  float a[2][4];  ///< Of its group's row, and of the row 8 further down.
+  float b[4];     ///< Of its group's column.
+};
+
+}  // namespace
+
+int architecture() { return settings().card.architecture; }
+
+void mma(Precision precision, int halves, float* sums, const uint32_t* a, const uint32_t* b) {
+  const Unwatched block;
+  if (architecture() < 80 && (precision != Precision::Fp16 || halves != 1)) {
+    block->fault(fmt::format("illegal instruction: {} has no such mma in {}",
+                             settings().card.name(), to_string(precision)));
+  }
+  Factors mine{};
+  for (int64_t half = 0; half < halves; ++half) {
+    std::ranges::copy(decode(precision, a[2 * half]), &mine.a[0][2 * half]);
+    std::ranges::copy(decode(precision, a[2 * half + 1]), &mine.a[1][2 * half]);
+    std::ranges::copy(decode(precision, b[half]), &mine.b[2 * half]);
+  }
+  const int lane = block->lane();
+  if (lane == 0 && block->counter() != nullptr) block->counter()->add_mma();
+  const Offer* warp = block->share(kFullWarp, std::bit_cast<Offer>(mine), {"mma", 0});
+
+  // The four lanes of a group hold one row of A, or one column of B, between them.
+  for (int member = 0; member < 4; ++member) {
+    const auto rows = std::bit_cast<Factors>(warp[lane / 4 * 4 + member]);
+    for (int j = 0; j < 2; ++j) {
+      const auto column = std::bit_cast<Factors>(warp[(lane % 4 * 2 + j) * 4 + member]);
+      for (int k = 0; k < 4; ++k) {
+        sums[j] += rows.a[0][k] * column.b[k];
+        sums[2 + j] += rows.a[1][k] * column.b[k];
+      }
+    }
+  }
+}
+
+void load_matrices(const void* row, bool transposed, uint32_t* registers) {
+  const Unwatched block;
+  block.require_shared(row, "ldmatrix");
+  block.access_chunk(row, kChunkBytes, /*is_write=*/false, &kLoadMatrices);
+  Offer mine{};
+  std::memcpy(mine.data(), row, kChunkBytes);
+  const int group = block->lane() / 4;
+  const int64_t member = block->lane() % 4;
+  const Offer* rows = block->share(kFullWarp, mine, {"ldmatrix", transposed ? 1 : 0});
+
+  for (int matrix = 0; matrix < 4; ++matrix, rows += 8) {
+    const auto in_my_column = [&](int64_t r) {
+      return rows[r][group / 2] >> (group % 2 * 16) & 0xFFFF;
+    };
+    registers[matrix] = transposed ? in_my_column(2 * member) | in_my_column(2 * member + 1) << 16
+                                   : rows[group][member];
+  }
+}
+
+// The destination is unusable from now until the wait. So it is poisoned now, and counts as written
+// both now and then.
+void copy_async(void* to_shared, const void* from_global, bool is_present) {
+  const Unwatched block;
+  if (architecture() < 80) block->fault("illegal instruction: sm_75 has no cp.async");
+  block.require_shared(to_shared, "cp.async");
+  block.access_chunk(from_global, is_present ? kChunkBytes : 0, /*is_write=*/false, &kCopyRead);
+  block.access_chunk(to_shared, kChunkBytes, /*is_write=*/true, &kCopyWrite);
+  CopyQueue& queue = block->copies();
+  PendingCopy& copy =
+      queue.pending.emplace_back(PendingCopy{to_shared, {}, queue.committed_groups});
+  if (is_present) std::memcpy(copy.bytes.data(), from_global, kChunkBytes);
+  std::memset(to_shared, emu_memory::kPoisonByte, kChunkBytes);
+}
+
+void commit_copies() { Block::running->copies().committed_groups += 1; }
+
+void wait_for_copies(int groups_left) {
+  const Unwatched block;
+  CopyQueue& queue = block->copies();
+  auto copy = queue.pending.begin();
+  for (; copy != queue.pending.end() && copy->group < queue.committed_groups - groups_left;
+       ++copy) {
+    block.access_chunk(copy->to, kChunkBytes, /*is_write=*/true, nullptr);
+    std::memcpy(copy->to, copy->bytes.data(), kChunkBytes);
+  }
+  queue.pending.erase(queue.pending.begin(), copy);
+}
+
+uint32_t round_pair(Precision precision, float low, float high) {
+  const Unwatched block;
+  const auto narrow = precision == Precision::Bf16 ? to_bf16 : to_fp16;
+  return narrow(low) | uint32_t{narrow(high)} << 16;
+}
+
+float widen(Precision precision, uint16_t bits) {
+  const Unwatched block;
+  return decode(precision, bits)[0];
+}
+
+uint32_t round_to_tf32(uint32_t bits) {
+  const Unwatched block;
+  return std::bit_cast<uint32_t>(round_to(Precision::Tf32, std::bit_cast<float>(bits)));
+}
+
+}  // namespace fovea::kernels::emulator

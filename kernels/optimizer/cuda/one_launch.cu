@@ -1,0 +1,75 @@
+// Every parameter in one launch. Most are tiny, and a launch for each would cost more than its
+// work.
+#include "kernels/cuda/tensor_list.cuh"
+#include "kernels/optimizer/optimizer.h"
+
+namespace fovea::kernels {
+namespace {
+
+struct Entry {
+  const float* gradient;
+  float* parameter;
+  float* mean;
+  float* square;
+  int64_t size;
+  int number;
+};
+
+struct Settings {
+  UpdateRule rule;
+  const float* learning_rate;
+  const int64_t* steps;
+  const float* loss_scale;
+  const int32_t* unless;
+};
+
+__global__ void step_kernel(Settings settings, const __grid_constant__ TensorList<Entry> list) {
+  if (settings.unless != nullptr && *settings.unless != 0) return;
+  const int place = list.find();
+  const Entry entry = list.entries[place];
+  const UpdateRule rule = settings.rule;
+  const bool is_adamw = rule.kind == UpdateKind::AdamW;
+  const bool is_adam = is_adamw || rule.kind == UpdateKind::Adam;
+  const float rate = *settings.learning_rate;
+  const float unscale = settings.loss_scale != nullptr ? 1 / *settings.loss_scale : 1;
+  const float mean_scale =
+      is_adam ? 1 / bias_correction(rule.momentum, settings.steps[entry.number]) : 1;
+  const float square_scale =
+      is_adam ? 1 / bias_correction(rule.square_decay, settings.steps[entry.number]) : 1;
+
+  list.for_my_values(place, [&](int64_t i) {
+    const float p = entry.parameter[i];
+    const float g = entry.gradient[i] * unscale + (is_adamw ? 0 : rule.weight_decay * p);
+    float direction = g;
+    if (entry.mean != nullptr) {
+      direction = rule.momentum * entry.mean[i] + (is_adam ? 1 - rule.momentum : 1) * g;
+      entry.mean[i] = direction;
+    }
+    if (entry.square != nullptr) {
+      const float v = rule.square_decay * entry.square[i] + (1 - rule.square_decay) * g * g;
+      entry.square[i] = v;
+      direction /= sqrtf(v * square_scale) + rule.epsilon;
+    }
+    entry.parameter[i] =
+        p * (is_adamw ? 1 - rate * rule.weight_decay : 1) - rate * mean_scale * direction;
+  });
+}
+
+void step(const OptimizerStep& call, const Context& context) {
+  std::vector<Entry> entries;
+  entries.reserve(call.slots.size());
+  for (const OptimizerStep::Slot& slot : call.slots) {
+    entries.push_back({slot.gradient.data(), slot.parameter.data(), slot.mean.data(),
+                       slot.square.data(), slot.parameter.size(), slot.number});
+  }
+  const Settings settings{call.rule, call.learning_rate.data(), call.steps.data<int64_t>(),
+                          call.loss_scale.data(), call.unless.data<int32_t>()};
+  TensorList<Entry>::over(entries, [&](const TensorList<Entry>& list, const Geometry& geometry) {
+    launch(step_kernel, geometry, context, settings, list);
+  });
+}
+
+const Row<OptimizerStep> row({.name = "one_launch", .device = kThisDevice, .launch = step});
+
+}  // namespace
+}  // namespace fovea::kernels

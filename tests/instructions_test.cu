@@ -1,0 +1,131 @@
+// The emulator's asynchronous copies, atomics and counters, proved by kernels that misuse them.
+#include "kernels/checker.h"
+#include "kernels/conv/cuda/convert.cuh"
+#include "kernels/cuda/ptx.cuh"
+#include "tests/cards.h"
+#include "tests/support.h"
+
+namespace fovea::test {
+namespace {
+
+TEST_SUITE_BEGIN("instructions");
+
+using kernels::launch;
+using kernels::shared_memory;
+using kernels::thread_item;
+using kernels::uint4;
+namespace emulator = kernels::emulator;
+namespace ptx = kernels::ptx;
+
+const doctest::skip needs_hooks(!emulator::is_watching());
+
+enum class Mistake : uint8_t { None, NoCommit, WaitsTooLittle, NoBarrier, ReadsWhileCopying };
+
+__global__ void reverse_chunks(Mistake mistake, uint4* data) {
+  auto& chunks = shared_memory<uint4[64]>();
+  if (mistake == Mistake::ReadsWhileCopying) {
+    chunks[threadIdx.x] = {};
+    __syncthreads();
+    data[threadIdx.x] = chunks[63 - threadIdx.x];
+  }
+  ptx::copy_async(&chunks[threadIdx.x], data + threadIdx.x, threadIdx.x > 0);
+  if (mistake != Mistake::NoCommit) ptx::commit_copies();
+  if (mistake == Mistake::NoBarrier) __syncthreads();  // On the wrong side of the wait.
+  mistake == Mistake::WaitsTooLittle ? ptx::wait_for_copies<1>() : ptx::wait_for_copies<0>();
+  if (mistake != Mistake::NoBarrier) __syncthreads();
+  data[threadIdx.x] = chunks[63 - threadIdx.x];
+}
+
+Floats reversed(Mistake mistake) {
+  const Tensor data = Tensor::full({256}, 7, Device::Emu);
+  launch(reverse_chunks, {1, 64, 1024}, {}, mistake, reinterpret_cast<uint4*>(data.data()));
+  return data.to_vector();
+}
+
+TEST_CASE("cp.async lands only at its wait" * needs_hooks) {
+  CHECK_FAILS(reversed(Mistake::None), "sm_75 has no cp.async");
+  const Imitating imitating("sm_80");
+  CHECK(reversed(Mistake::None).front() == 7);
+  CHECK(reversed(Mistake::None).back() == 0);
+  CHECK(std::isnan(reversed(Mistake::NoCommit).front()));
+  CHECK(std::isnan(reversed(Mistake::WaitsTooLittle).front()));
+  CHECK_FAILS(reversed(Mistake::NoBarrier), "race");
+  CHECK_FAILS(reversed(Mistake::ReadsWhileCopying), "race");
+}
+
+__global__ void multiply_in_bf16(int lanes) {
+  float sums[4] = {};
+  const unsigned a[4] = {};
+  if (static_cast<int>(threadIdx.x) < lanes) ptx::mma<Precision::Bf16>(sums, a, 0, 0);
+}
+
+__global__ void load_from_global(const uint4* data) {
+  unsigned registers[4];
+  ptx::load_matrices<false>(registers, data);
+}
+
+TEST_CASE("mma needs its card and its whole warp, and ldmatrix needs shared memory") {
+  CHECK_FAILS(launch(multiply_in_bf16, {1, 32}, {}, 32), "sm_75 has no such mma in bf16");
+  const Imitating imitating("sm_80");
+  CHECK_FAILS(launch(multiply_in_bf16, {1, 32}, {}, 32), "no error");
+  CHECK_FAILS(launch(multiply_in_bf16, {1, 32}, {}, 16), "divergent");
+  const Tensor data = Tensor::zeros({4}, Device::Emu);
+  CHECK_FAILS(launch(load_from_global, {1, 32, 16}, {}, reinterpret_cast<uint4*>(data.data())),
+              "needs an address in shared memory");
+}
+
+__global__ void count_threads(bool one_is_plain, float* total) {
+  if (one_is_plain && thread_item() == 5) {
+    *total += 1;
+  } else {
+    atomicAdd(total, 1.0F);
+  }
+}
+
+TEST_CASE("atomics do not race with each other, but do with a plain write" * needs_hooks) {
+  const Tensor total = Tensor::zeros({}, Device::Emu);
+  launch(count_threads, kernels::thread_each(512), {}, false, total.data());
+  CHECK(total.item() == 512);
+  CHECK_FAILS(launch(count_threads, kernels::thread_each(512), {}, true, total.data()), "race");
+}
+
+__global__ void strided_copy(int stride, const float* data) {
+  const int64_t index = int64_t{threadIdx.x} * stride;
+  shared_memory<float[2048]>()[index] = data[index];
+}
+
+TEST_CASE("traffic counts sectors and bank conflicts" * needs_hooks) {
+  const Tensor data = Tensor::zeros({2048}, Device::Emu);
+  const auto traffic = [&](int stride) {
+    std::vector<emulator::Traffic> launches;
+    emulator::settings().traffic = &launches;
+    launch(strided_copy, {1, 32, 8192}, {}, stride, data.data());
+    emulator::settings().traffic = nullptr;
+    return Shape{launches.at(0).sectors_touched, launches[0].bytes_used,
+                 launches[0].bank_conflicts};
+  };
+  CHECK(traffic(1) == Shape{4, 128, 0});
+  CHECK(traffic(2) == Shape{8, 128, 1});
+  CHECK(traffic(32) == Shape{32, 128, 31});
+  CHECK(traffic(33) == Shape{32, 128, 0});
+}
+
+TEST_CASE("a tensor goes to a library's padded format and comes back") {
+  for (const Precision precision : {Precision::Fp32, Precision::Bf16, Precision::Fp16}) {
+    const kernels::Conversion conversion{precision, {1, 1, 3, 3}, {2, 1, 3, 8}};
+    const Tensor ours = Tensor::from<float>({1, -2, 3, 4, 5, 6, 7, 8, 9}, {9}).to(Device::Emu);
+    const Tensor theirs = Tensor::empty({conversion.floats()}, Device::Emu);
+    const Tensor bias = Tensor::from<float>({0.5, 0, 0}, {3}).to(Device::Emu);
+    kernels::convert_to_library(conversion, ours.data(), theirs.data(), {});
+    CHECK(theirs.to_vector().back() == 0);
+    kernels::convert_from_library(conversion, theirs.data(),
+                                  {bias.data(), nullptr, Activation::relu()},
+                                  kernels::OutputView(ours.data()), {});
+    CHECK(ours.to_vector() == Floats{1.5, 0, 3, 4.5, 5, 6, 7.5, 8, 9});
+  }
+}
+
+TEST_SUITE_END();
+
+}  // namespace
+}  // namespace fovea::test

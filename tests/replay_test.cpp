@@ -1,0 +1,145 @@
+#include "data/resident_images.h"
+#include "experiments/fit.h"
+#include "kernels/checker.h"
+#include "kernels/copy/copy.h"
+#include "nn/layers.h"
+#include "tensor/recording.h"
+#include "tests/cards.h"
+#include "tests/support.h"
+
+namespace fovea::test {
+namespace {
+
+TEST_SUITE_BEGIN("replay");
+
+std::vector<Device> gpus() {
+  std::vector<Device> all = devices();
+  std::erase(all, Device::Cpu);
+  return all;
+}
+
+Dataset stripes(int count) {
+  Random random({1});
+  Dataset data;
+  for (int i = 0; i < count; ++i)
+    data.train.push_back({i % 3, {}, std::make_shared<Image>(striped_image(i % 3, 6, random))});
+  data.valid = Samples(data.train.begin(), data.train.begin() + 2);
+  return data;
+}
+
+/// Every loss and weight of a run with all that changes from step to step: data, augmentation,
+/// dropout, the rate, Adam's count, and a last batch of another size.
+Floats trained(Device device, bool replays, bool on_features) {
+  set_replay(replays);
+  seed_modules(1);
+  Sequential network{Conv2d(3, 8, 3), BatchNorm(8),  PRelu(),    MaxPool(),
+                     GlobalAvgPool(), Dropout(0.3F), Dense(8, 3)};
+  network.to(device);
+  Dataset data = stripes(17);
+  for (Samples* split : {&data.train, &data.valid}) {
+    for (Sample& sample : *split)
+      sample.features =
+          on_features ? Random({sample.image->pixels[0]}).normal_tensor({1, 8}) : Tensor();
+  }
+  Optimizer optimizer = adam(network.parameters());
+  Floats all;
+  const auto note = [&](const EpochResult& epoch) {
+    all.insert(all.end(), {static_cast<float>(epoch.train.loss()),
+                           static_cast<float>(epoch.valid.value_or(Score()).loss())});
+  };
+  fit(on_features ? network.part(6) : network, optimizer, data, {.size = 6},
+      {.steps = 11,
+       .schedule = cosine_schedule(0.01, 11),
+       .batch_size = 3,
+       .augmentation = {true, 0.2, 0.1, 10},
+       .after_epoch = note});
+  for (const auto& [name, tensor] : network.state_dict())
+    std::ranges::copy(tensor.to_vector(), std::back_inserter(all));
+  set_replay(true);
+  return all;
+}
+
+TEST_CASE("replay equals eager, bit for bit") {
+  for (const Device device : gpus()) {
+    for (const Precision precision : {Precision::Fp32, Precision::Fp16}) {
+      const Imitating imitating("sm_80", precision);
+      CHECK(trained(device, true, false) == trained(device, false, false));
+    }
+    const Floats copied_ahead = trained(device, true, true);
+    CHECK(copied_ahead == trained(device, false, true));
+    const Shape shape{std::ssize(copied_ahead)};
+    CHECK(kernels::relative_error(Tensor::from(copied_ahead, shape),
+                                  Tensor::from(trained(Device::Cpu, false, true), shape)) < 1e-5);
+  }
+}
+
+TEST_CASE("a replay runs no host code, so a value that is not in a tensor is frozen") {
+  for (const Device device : gpus()) {
+    const Tensor total = Tensor::zeros({}, device);
+    const Tensor in_a_tensor = Tensor::zeros({}, device);
+    int on_the_host = 0;
+    Replayed step(device, [&] {
+      kernels::broadcast(in_a_tensor, {total, true});
+      kernels::broadcast({}, {total, true}, ++on_the_host);
+    });
+    for (const double value : {100, 200, 300, 400}) {
+      kernels::fill(in_a_tensor, value);
+      step();
+    }
+    CHECK(on_the_host == 2);
+    CHECK(total.item() == 1000 + 1 + 2 + 2 + 2);
+  }
+}
+
+TEST_CASE("a recording runs nothing, keeps its memory to itself, and marks what it writes") {
+  for (const Device device : gpus()) {
+    const Tensor result = Tensor::zeros({100}, device);
+    Tensor input = Tensor::full({100}, 3, device);
+    Recording recording(device, [&] { kernels::broadcast(square(input).value(), {result}); });
+    CHECK(result.to_vector().back() == 0);
+
+    input = {};
+    const std::vector<Tensor> others{Tensor::full({100}, 5, device),
+                                     Tensor::full({100}, 5, device)};
+    const int64_t version = result.version();
+    recording.replay();
+    CHECK(result.to_vector().back() == 9);
+    CHECK(result.version() > version);
+    for (const Tensor& other : others) CHECK(other.to_vector().back() == 5);
+  }
+}
+
+TEST_CASE("a step that needs the host cannot be recorded, and the device recovers") {
+  for (const Device device : gpus()) {
+    const Variable weight(Tensor::full({}, 2, device), true);
+    CHECK_FAILS(Recording(device, [&] { weight.item(); }),
+                "cannot copy a tensor to or from the host");
+    CHECK_FAILS(Recording(device, [&] { Tensor::zeros({1}, device); }), "cannot copy");
+    Optimizer optimizer = adam({weight});
+    square(weight).backward();
+    CHECK_FAILS(Recording(device, [&] { optimizer.step(); }), "run it once first");
+    CHECK(square(weight).item() == 4);
+  }
+}
+
+TEST_CASE(
+    "images that are augmented on the device match the host's, but for its rounding to bytes") {
+  const Dataset data = stripes(5);
+  const Preprocessing preprocessing{
+      .size = {6, 4}, .mean = {0.1F, 0.2F, 0.3F}, .deviation = {1, 2, 4}};
+  LoaderOptions options{5, true, {true, 0.3, 0.2, 30}, 7, 2};
+  const Batch expected = Loader(data.train, preprocessing, options).next().value_or(Batch());
+  options.images_are_resident = true;
+  const Batch plan = Loader(data.train, preprocessing, options).next().value_or(Batch());
+  CHECK(plan.labels.to_vector() == expected.labels.to_vector());
+  for (const Device device : devices()) {
+    const Tensor images = ResidentImages(data.train, preprocessing, device)
+                              .gather(plan.picks.to(device), plan.warps.to(device));
+    CHECK(near(images, expected.images.to_vector<double>(), 0.501 / 255));
+  }
+}
+
+TEST_SUITE_END();
+
+}  // namespace
+}  // namespace fovea::test

@@ -1,0 +1,208 @@
+#include <cmath>
+
+#include <algorithm>
+
+#include "kernels/conv/conv.h"
+#include "kernels/doctor.h"
+#include "kernels/example.h"
+#include "tensor/half.h"
+#include "tests/cards.h"
+#include "tests/support.h"
+
+namespace fovea::test {
+namespace {
+
+TEST_SUITE_BEGIN("tensor_cores");
+
+using kernels::ConvProblem;
+using kernels::Example;
+namespace emulator = kernels::emulator;
+
+constexpr std::array kNarrow{Precision::Tf32, Precision::Bf16, Precision::Fp16};
+
+std::vector<Device> gpus() {
+  std::vector<Device> all = devices();
+  std::erase(all, Device::Cpu);
+  return all;
+}
+
+bool uses_tensor_cores(std::string_view variant) {
+  return variant == "mma" || variant.starts_with("pipelined") || variant.starts_with("few_");
+}
+
+/// Returns how many variants served the call.
+template <class Op>
+int check_exactly(const Op& call, Device device) {
+  int served = 0;
+  for (kernels::Variant<Op> variant : kernels::table<Op>()) {
+    if (variant.device != device || !uses_tensor_cores(variant.name) || !can_serve(variant, call))
+      continue;
+    INFO(std::string(Op::kName), " ", std::string(variant.name), " ", call.key());
+    variant.tolerance = 0;
+    CHECK(check_variant(variant, call).failure == "");
+    served += 1;
+  }
+  return served;
+}
+
+struct Passes {
+  explicit Passes(const std::string& shape) : p(ConvProblem::parse(shape)) {}
+
+  Tensor integers(const Shape& shape) {
+    return random.uniform_tensor(shape, -4, 4).to(DType::I32).to(DType::F32);
+  }
+
+  Random random{1};
+  ConvProblem p;
+  Tensor x = integers(p.x().shape());
+  Tensor w = integers(p.w().shape());
+  Tensor y = integers(p.y().shape());
+  kernels::ConvForward forward{
+      p, Activation::relu(), x, w, integers({p.out_channels}), Example::blank(y.shape()), y};
+  kernels::ConvDataGradient data_gradient{p, y, w, {Example::blank(x.shape())}};
+  kernels::ConvWeightGradient weight_gradient{p, x, y, {Example::blank(w.shape())}};
+};
+
+TEST_CASE("every variant is exact on small integers, on each card and in each precision") {
+  for (const Device device : gpus()) {
+    for (const std::string card : {"sm_75", "sm_80", "sm_86"}) {
+      if (device == Device::Cuda && card != "sm_80") continue;
+      for (const Precision precision : kNarrow) {
+        const Imitating imitating(card, precision, /*watch=*/false);
+        if (!has_precision(device, precision)) continue;
+        INFO(card);
+        // Past one tile each way, with more stages than the ring; a strided stem; three outputs.
+        for (const char* shape :
+             {"n=2,h=9,w=8,c=72,k=130,r=2,s=1,pad=0", "n=3,h=13,c=16,k=9,r=3,stride=2",
+              "n=1,h=12,c=3,k=10,r=7,stride=2", "n=1,h=5,w=9,c=8,k=3,r=9"}) {
+          const Passes passes(shape);
+          CHECK(check_exactly(passes.forward, device) >= 4);
+          CHECK(check_exactly(passes.data_gradient, device) >= 4);
+          CHECK(check_exactly(passes.weight_gradient, device) >= 4);
+        }
+      }
+    }
+  }
+}
+
+// The kernels suite does this for sm_75.
+TEST_CASE("every variant matches the reference on the later cards, with its memory watched") {
+  for (const auto& [card, examples] :
+       {std::pair("sm_80", 40), {"sm_86", kernels::kQuickExamples}}) {
+    const Imitating imitating(card);
+    for (const kernels::VariantEntry& variant : kernels::list_variants(Device::Emu)) {
+      if (!uses_tensor_cores(variant.id.variant)) continue;
+      const kernels::Diagnosis diagnosis =
+          kernels::diagnose(variant, variant.rung > 0 ? examples : kernels::kQuickExamples);
+      INFO(std::string(card), " ", variant.id.op, " ", variant.id.variant);
+      CHECK(diagnosis.failure == "");
+      CHECK(diagnosis.examples > 0);
+    }
+  }
+}
+
+TEST_CASE("factors are rounded to the nearest, and NaN survives") {
+  for (const Device device : gpus()) {
+    for (const Precision precision : kNarrow) {
+      const Imitating imitating("sm_80", precision);
+      if (!has_precision(device, precision)) continue;
+      Tensor x = Random({1}).normal_tensor({1, 1, 64, 1});
+      x.mutable_values()[0] = NAN;
+      const Tensor y = Tensor::empty(x.shape(), device);
+      kernels::run(kernels::ConvForward{ConvProblem::from(x.shape(), {1, 1, 1, 1}, {}),
+                                        {},
+                                        x.to(device),
+                                        Tensor::full({1, 1, 1, 1}, 1, device),
+                                        {},
+                                        y});
+      for (float& value : x.mutable_values()) value = round_to(precision, value);
+      CHECK(kernels::relative_error(y, x) == 0);
+    }
+  }
+  CHECK(round_to(Precision::Bf16, 1 + 0x1p-8F) == 1);
+  CHECK(round_to(Precision::Bf16, 1 + 0x3p-8F) == 1 + 0x1p-6F);
+  CHECK(round_to(Precision::Fp16, 1 + 0x1p-11F) == 1);
+  CHECK(round_to(Precision::Tf32, 1 + 0x1p-11F) == 1 + 0x1p-10F);
+  CHECK(round_to(Precision::Fp16, 65519) == 65504);
+  CHECK(round_to(Precision::Fp16, -65520) == -INFINITY);
+  CHECK(round_to(Precision::Fp16, 0x1p-25F) == 0);
+  int changed = 0;
+  for (uint16_t bits = 0; bits <= 0x7C00; ++bits)
+    changed += to_fp16(from_fp16(bits)) != bits ? 1 : 0;
+  CHECK(changed == 0);
+}
+
+TEST_CASE("the epilogue's statistics keep their digits when the mean is large") {
+  const Imitating imitating("sm_80", Precision::Bf16);
+  const Passes passes("n=2,h=9,c=8,k=10,r=1");
+  kernels::ConvForward call = passes.forward;
+  call.bias = Tensor::full({10}, 100'000);
+  call.statistics = {0, {}, Example::blank({10}), Example::blank({10})};
+  for (const Device device : gpus()) {
+    const auto& variant = kernels::choose_variant(call, device);
+    CHECK(variant.fuses_everything == has_precision(device, Precision::Bf16));
+    CHECK(check_variant(variant, call).failure == "");
+  }
+}
+
+/// Of the launch that multiplies.
+template <class Op>
+void check_traffic(const Op& call) {
+  for (const kernels::Variant<Op>& variant : kernels::table<Op>()) {
+    if (variant.device != Device::Emu ||
+        !std::string_view(variant.name).starts_with("pipelined_") || !can_serve(variant, call))
+      continue;
+    INFO(std::string(Op::kName), " ", std::string(variant.name), " ", call.key());
+    std::vector<emulator::Traffic> launches;
+    emulator::settings().traffic = &launches;
+    Op copy = call;
+    copy_operands(copy.operands(), Device::Emu);
+    launch_variant(variant, copy);
+    emulator::settings().traffic = nullptr;
+    const emulator::Traffic product =
+        std::ranges::max(launches, {}, &emulator::Traffic::mma_instructions);
+    CHECK(product.mma_instructions > 0);
+    CHECK(product.shared_accesses > 0);
+    CHECK(product.bank_conflicts == 0);
+    CHECK(product.sectors_touched > 0);
+    CHECK(product.bytes_used == 32 * product.sectors_touched);
+  }
+}
+
+TEST_CASE("the top rung has no bank conflicts, and uses every byte of the sectors that it touches" *
+          doctest::skip(!emulator::is_watching())) {
+  for (const Precision precision : kNarrow) {
+    const Imitating imitating(precision == Precision::Fp16 ? "sm_75" : "sm_80", precision);
+    const Passes passes("n=1,h=7,c=64,k=64,r=2,s=1");
+    check_traffic(passes.forward);
+    check_traffic(passes.data_gradient);
+    check_traffic(passes.weight_gradient);
+  }
+}
+
+TEST_CASE("the default variant follows the precision, the shape and the card") {
+  const auto chosen = [](const char* card, Precision precision, const std::string& shape) {
+    const Imitating imitating(card, precision);
+    const kernels::ConvForward call{ConvProblem::parse(shape)};
+    const auto& variant = kernels::choose_variant(call, Device::Emu);
+    return variant.name + (variant.describe != nullptr ? " " + variant.describe(call) : "");
+  };
+  CHECK(chosen("sm_80", Precision::Fp32, "n=64,h=56,c=256,k=256,r=3") == "register_tiles");
+  CHECK(chosen("sm_80", Precision::Bf16, "n=64,h=56,c=256,k=256,r=3") ==
+        "pipelined pipelined_128x128x3");
+  CHECK(chosen("sm_75", Precision::Fp16, "n=64,h=56,c=256,k=256,r=3") ==
+        "pipelined pipelined_128x128x2");
+  CHECK(chosen("sm_80", Precision::Tf32, "n=1,h=14,c=256,k=256,r=3") ==
+        "pipelined pipelined_64x64x4");
+  CHECK(chosen("sm_80", Precision::Tf32, "n=64,h=224,c=3,k=64,r=7,stride=2") ==
+        "few_inputs pipelined_128x64x3");
+  CHECK(chosen("sm_80", Precision::Tf32, "n=16,h=96,c=64,k=3,r=9") ==
+        "few_outputs pipelined_128x32x3");
+  CHECK(chosen("sm_80", Precision::Tf32, "n=1,h=8,c=8,k=8,r=3,groups=2") == "naive");
+  CHECK(chosen("sm_80", Precision::Tf32, "n=1024,h=224,c=64,k=64,r=3") == "naive");
+}
+
+TEST_SUITE_END();
+
+}  // namespace
+}  // namespace fovea::test
