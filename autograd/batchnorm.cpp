@@ -46,23 +46,44 @@ std::pair<Tensor, Tensor> statistics(const Tensor& x, const BatchNormTensors& te
   return {measured.mean, measured.variance};
 }
 
-Backward backward_of(const kernels::BatchNormInputs& in, bool training) {
-  return [epsilon = in.epsilon, activation = in.activation, training, x = Saved(in.x),
-          mean = Saved(in.mean), variance = Saved(in.variance), weight = Saved(in.weight),
-          bias = Saved(in.bias), residual = Saved(in.residual),
-          slope = Saved(in.slope)](const Tensor& dy, InputGradients& inputs) {
-    kernels::run(
-        kernels::BatchNormBackward{{epsilon, activation, x.get(), mean.get(), variance.get(),
-                                    weight.get(), bias.get(), residual.get(), slope.get()},
-                                   training,
-                                   dy,
-                                   inputs.destination(0),
-                                   inputs.destination(1),
-                                   inputs.destination(2),
-                                   inputs.destination(3),
-                                   inputs.destination(4)});
+/// Gives the inputs back later, without the residual.
+std::function<kernels::BatchNormInputs()> saved(const kernels::BatchNormInputs& in) {
+  return [epsilon = in.epsilon, activation = in.activation, x = Saved(in.x), mean = Saved(in.mean),
+          variance = Saved(in.variance), weight = Saved(in.weight), bias = Saved(in.bias),
+          slope = Saved(in.slope)] {
+    return kernels::BatchNormInputs{epsilon,      activation, x.get(), mean.get(), variance.get(),
+                                    weight.get(), bias.get(), {},      slope.get()};
   };
 }
+
+Tensor normalised(const kernels::BatchNormInputs& in) {
+  Tensor y = in.x.empty_like();
+  kernels::run(kernels::BatchNormForward{in, y});
+  return y;
+}
+
+Backward backward_of(const kernels::BatchNormInputs& in, const Tensor& y, bool training) {
+  const bool needs_y = in.residual && !in.activation.is_identity();
+  return [=, in = saved(in), y = Saved(needs_y ? y : Tensor())](const Tensor& dy,
+                                                                InputGradients& inputs) {
+    kernels::BatchNormBackward call{in(), training};
+    if (needs_y) {
+      call.dresidual = inputs.destination_over_dy(3);
+    } else {
+      inputs.add(3, dy);
+    }
+    call.dx = inputs.destination_over_dy(0);
+    call.dweight = inputs.destination(1);
+    call.dbias = inputs.destination(2);
+    call.dslope = inputs.destination(4);
+    call.dy = dy;
+    call.y = y.get();
+    kernels::run(call);
+  };
+}
+
+/// Large results make up most of a network's memory, and are quick to compute again.
+bool is_worth_recomputing(const Tensor& y) { return y.bytes() > (size_t{3} << 20); }
 
 }  // namespace
 
@@ -81,11 +102,13 @@ Variable batch_norm(const Variable& x, const BatchNormTensors& tensors,
                     const BatchNormOptions& options, const BatchNormFusion& fusion) {
   const auto& [residual, slope, measured] = fusion;
   check_shapes(x, tensors, options.training, residual);
-  if (slope &&
-      !(fusion_enabled() && slope.value().size() == 1 && options.activation.is_identity())) {
+  if (slope && !(fusion_enabled() && slope.value().size() == 1 &&
+                 options.activation.is_identity() && !residual)) {
     return prelu(batch_norm(x, tensors, options, {residual, {}, measured}), slope);
   }
-  if (!fusion_enabled() && (residual || !options.activation.is_identity())) {
+  // After a residual, a negative slope loses the sign that the backward pass needs.
+  const bool can_fuse = fusion_enabled() && !(residual && options.activation.slope < 0);
+  if (!can_fuse && (residual || !options.activation.is_identity())) {
     const Variable plain = batch_norm(
         x, tensors, {options.training, options.momentum, options.epsilon}, {.measured = measured});
     return activate(residual ? plain + residual : plain, options.activation);
@@ -94,14 +117,17 @@ Variable batch_norm(const Variable& x, const BatchNormTensors& tensors,
   const kernels::BatchNormInputs in{
       options.epsilon,        options.activation,   x.value(),        mean,         variance,
       tensors.weight.value(), tensors.bias.value(), residual.value(), slope.value()};
-  const Tensor y = x.value().empty_like();
-  kernels::run(kernels::BatchNormForward{in, y});
-  return record({"batch_norm",
-                 {{"epsilon", numbers(options.epsilon)},
-                  {"activation_slope", numbers(options.activation.slope)}}},
-                {x, tensors.weight, tensors.bias, residual, slope, tensors.running_mean,
-                 tensors.running_variance},
-                y, backward_of(in, options.training));
+  const Tensor y = normalised(in);
+  Variable result = record({"batch_norm",
+                            {{"epsilon", numbers(options.epsilon)},
+                             {"activation_slope", numbers(options.activation.slope)}}},
+                           {x, tensors.weight, tensors.bias, residual, slope, tensors.running_mean,
+                            tensors.running_variance},
+                           y, backward_of(in, y, options.training));
+  if (result.requires_grad() && !residual && is_worth_recomputing(y)) {
+    result.node()->recompute = [in = saved(in)] { return normalised(in()); };
+  }
+  return result;
 }
 
 }  // namespace fovea

@@ -22,7 +22,7 @@ OpDescription describe(const kernels::ConvProblem& p, Activation activation) {
 /// The gradient before a fused activation. The output has the sign of the activation's input.
 Tensor through_activation(Activation activation, const Tensor& y, const Tensor& dy) {
   if (activation.is_identity()) return dy;
-  Tensor dz = dy.empty_like();
+  Tensor dz = dy.is_shared() ? dy.empty_like() : dy;
   kernels::run(
       kernels::UnaryBackward{{kernels::UnaryKind::LeakyRelu, activation.slope}, y, dy, {dz}});
   return dz;
@@ -41,7 +41,8 @@ Variable conv2d(const Variable& x, const Variable& weight, const Variable& bias,
     kernels::ConvForward{.y = y.value(), .statistics = statistics}.finish_unfused();
     return y;
   }
-  const auto problem = kernels::ConvProblem::from(x.shape(), weight.shape(), geometry);
+  auto problem = kernels::ConvProblem::from(x.shape(), weight.shape(), geometry);
+  problem.has_fixed_weights = !needs_gradient(weight);
   if (bias && bias.shape() != Shape{problem.out_channels}) {
     fail("conv2d: the bias is {}, but there are {} filters", to_string(bias.shape()),
          problem.out_channels);
@@ -54,14 +55,14 @@ Variable conv2d(const Variable& x, const Variable& weight, const Variable& bias,
   kernels::run(kernels::ConvForward{problem, activation, x.value(), weight.value(), bias.value(), y,
                                     residual.value(), statistics});
 
-  const Saved input(needs_gradient(weight) ? x : Variable());
+  const auto input = saved_or_recomputed(needs_gradient(weight) ? x : Variable());
   const Saved filters(weight);
   const Saved output(activation.is_identity() ? Tensor() : y);
   auto backward = [=](const Tensor& dy, InputGradients& inputs) {
     const Tensor dz = through_activation(activation, output.get(), dy);
     if (inputs.wanted(2)) kernels::reduce_to(kernels::ReduceKind::Sum, dz, inputs.destination(2));
     if (inputs.wanted(1)) {
-      kernels::run(kernels::ConvWeightGradient{problem, input.get(), dz, inputs.destination(1)});
+      kernels::run(kernels::ConvWeightGradient{problem, input(), dz, inputs.destination(1)});
     }
     if (inputs.wanted(0)) {
       kernels::run(kernels::ConvDataGradient{problem, dz, filters.get(), inputs.destination(0)});

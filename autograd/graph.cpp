@@ -22,6 +22,7 @@ void propagate(Node& node) {
          node.name);
   }
   node.is_spent = true;
+  node.recompute = nullptr;
   // Taking the closure frees what it saved as soon as it has run.
   const Backward backward = std::exchange(node.backward, nullptr);
   if (!backward) fail("backward: {} has no gradient", node.name);
@@ -63,6 +64,15 @@ kernels::Output InputGradients::destination(size_t input) {
   return {node->gradient, true};
 }
 
+kernels::Output InputGradients::destination_over_dy(size_t input) {
+  Node* node = inputs_[input].get();
+  if (node == nullptr || node->gradient || upstream_.is_shared() ||
+      std::ranges::count(inputs_, inputs_[input]) > 1)
+    return destination(input);
+  node->gradient = upstream_;
+  return {upstream_};
+}
+
 void InputGradients::add(size_t input, const Tensor& gradient) {
   Node* node = inputs_[input].get();
   if (node == nullptr) return;
@@ -95,6 +105,13 @@ Node::~Node() {
 
 bool needs_gradient(const Variable& variable) {
   return variable.requires_grad() && !NoGrad::is_active();
+}
+
+std::function<Tensor()> saved_or_recomputed(const Variable& variable) {
+  const std::shared_ptr<Node> node = variable.node();
+  const bool is_as_computed = variable && variable.value().version() == 1;
+  if (node && node->recompute && is_as_computed) return node->recompute;
+  return [saved = Saved(variable)] { return saved.get(); };
 }
 
 Variable record(OpDescription op, const std::vector<Variable>& inputs, Tensor value,

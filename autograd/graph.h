@@ -39,6 +39,10 @@ class InputGradients {
   /// For a kernel to write into, or to add to if another op got there first. Empty if not wanted.
   kernels::Output destination(size_t input);
 
+  /// The same, but it is dy's own memory if nothing else needs that. For one input, and a kernel
+  /// that reads each value of dy before it writes there.
+  kernels::Output destination_over_dy(size_t input);
+
   /// Hands over a finished gradient, with no copy if it is the first.
   void add(size_t input, const Tensor& gradient);
 
@@ -65,12 +69,17 @@ struct Node {
   uint64_t sequence;                          ///< Counts up, so it exceeds those of all inputs.
   std::vector<std::shared_ptr<Node>> inputs;  ///< Null where no gradient is wanted.
   Backward backward;
+  std::function<Tensor()>
+      recompute;  ///< If set, a cheap way to the value, so that nobody need save it.
   Tensor gradient;
   bool is_spent = false;
 };
 
 /// Whether an op on this variable will be asked for its gradient.
 bool needs_gradient(const Variable& variable);
+
+/// Gives the variable's value to a backward closure: saved, or computed again where that is cheap.
+std::function<Tensor()> saved_or_recomputed(const Variable& variable);
 
 /// Makes an op's result. With a null `backward`, a gradient that reaches the op is an error.
 Variable record(OpDescription op, const std::vector<Variable>& inputs, Tensor value,

@@ -1,43 +1,140 @@
-"""Times Fovea and PyTorch side by side. Run it with a Python that has PyTorch.
+"""Times Fovea and its peers side by side. Run it with a Python that has torch and torchvision.
 
-Each round runs Fovea, then PyTorch in both memory formats, each in a fresh process. A side's time
-is the median step of its best round, so that a noisy moment hurts neither.
+Each round runs every side in a fresh process. A side's time is the median step of its best round,
+so that a noisy moment hurts neither. On the CPU, PyTorch gets the better of its memory formats, and
+inference is also timed in ONNX Runtime if that is installed. On a GPU, PyTorch runs channels-last in
+Fovea's precision, both eagerly and as a CUDA graph. Arguments after -- go to Fovea.
 """
 
 import argparse
+import importlib.util
 import json
 import os
+import statistics
 import subprocess
 import sys
+import tempfile
+from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 from workloads import WORKLOADS
 
 HERE = Path(__file__).resolve().parent
 
-# With these, glibc keeps freed pages, and PyTorch does not fault them in again at every step.
-KEEP_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 36)}
+# With these, glibc keeps freed pages, so that a peer does not fault them in again at every step, and
+# asks for huge pages, as Fovea does.
+BEST_MALLOC = {
+    "GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.hugetlb=1"
+    f":glibc.malloc.trim_threshold={1 << 36}"
+}
+ONLY_AVX2 = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 
 
-def median_ms(command: list[str], environment: dict[str, str]) -> float:
-    result = subprocess.run(
-        command, env=os.environ | environment, capture_output=True, text=True, check=False
+class Side(NamedTuple):
+    name: str  # Of several with one name, the fastest counts.
+    command: list[str]
+    environment: dict[str, str]
+
+
+def sides_for(workloads: list[str], options: argparse.Namespace) -> list[Side]:
+    timing = [*workloads, "--threads", str(options.threads), "--steps", str(options.steps)]
+    shared = [*timing, "--device", options.device, "--precision", options.precision]
+    target = ["--vector-target", "AVX2"] if options.avx2 else []
+    sides = [Side("Fovea", [options.fovea, "bench", *shared, *target, *options.more, "--json"], {})]
+    pytorch = [sys.executable, str(HERE / "torch_bench.py"), *shared]
+    environment = BEST_MALLOC | (ONLY_AVX2 if options.avx2 else {})
+    sides.append(Side("PyTorch", pytorch, environment))
+    if options.device == "cuda":
+        return [*sides, Side("PyTorch's graph", [*pytorch, "--graph"], environment)]
+    sides.append(Side("PyTorch", [*pytorch, "--channels-first"], environment))
+    # ONNX Runtime cannot be held to AVX2.
+    if (
+        workloads[0].startswith("infer")
+        and not options.avx2
+        and importlib.util.find_spec("onnxruntime")
+    ):
+        sides.append(
+            Side(
+                "ONNX Runtime", [sys.executable, str(HERE / "onnx_bench.py"), *timing], environment
+            )
+        )
+    return sides
+
+
+def run(side: Side) -> tuple[dict[str, float], float]:
+    """Each workload's median step, and the process's peak resident memory in MB."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(
+            side.command, env=os.environ | side.environment, stdout=output, stderr=errors
+        )
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode != 0:
+            print(f"{side.name} FAILED:\n{errors.read()}", file=sys.stderr)
+        lines = [json.loads(line) for line in output]
+    return {line["workload"]: line["ms"] for line in lines}, usage.ru_maxrss * 1024 / 1e6
+
+
+def best_times(options: argparse.Namespace) -> tuple[dict[str, dict[str, float]], bool]:
+    """By side and workload, and whether every run succeeded."""
+    best: dict[str, dict[str, float]] = defaultdict(dict)
+    is_complete = True
+    # A GPU is quiet, and there PyTorch takes longer to start than to run them all.
+    groups = (
+        [options.workloads] if options.device == "cuda" else [[one] for one in options.workloads]
     )
-    if result.returncode != 0:
-        sys.exit(f"{' '.join(command)} failed:\n{result.stderr}")
-    return float(json.loads(result.stdout.splitlines()[-1])["ms"])
+    for workloads in groups:
+        for side in options.rounds * sides_for(workloads, options):
+            times = run(side)[0]
+            is_complete &= len(times) == len(workloads)
+            for workload, ms in times.items():
+                best[side.name][workload] = min(ms, best[side.name].get(workload, ms))
+    return best, is_complete
 
 
-def compare(workload: str, options: argparse.Namespace) -> tuple[float, float]:
-    shared = [workload, "--device", options.device]
-    shared += ["--threads", str(options.threads), "--steps", str(options.steps)]
-    peer = [sys.executable, str(HERE / "torch_bench.py"), *shared]
-    ours, theirs = [], []
-    for _ in range(options.rounds):
-        ours.append(median_ms([options.fovea, "bench", *shared, "--json"], {}))
-        theirs.append(median_ms([*peer, "--channels-last"], KEEP_PAGES))
-        theirs.append(median_ms(peer, KEEP_PAGES))
-    return min(ours), min(theirs)
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |")
+
+
+def print_times(best: dict[str, dict[str, float]], workloads: list[str]) -> None:
+    ours = best.pop("Fovea", {})
+    ratios = {
+        peer: {name: ms / ours[name] for name, ms in times.items() if name in ours}
+        for peer, times in best.items()
+    }
+    print_row("Workload", "Fovea, ms", *(f"{peer}, ms | Fovea's speed over it" for peer in best))
+    print_row(*["---"] * (2 + 2 * len(best)))
+    for name in workloads:
+        cells = [
+            f"{best[peer][name]:.4g} | {ratios[peer][name]:.2f}" if name in ratios[peer] else " | "
+            for peer in best
+        ]
+        print_row(f"`{name}`", f"{ours[name]:.4g}" if name in ours else "FAILED", *cells)
+    print_row(
+        "Geometric mean",
+        "",
+        *(
+            f" | {statistics.geometric_mean(some.values()):.2f}" if some else " | "
+            for some in ratios.values()
+        ),
+    )
+
+
+def print_memory(options: argparse.Namespace) -> None:
+    """PyTorch gets the lowest peak of its memory formats and of both settings of malloc."""
+    print_row("Workload", "Fovea, MB", "PyTorch, MB", "Ratio")
+    print_row(*["---"] * 4)
+    for name in options.workloads:
+        fovea, *peers = sides_for([name], options)[:3]
+        peers += [peer._replace(environment={}) for peer in peers]
+        ours, theirs = run(fovea)[1], min(run(peer)[1] for peer in peers)
+        print_row(f"`{name}`", f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}")
 
 
 def main() -> None:
@@ -45,16 +142,24 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
     parser.add_argument("--fovea", default=str(HERE.parent / "build" / "fovea"))
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
+    parser.add_argument("--precision", default="fp32", choices=["fp32", "tf32", "bf16", "fp16"])
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--steps", type=int, default=10)
-    options = parser.parse_args()
+    parser.add_argument("--steps", type=int, default=5)
+    parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
+    parser.add_argument(
+        "--memory", action="store_true", help="compare peak resident memory instead"
+    )
+    words = sys.argv[1:] + ["--"]
+    options = parser.parse_args(words[: words.index("--")])
+    options.more = words[words.index("--") + 1 : -1]
 
-    print("| Workload | Fovea, ms | PyTorch, ms | Fovea's speed over PyTorch's |")
-    print("|---|---|---|---|")
-    for workload in options.workloads:
-        ours, theirs = compare(workload, options)
-        print(f"| `{workload}` | {ours:.1f} | {theirs:.1f} | {theirs / ours:.2f} |", flush=True)
+    if options.memory:
+        print_memory(options)
+        return
+    best, is_complete = best_times(options)
+    print_times(best, options.workloads)
+    sys.exit(0 if is_complete else 1)
 
 
 if __name__ == "__main__":

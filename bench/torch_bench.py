@@ -1,4 +1,4 @@
-"""Times one reference workload in PyTorch, and prints a line as `fovea bench --json` does."""
+"""Times reference workloads in PyTorch, and prints a line for each as `fovea bench --json` does."""
 
 import argparse
 import json
@@ -10,7 +10,8 @@ import torch
 import torch_models
 from workloads import WORKLOADS
 
-WARM_UP_STEPS = 2
+WARM_UP_STEPS = 3
+NARROW = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def fold_batchnorm(model: torch.nn.Module) -> torch.nn.Module:
@@ -19,40 +20,65 @@ def fold_batchnorm(model: torch.nn.Module) -> torch.nn.Module:
     return fuse(model.eval())
 
 
-def make_step(name: str, device: str, channels_last: bool) -> Callable[[], None]:
+def build_model(name: str) -> torch.nn.Module:
     workload = WORKLOADS[name]
-    layout = torch.channels_last if channels_last else torch.contiguous_format
+    model = torch_models.build(workload.architecture, workload.classes)
+    if name.startswith("train"):
+        return model
+    return fold_batchnorm(model.features if name == "infer-vgg19" else model)
+
+
+def make_step(name: str, options: argparse.Namespace) -> Callable[[], None]:
+    workload, device = WORKLOADS[name], options.device
+    layout = torch.contiguous_format if options.channels_first else torch.channels_last
 
     def random_images(side: int) -> torch.Tensor:
         shape = (workload.batch, 3, side, side)
         return torch.randn(shape, device=device).contiguous(memory_format=layout)
 
-    model = torch_models.build(workload.architecture, workload.classes)
-    if name.startswith("infer"):
-        model = fold_batchnorm(model.features if name == "infer-vgg19" else model)
-    model = model.to(device, memory_format=layout)
+    model = build_model(name).to(device, memory_format=layout)
     images = random_images(workload.side)
+    narrow = NARROW.get(options.precision)
 
     def infer() -> None:
         with torch.inference_mode():
             model(images)
 
     if name.startswith("infer"):
+        model, images = model.to(narrow), images.to(narrow)
         return infer
 
     if workload.classes > 0:
-        loss = torch.nn.functional.cross_entropy
+        loss_of = torch.nn.functional.cross_entropy
         target = torch.randint(workload.classes, (workload.batch,), device=device)
     else:
-        loss, target = torch.nn.functional.mse_loss, random_images(4 * workload.side)
-    optimizer = torch.optim.Adam(model.parameters(), fused=True)
+        loss_of, target = torch.nn.functional.mse_loss, random_images(4 * workload.side)
+    optimizer = torch.optim.Adam(model.parameters(), fused=True, capturable=options.graph)
 
     def train() -> None:
         optimizer.zero_grad()
-        loss(model(images), target).backward()
+        with torch.autocast(device, narrow, enabled=narrow is not None, cache_enabled=False):
+            loss = loss_of(model(images), target)
+        loss.backward()
         optimizer.step()
 
     return train
+
+
+def captured(step: Callable[[], None]) -> Callable[[], None]:
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):  # Capture wants its warm-up on a side stream.
+        for _ in range(WARM_UP_STEPS):
+            step()
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        step()
+
+    def replay(_keeps_its_tensors_alive: object = step) -> None:
+        graph.replay()
+
+    return replay
 
 
 def time_step(step: Callable[[], None], device: str) -> float:
@@ -65,21 +91,24 @@ def time_step(step: Callable[[], None], device: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", choices=WORKLOADS)
+    parser.add_argument("workloads", nargs="+", choices=WORKLOADS)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--steps", type=int, required=True)
-    parser.add_argument("--channels-last", action="store_true")
+    parser.add_argument("--precision", default="fp32", choices=["fp32", "tf32", *NARROW])
+    parser.add_argument("--channels-first", action="store_true")
+    parser.add_argument("--graph", action="store_true", help="replay each step as a CUDA graph")
     options = parser.parse_args()
 
     torch.set_num_threads(options.threads)
     torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = False  # Both sides compute in fp32.
-    step = make_step(options.workload, options.device, options.channels_last)
-    times = [time_step(step, options.device) for _ in range(WARM_UP_STEPS + options.steps)]
-    times = times[WARM_UP_STEPS:]
-    result = {"ms": statistics.median(times), "min_ms": min(times), "version": torch.__version__}
-    print(json.dumps({"workload": options.workload, **result}))
+    torch.backends.cudnn.allow_tf32 = options.precision != "fp32"
+    for name in options.workloads:
+        step = make_step(name, options)
+        step = captured(step) if options.graph else step
+        times = [time_step(step, options.device) for _ in range(WARM_UP_STEPS + options.steps)]
+        times = times[WARM_UP_STEPS:]
+        print(json.dumps({"workload": name, "ms": statistics.median(times), "min_ms": min(times)}))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 fovea_folder_library(fovea_experiments)
-target_link_libraries(fovea_experiments PUBLIC fovea_models)
+target_link_libraries(fovea_experiments PUBLIC fovea_models PRIVATE nlohmann_json::nlohmann_json)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(fovea ${command_sources})

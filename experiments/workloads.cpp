@@ -17,6 +17,11 @@ namespace {
 
 using Network = std::shared_ptr<Module>;
 
+Shape output_shape(Module& network, const Tensor& images) {
+  const NoGrad no_grad;
+  return network(images).shape();
+}
+
 std::function<void()> inference_step(const Network& network, const Tensor& images) {
   network->set_training(false);
   return [=] {
@@ -66,29 +71,28 @@ const Workload& find_workload(std::string_view name) {
   fail("unknown workload '{}': choose from {}", name, fmt::join(names, ", "));
 }
 
-std::function<void()> make_step(const Workload& workload, Device device) {
-  const Architecture& architecture = *find_architecture(workload.architecture);
-  const auto whole = std::make_shared<Sequential>(architecture.build({architecture.usual_classes}));
+std::function<void()> make_step(const Workload& workload, Sequential model, Device device) {
+  const auto whole = std::make_shared<Sequential>(std::move(model));
   const std::shared_ptr<Module> network(
       whole, workload.work == Work::InferFeatures ? &whole->part(0) : whole.get());
   network->to(device);
   Random random({0});
   const Tensor images =
-      random.normal_tensor({workload.batch, workload.side, workload.side, 3}).to(device);
+      random.normal_tensor({workload.batch, workload.side, workload.side, workload.channels})
+          .to(device);
   if (workload.work != Work::Train) return inference_step(network, images);
-  if (architecture.is_classifier()) {
-    const Tensor labels =
-        random.uniform_tensor({workload.batch}, 0, static_cast<double>(architecture.usual_classes));
-    return classifier_step(network, images, labels.to(DType::I32).to(device));
-  }
-  const Tensor targets =
-      random.normal_tensor({workload.batch, 4 * workload.side, 4 * workload.side, 3});
-  return upscaler_step(network, images, targets.to(device));
+
+  const Shape output = output_shape(*network, images);
+  if (output.size() == 4)
+    return upscaler_step(network, images, random.normal_tensor(output).to(device));
+  const Tensor labels = random.uniform_tensor({workload.batch}, 0, static_cast<double>(output[1]));
+  return classifier_step(network, images, labels.to(DType::I32).to(device));
 }
 
 Timing time_workload(const Workload& workload, Device device, int steps) {
-  constexpr int kWarmUpSteps = 2;  // The second is where a GPU records it.
-  Replayed step(device, make_step(workload, device));
+  const Architecture& architecture = *find_architecture(workload.architecture);
+  Replayed step(device,
+                make_step(workload, architecture.build({architecture.usual_classes}), device));
   std::vector<double> times;
   for (int i = -kWarmUpSteps; i < steps; ++i) {
     const Stopwatch stopwatch;

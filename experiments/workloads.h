@@ -5,6 +5,7 @@
 #include <span>
 #include <string_view>
 
+#include "nn/module.h"
 #include "tensor/device.h"
 
 namespace fovea {
@@ -21,13 +22,17 @@ struct Workload {
   int64_t batch;
   int64_t side;
   Work work = Work::Train;
+  int64_t channels = 3;
 };
 
 std::span<const Workload> workloads();
 const Workload& find_workload(std::string_view name);
 
-/// Builds the model and its data, and returns a function that queues one step.
-std::function<void()> make_step(const Workload& workload, Device device);
+/// Makes random data for the network, and returns a function that queues one step.
+std::function<void()> make_step(const Workload& workload, Sequential model, Device device);
+
+/// The second is where a GPU records it.
+constexpr int kWarmUpSteps = 2;
 
 struct Timing {
   double median_ms;

@@ -30,7 +30,7 @@ fovea_configure(fovea_kernel_archive)
 fovea_add_cuda(fovea_kernel_archive ${cuda_sources})
 target_link_libraries(fovea_kernel_archive
   PUBLIC fovea_tensor
-  PRIVATE Boost::context hwy::hwy OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS}
+  PRIVATE Boost::context hwy::hwy Threads::Threads ${CMAKE_DL_LIBS}
     $<$<BOOL:${FOVEA_HAS_CUDA}>:CUDA::cudart_static>)
 
 set(highway_sources ${sources})

@@ -103,7 +103,9 @@ const Variant<Op>* best_variant(const Op& call, Device device) {
   int best_priority = kBanned;
   for (const Variant<Op>& variant : table<Op>()) {
     if (variant.device != device) continue;
-    const int priority = priority_of({Op::kName, variant.name, device}, variant.rung, tuned);
+    const bool is_worthwhile = variant.is_worthwhile == nullptr || variant.is_worthwhile(call);
+    const int priority =
+        priority_of({Op::kName, variant.name, device}, is_worthwhile ? variant.rung : 0, tuned);
     // A vendor's library is not even loaded unless it is wanted.
     if (priority <= best_priority || (variant.is_vendor && priority == 0) ||
         !can_serve(variant, call))

@@ -89,7 +89,8 @@ struct Variant {
   bool is_vendor = false;
   double tolerance = kTolerance;
   Op (*example)(Example&) = nullptr;  ///< For one that supports too few of the op's own examples.
-  bool (*is_available)() = nullptr;   ///< For one that needs a library or a certain card.
+  bool (*is_worthwhile)(const Op&) = nullptr;  ///< Where it is not, the variant is of rung 0.
+  bool (*is_available)() = nullptr;            ///< For one that needs a library or a certain card.
   std::string (*describe)(const Op&) = nullptr;  ///< How it serves a call: its tile or engine.
 };
 

@@ -1,11 +1,9 @@
 #include "kernels/parallel.h"
 
-#include <omp.h>
-
 #include <algorithm>
-#include <atomic>
-#include <exception>
-
+#include <memory>
+#include "kernels/cpu/cores.h"
+#include "kernels/cpu/thread_pool.h"
 #include "kernels/op.h"
 #include "tensor/error.h"
 
@@ -13,9 +11,33 @@ namespace fovea {
 namespace {
 
 std::atomic<int>& threads_setting() {
-  static std::atomic<int> threads = omp_get_max_threads();
+  static std::atomic<int> threads = kernels::usable_cores();
   return threads;
 }
+
+/// The right to use the pool. A call from inside a task, or beside another, does not get it.
+class PoolTurn {
+ public:
+  PoolTurn() : is_mine_(!is_taken.exchange(true)) {}
+  PoolTurn(const PoolTurn&) = delete;
+  PoolTurn& operator=(const PoolTurn&) = delete;
+  ~PoolTurn() {
+    if (is_mine_) is_taken = false;
+  }
+
+  /// Null without the right.
+  kernels::ThreadPool* pool() const {
+    static std::unique_ptr<kernels::ThreadPool> threads;
+    if (!is_mine_) return nullptr;
+    if (!threads || threads->size() != thread_count())
+      threads = std::make_unique<kernels::ThreadPool>(thread_count());
+    return threads.get();
+  }
+
+ private:
+  static inline std::atomic<bool> is_taken = false;
+  bool is_mine_;
+};
 
 }  // namespace
 
@@ -27,23 +49,9 @@ void set_thread_count(int threads) {
 }
 
 void parallel_for(int64_t count, const std::function<void(int64_t)>& task) {
-  if (count == 1 || thread_count() == 1) {
-    for (int64_t index = 0; index < count; ++index) task(index);
-    return;
-  }
-  std::exception_ptr error;
-  // Guided: long runs of neighbouring tasks first, which suits the caches, then short ones, so
-  // that a thread which lost its core for a while holds nobody up.
-#pragma omp parallel for schedule(guided) num_threads(thread_count())
-  for (int64_t index = 0; index < count; ++index) {
-    try {
-      task(index);
-    } catch (...) {
-#pragma omp critical
-      error = std::current_exception();
-    }
-  }
-  if (error) std::rethrow_exception(error);
+  const PoolTurn turn;
+  if (kernels::ThreadPool* pool = count > 1 ? turn.pool() : nullptr) return pool->run(count, task);
+  for (int64_t index = 0; index < count; ++index) task(index);
 }
 
 void parallel_ranges(int64_t count, int64_t grain,

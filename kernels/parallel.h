@@ -5,7 +5,7 @@
 
 namespace fovea {
 
-/// By default, one thread for each core that the process may use.
+/// By default, one thread for each core that the affinity mask and any CPU quota allow.
 int thread_count();
 void set_thread_count(int threads);
 

@@ -29,6 +29,14 @@ Variable Conv2d::forward(const Variable& x) {
   return conv2d(x, weight, bias, geometry_, activation_);
 }
 
+Variable Conv2d::before_max_pool(Module& pool, const Variable& x) {
+  const bool is_trained = needs_gradient(x) || needs_gradient(weight);
+  if (!is_trained || !fusion_enabled() || Tracer::active() != nullptr || activation_.slope < 0)
+    return pool((*this)(x));
+  const Variable pooled = pool(in_scope([&] { return conv2d(x, weight, bias, geometry_); }));
+  return in_scope([&] { return activate(pooled, activation_); });
+}
+
 Dense::Dense(int64_t inputs, int64_t outputs, Init init)
     : weight(add_parameter("weight", initial_weight({outputs, inputs}, init))),
       bias(add_parameter("bias", initial_bias({outputs, inputs}, init))) {}

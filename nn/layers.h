@@ -22,6 +22,10 @@ class Conv2d : public Module {
  public:
   Conv2d(int64_t in_channels, int64_t out_channels, Size2 window, const ConvOptions& options = {});
 
+  /// pool(conv(x)), for a max-pool. An activation that keeps the order of values can as well come
+  /// after it, where there are fewer of them, and then the large tensor between need not be saved.
+  Variable before_max_pool(Module& pool, const Variable& x);
+
   Variable weight;  ///< [out, height, width, in / groups]
   Variable bias;
 

@@ -81,6 +81,12 @@ Device Module::device() const {
   return slots.empty() ? Device::Cpu : slots.front().variable.value().device();
 }
 
+NamedTensors Module::live_tensors() const {
+  NamedTensors tensors;
+  for (const Slot& slot : all_slots()) tensors[slot.name] = slot.variable.value();
+  return tensors;
+}
+
 NamedTensors Module::state_dict() const {
   NamedTensors state;
   for (const Slot& slot : all_slots()) {

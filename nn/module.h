@@ -50,6 +50,9 @@ class Module {
   /// Where the tensors are; the CPU if there are none.
   Device device() const;
 
+  /// The tensors themselves, of every role, for a checkpoint.
+  NamedTensors live_tensors() const;
+
   /// Copies of the parameters and buffers on the CPU, with PyTorch's names and layouts.
   NamedTensors state_dict() const;
   /// Names and shapes must match exactly. If they do not, it throws and changes nothing.
@@ -98,7 +101,8 @@ class Module {
 };
 
 /// Its parts, one after another. Unnamed parts are numbered from 0, as in PyTorch. Neighbours that
-/// have a fused form run as one: Conv2d, BatchNorm and perhaps PRelu, or PixelShuffle and PRelu.
+/// have a fused form run as one: Conv2d, BatchNorm and perhaps PRelu; Conv2d and MaxPool;
+/// PixelShuffle and PRelu.
 class Sequential : public Module {
  public:
   Sequential() = default;

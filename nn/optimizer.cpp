@@ -8,6 +8,7 @@
 #include "kernels/counter/counter.h"
 #include "kernels/dispatch.h"
 #include "kernels/precision.h"
+#include "nn/orthogonalise.h"
 #include "tensor/error.h"
 #include "tensor/recording.h"
 
@@ -70,9 +71,68 @@ void Optimizer::step() {
     kernels::run(search);
   }
   count_step(scaling.flag);
-  kernels::run(kernels::OptimizerStep{rule_, learning_rate_, steps_, take_gradients(),
-                                      scaling.scale, scaling.flag});
+  kernels::run(kernels::OptimizerStep{rule_, learning_rate_, steps_,
+                                      take_gradients(/*orthogonalised=*/false), scaling.scale,
+                                      scaling.flag});
+  step_orthogonally(scaling);
   if (scaling.scale) kernels::run(scaling);
+}
+
+/// Two steps of SGD, which know about loss scaling: one only moves the mean, and one follows it.
+void Optimizer::step_orthogonally(const kernels::AdjustLossScale& scaling) {
+  std::vector<kernels::OptimizerStep::Slot> updates = take_gradients(/*orthogonalised=*/true);
+  if (updates.empty()) return;
+  const Tensor no_rate = learning_rate_.empty_like();
+  kernels::fill(no_rate, 0);
+  kernels::run(kernels::OptimizerStep{
+      {UpdateKind::Sgd, rule_.momentum}, no_rate, steps_, updates, scaling.scale, scaling.flag});
+  for (kernels::OptimizerStep::Slot& update : updates) {
+    update.gradient = muon_direction(update.mean);
+    update.mean = update.gradient.clone();
+  }
+  kernels::run(kernels::OptimizerStep{{.kind = UpdateKind::Sgd, .weight_decay = rule_.weight_decay},
+                                      learning_rate_,
+                                      steps_,
+                                      updates,
+                                      {},
+                                      scaling.flag});
+}
+
+void Optimizer::orthogonalise_filters() {
+  for (Slot& slot : slots_) {
+    const Shape& shape = slot.parameter.shape();
+    slot.is_orthogonalised = shape.size() == 4 && std::min(shape.front(), shape.back()) >= 16;
+  }
+}
+
+NamedTensors Optimizer::state() const {
+  NamedTensors state{
+      {"steps", steps_}, {"loss_scale", scaling_.scale}, {"good_steps", scaling_.good_steps}};
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    state["mean." + std::to_string(i)] = slots_[i].mean;
+    state["square." + std::to_string(i)] = slots_[i].square;
+  }
+  std::erase_if(state, [](const auto& entry) { return !entry.second; });
+  return state;
+}
+
+void Optimizer::load_state(const NamedTensors& state) {
+  const Device device = steps_.device();
+  const auto stored = [&](const std::string& name, const Shape& shape) {
+    const auto found = state.find(name);
+    if (found == state.end()) return Tensor();
+    if (found->second.shape() != shape)
+      fail("the optimiser's '{}' is {}, not {}", name, to_string(found->second.shape()),
+           to_string(shape));
+    return found->second.to(device).clone();
+  };
+  steps_.copy_from(stored("steps", steps_.shape()));
+  scaling_ = {stored("loss_scale", {}), stored("good_steps", {}),
+              Tensor::zeros({}, device, DType::I32)};
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    slots_[i].mean = stored("mean." + std::to_string(i), slots_[i].parameter.shape());
+    slots_[i].square = stored("square." + std::to_string(i), slots_[i].parameter.shape());
+  }
 }
 
 /// One launch for each run of parameters with gradients, which is usually one in all.
@@ -87,14 +147,15 @@ void Optimizer::count_step(const Tensor& unless) {
   }
 }
 
-std::vector<kernels::OptimizerStep::Slot> Optimizer::take_gradients() {
+std::vector<kernels::OptimizerStep::Slot> Optimizer::take_gradients(bool orthogonalised) {
   std::vector<kernels::OptimizerStep::Slot> updates;
   for (int number = 0; number < std::ssize(slots_); ++number) {
-    auto& [parameter, mean, square] = slots_[number];
-    if (!parameter.grad()) continue;
+    auto& [parameter, mean, square, is_orthogonalised] = slots_[number];
+    if (!parameter.grad() || is_orthogonalised != orthogonalised) continue;
     // State is made at the first update, so frozen parameters cost no memory.
     if (!mean && rule_.kind != UpdateKind::RmsProp) mean = zeros_like(parameter.value());
-    if (!square && rule_.kind != UpdateKind::Sgd) square = zeros_like(parameter.value());
+    if (!square && rule_.kind != UpdateKind::Sgd && !orthogonalised)
+      square = zeros_like(parameter.value());
     updates.push_back({parameter.grad(), parameter.value(), mean, square, number});
     parameter.clear_grad();
   }
@@ -124,6 +185,13 @@ Optimizer rmsprop(const std::vector<Variable>& parameters, const RmsPropOptions&
   return {parameters,
           {UpdateKind::RmsProp, 0, options.decay, options.epsilon, options.weight_decay},
           options.learning_rate};
+}
+
+Optimizer muon(const std::vector<Variable>& parameters, const AdamOptions& options) {
+  Optimizer optimizer = adamw(parameters, {options.learning_rate, options.beta1, options.beta2,
+                                           options.epsilon, options.weight_decay});
+  optimizer.orthogonalise_filters();
+  return optimizer;
 }
 
 }  // namespace fovea

@@ -6,6 +6,7 @@
 #include "autograd/variable.h"
 #include "kernels/loss_scale/loss_scale.h"
 #include "kernels/optimizer/optimizer.h"
+#include "tensor/safetensors.h"
 
 namespace fovea {
 
@@ -25,6 +26,14 @@ class Optimizer {
   /// For a schedule: call it before each step, and outside a step that is replayed.
   void set_learning_rate(double rate);
   double learning_rate() const { return learning_rate_.item(); }
+  /// All that it has learnt, for a checkpoint. It loads into an optimiser of the same kind and
+  /// parameters.
+  NamedTensors state() const;
+  void load_state(const NamedTensors& state);
+
+  /// From now on, filters with 16 inputs and outputs or more follow Muon's rule; see muon().
+  void orthogonalise_filters();
+
   double loss_scale() const { return scaling_.scale ? scaling_.scale.item() : 1; }
 
  private:
@@ -32,10 +41,12 @@ class Optimizer {
     Variable parameter;
     Tensor mean;
     Tensor square;
+    bool is_orthogonalised = false;
   };
 
   void count_step(const Tensor& unless);
-  std::vector<kernels::OptimizerStep::Slot> take_gradients();
+  std::vector<kernels::OptimizerStep::Slot> take_gradients(bool orthogonalised);
+  void step_orthogonally(const kernels::AdjustLossScale& scaling);
 
   kernels::UpdateRule rule_;
   std::vector<Slot> slots_;
@@ -79,5 +90,10 @@ Optimizer sgd(const std::vector<Variable>& parameters, const SgdOptions& options
 Optimizer adam(const std::vector<Variable>& parameters, const AdamOptions& options = {});
 Optimizer adamw(const std::vector<Variable>& parameters, const AdamWOptions& options = {});
 Optimizer rmsprop(const std::vector<Variable>& parameters, const RmsPropOptions& options = {});
+
+/// Jordan et al.'s Muon for the inner filters, and AdamW for the rest. Muon's update is the
+/// gradients' mean with all its singular values made equal, so rare directions are learnt as fast
+/// as common ones. It is scaled to the usual size of Adam's, so that one rate serves both.
+Optimizer muon(const std::vector<Variable>& parameters, const AdamOptions& options = {});
 
 }  // namespace fovea

@@ -33,8 +33,11 @@ Variable run_fused(Module& part, Remaining& remaining, const Variable& x) {
   if (const auto* shuffle = dynamic_cast<PixelShuffle*>(&part))
     return shuffle->with_prelu(x, remaining.take_slope());
   auto* conv = dynamic_cast<Conv2d*>(&part);
-  BatchNorm* norm = conv != nullptr ? remaining.take<BatchNorm>() : nullptr;
-  return norm != nullptr ? norm->after(*conv, x, {}, remaining.take_slope()) : part(x);
+  if (conv == nullptr) return part(x);
+  if (auto* norm = remaining.take<BatchNorm>())
+    return norm->after(*conv, x, {}, remaining.take_slope());
+  if (auto* pool = remaining.take<MaxPool>()) return conv->before_max_pool(*pool, x);
+  return part(x);
 }
 
 }  // namespace

@@ -10,9 +10,12 @@
 namespace fovea {
 namespace {
 
-/// Eight size classes to each power of two: similar sizes share blocks and waste at most 12%.
-size_t block_size(size_t bytes) {
-  const size_t step = std::max<size_t>(256, std::bit_floor(bytes) / 8);
+/// A GPU has eight size classes to each power of two: similar sizes share blocks and waste at most
+/// 12%.
+size_t block_size(Device device, size_t bytes) {
+  constexpr size_t kCacheLine = 64;
+  const size_t step =
+      device == Device::Cpu ? kCacheLine : std::max<size_t>(256, std::bit_floor(bytes) / 8);
   return (bytes + step - 1) / step * step;
 }
 
@@ -20,8 +23,8 @@ size_t block_size(size_t bytes) {
 
 void* CachingAllocator::acquire(size_t bytes) {
   const std::scoped_lock lock(mutex_);
-  const size_t size = block_size(bytes);
-  void* block = take_block(size);
+  const size_t size = block_size(device_, bytes);
+  void* block = device_ == Device::Cpu ? take_from_arena(size) : take_block(size);
   if (private_pool_ != nullptr) owners_[block] = private_pool_;
   stats_.used_bytes += size;
   stats_.peak_used_bytes = std::max(stats_.peak_used_bytes, stats_.used_bytes);
@@ -31,11 +34,12 @@ void* CachingAllocator::acquire(size_t bytes) {
 
 void CachingAllocator::give_back(void* block, size_t bytes) {
   const std::scoped_lock lock(mutex_);
-  const size_t size = block_size(bytes);
+  const size_t size = block_size(device_, bytes);
   backend(device_).end_use(block);
+  stats_.used_bytes -= size;
+  if (device_ == Device::Cpu) return arena_.give(static_cast<std::byte*>(block), size);
   const auto owner = owners_.find(block);
   (owner != owners_.end() ? *owner->second : free_blocks_)[size].push_back(block);
-  stats_.used_bytes -= size;
 }
 
 MemoryStats CachingAllocator::stats() {
@@ -75,6 +79,14 @@ void* CachingAllocator::take_block(size_t size) {
     return block;
   }
   return allocate_from_system(size);
+}
+
+void* CachingAllocator::take_from_arena(size_t size) {
+  constexpr size_t kPiece = size_t{256} << 20;  // Pages that are never touched cost nothing.
+  if (void* block = arena_.take(size)) return block;
+  const size_t bytes = (size + kPiece - 1) / kPiece * kPiece;
+  arena_.give(static_cast<std::byte*>(allocate_from_system(bytes)), bytes);
+  return arena_.take(size);
 }
 
 void* CachingAllocator::allocate_from_system(size_t bytes) {

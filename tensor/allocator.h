@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "tensor/arena.h"
 #include "tensor/device.h"
 
 namespace fovea {
@@ -41,11 +42,13 @@ class CachingAllocator {
 
  private:
   void* take_block(size_t size);
+  void* take_from_arena(size_t size);
   void* allocate_from_system(size_t bytes);
   void empty_cache();
 
   Device device_;
   std::mutex mutex_;
+  Arena arena_;  ///< The CPU's. A GPU keeps whole blocks instead, which a recording can own.
   BlockPool free_blocks_;
   BlockPool* private_pool_ = nullptr;
   std::unordered_map<void*, BlockPool*> owners_;

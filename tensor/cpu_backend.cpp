@@ -2,6 +2,7 @@
 #include <cstring>
 #include <fstream>
 
+#include <sys/mman.h>
 #include "tensor/backend.h"
 
 namespace fovea {
@@ -10,8 +11,13 @@ namespace {
 class CpuBackend final : public Backend {
  public:
   void* allocate(size_t bytes) override {
-    constexpr size_t kCacheLine = 64;
-    return std::aligned_alloc(kCacheLine, bytes);
+    // With small pages, a sweep over a large tensor spends much of its time translating addresses.
+    constexpr size_t kHugePage = size_t{2} << 20;
+    void* block = std::aligned_alloc(kHugePage, bytes);
+#ifdef MADV_HUGEPAGE
+    if (block != nullptr) madvise(block, bytes, MADV_HUGEPAGE);
+#endif
+    return block;
   }
   void release(void* block) override { std::free(block); }
   void copy(void* to, const void* from, size_t bytes) override { std::memmove(to, from, bytes); }

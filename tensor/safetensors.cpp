@@ -119,6 +119,26 @@ TensorFile read_contents(std::ifstream& file, uint64_t file_bytes) {
   return contents;
 }
 
+/// A tensor on its way to a file.
+struct Outgoing {
+  Outgoing(std::string key, const Tensor& source, Stored stored)
+      : name(std::move(key)), tensor(source.to(Device::Cpu)) {
+    if (stored != Stored::InFp16 || tensor.dtype() != DType::F32 || tensor.rank() < 2) return;
+    halves.resize(tensor.size());
+    std::ranges::transform(tensor.values(), halves.begin(), to_fp16);
+  }
+
+  std::string_view type() const { return halves.empty() ? to_string(tensor.dtype()) : "F16"; }
+  std::string_view bytes() const {
+    if (halves.empty()) return {reinterpret_cast<const char*>(tensor.raw_data()), tensor.bytes()};
+    return {reinterpret_cast<const char*>(halves.data()), 2 * halves.size()};
+  }
+
+  std::string name;
+  Tensor tensor;
+  std::vector<uint16_t> halves;
+};
+
 }  // namespace
 
 TensorFile load_safetensors(const Path& path) {
@@ -132,29 +152,26 @@ TensorFile load_safetensors(const Path& path) {
   }
 }
 
-void save_safetensors(const Path& path, const TensorFile& contents) {
-  Json header = Json::object();
-  if (!contents.metadata.empty()) header[kMetadataKey] = contents.metadata;
-
-  std::vector<std::pair<std::string, Tensor>> on_host;
-  on_host.reserve(contents.tensors.size());
-  for (const auto& [name, tensor] : contents.tensors) {
-    on_host.emplace_back(name, tensor.to(Device::Cpu));
-  }
+void save_safetensors(const Path& path, const TensorFile& contents, Stored stored) {
+  std::vector<Outgoing> all;
+  all.reserve(contents.tensors.size());
+  for (const auto& [name, tensor] : contents.tensors) all.emplace_back(name, tensor, stored);
   // Wide types go first, so that every tensor is aligned for readers that map the file.
-  std::ranges::sort(on_host, {}, [](const auto& item) {
-    return std::pair(-size_of(item.second.dtype()), item.first);
+  std::ranges::sort(all, {}, [](const Outgoing& one) {
+    return std::pair(-std::ssize(one.bytes()) / one.tensor.size(), one.name);
   });
 
+  Json header = Json::object();
+  if (!contents.metadata.empty()) header[kMetadataKey] = contents.metadata;
   std::vector<std::string_view> pieces(2);  // The length and the header come first.
   size_t offset = 0;
-  for (const auto& [name, tensor] : on_host) {
-    header[name] = {{"dtype", to_string(tensor.dtype())},
-                    {"shape", tensor.shape()},
-                    {"data_offsets", {offset, offset + tensor.bytes()}}};
-    pieces.emplace_back(reinterpret_cast<const char*>(tensor.raw_data()), tensor.bytes());
-    offset += tensor.bytes();
+  for (const Outgoing& one : all) {
+    const size_t end = offset + pieces.emplace_back(one.bytes()).size();
+    header[one.name] = {
+        {"dtype", one.type()}, {"shape", one.tensor.shape()}, {"data_offsets", {offset, end}}};
+    offset = end;
   }
+
   std::string text = header.dump();
   text.resize((text.size() + 7) / 8 * 8, ' ');
   const uint64_t length = text.size();

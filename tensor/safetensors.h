@@ -20,6 +20,11 @@ struct TensorFile {
 /// any is allocated.
 TensorFile load_safetensors(const Path& path);
 
-void save_safetensors(const Path& path, const TensorFile& contents);
+/// InFp16 halves the F32 tensors of two axes or more. The small ones, such as variances, stay
+/// exact.
+enum class Stored : uint8_t { Exactly, InFp16 };
+
+void save_safetensors(const Path& path, const TensorFile& contents,
+                      Stored stored = Stored::Exactly);
 
 }  // namespace fovea

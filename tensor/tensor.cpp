@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include <map>
 #include "tensor/allocator.h"
 #include "tensor/backend.h"
 #include "tensor/error.h"
@@ -35,6 +36,7 @@ struct Tensor::Storage {
   size_t bytes;
   void* block;
   int64_t version = 0;
+  std::map<std::vector<int64_t>, Tensor> derived;
 };
 
 Tensor Tensor::empty(Shape shape, Device device, DType dtype) {
@@ -144,8 +146,16 @@ Device Tensor::device() const { return storage().device; }
 int64_t Tensor::version() const { return storage().version; }
 void Tensor::mark_changed() {
   storage().version += 1;
+  storage_->derived.clear();
   if (Recording* recording = Recording::active())
     recording->note(*this, storage_->block, /*is_written=*/true);
+}
+
+Tensor Tensor::derived(std::vector<int64_t> key, const std::function<Tensor()>& make) const {
+  key.push_back(offset_);
+  Tensor& kept = storage().derived[key];
+  if (!kept) kept = make();
+  return kept;
 }
 
 std::byte* Tensor::raw_data() const {

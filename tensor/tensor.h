@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include <functional>
 #include "tensor/device.h"
 #include "tensor/dtype.h"
 #include "tensor/shape.h"
@@ -85,6 +86,10 @@ class Tensor {
   int64_t version() const;
   void mark_changed();
   bool is_shared() const { return storage_.use_count() > 1; }
+
+  /// Another form of the values, such as packed weights. It is made once for each key, and kept
+  /// until the memory is written to or freed.
+  Tensor derived(std::vector<int64_t> key, const std::function<Tensor()>& make) const;
 
  private:
   struct Storage;

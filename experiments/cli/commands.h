@@ -80,6 +80,16 @@ struct BenchOptions {
   int steps = 10;
 };
 
+struct ProfileOptions {
+  std::string subject;
+  std::string architecture;
+  std::optional<int64_t> batch;
+  std::optional<int64_t> image_size;
+  bool infer = false;
+  int steps = 3;
+  std::string trace;
+};
+
 struct KernelsOptions {
   std::vector<std::string> subjects;
   std::vector<std::string> shapes;
@@ -104,6 +114,7 @@ int dogs(const Session& session, const DogsOptions& options);
 int fetch(const Session& session, const FetchOptions& options);
 int summary(const Session& session, const SummaryOptions& options);
 int bench(const Session& session, const BenchOptions& options);
+int profile(const Session& session, const ProfileOptions& options);
 int kernel_lab(const Session& session, const KernelsOptions& options);
 int doctor(const Session& session, const DoctorOptions& options);
 

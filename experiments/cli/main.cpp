@@ -200,6 +200,20 @@ void add_options(CLI::App& app, BenchOptions& options) {
       ->check(within(1, 1e6));
 }
 
+void add_options(CLI::App& app, ProfileOptions& options) {
+  app.add_option("subject", options.subject,
+                 "A workload of `bench`, an architecture or a saved model")
+      ->required();
+  add_architecture(app, options.architecture);
+  app.add_option("--batch", options.batch, "[the workload's, or 16]")->check(positive());
+  app.add_option("--image-size", options.image_size, "Side of the input [the usual one]")
+      ->check(within(1, 8192));
+  app.add_flag("--infer", options.infer, "Inference, instead of a training step");
+  app.add_option("--steps", options.steps, "Steps to average, after two to warm up")
+      ->check(within(1, 1e4));
+  app.add_option("--trace", options.trace, "Write every launch to this .json file, for Perfetto");
+}
+
 void add_options(CLI::App& app, KernelsOptions& options) {
   app.add_option("subjects", options.subjects,
                  "Architectures, workloads, or shapes such as n=32,h=56,c=64,k=64,r=3,stride=1 "
@@ -248,6 +262,8 @@ class CommandLine {
     add("summary", summary, "Show a model's layers, shapes, parameters and FLOPs",
         "cnn18 --classes 100");
     add("bench", bench, "Time the reference workloads", "train-cnn18 train-dog-cnn");
+    add("profile", profile, "Time each layer and pass of a step",
+        "train-resnet18 --trace step.json");
     add("kernels", kernel_lab, "List the kernel variants, or check and time them",
         "resnet50 --batch 32 --chart resnet50.svg");
     add("doctor", doctor, "List the devices, and check every kernel on one", "--device emu");

@@ -44,7 +44,7 @@ Shape draw_shape(Example& draw) {
           draw.number() % 3 == 1 ? 4 * draw.size(40) : draw.size(130)};
 }
 
-BatchNormInputs draw_inputs(Example& draw) {
+BatchNormInputs draw_inputs(Example& draw, bool has_residual) {
   const Shape shape = draw_shape(draw);
   const int64_t channels = shape.back();
   BatchNormInputs in{1e-2F,
@@ -54,7 +54,7 @@ BatchNormInputs draw_inputs(Example& draw) {
                      draw.uniform_tensor({channels}, 0.5, 2),
                      draw.uniform_tensor({channels}, 0.5, 2),
                      draw.input({channels}),
-                     draw.optional_input(shape)};
+                     has_residual ? draw.input(shape) : Tensor()};
   if (draw.number() % 4 == 1) in.slope = draw.input({1});
   // At the activation's kink, rounding alone would decide the gradient.
   for (int64_t c = 0; c < channels; ++c) {
@@ -107,7 +107,9 @@ void BatchNormBackward::reference() const {
   double slope_sum = 0;
   for (int64_t c = 0; c < channels; ++c) {
     const Channel<double> channel(in, c);
-    const auto dz = [&](int64_t i) { return upstream[i] * (channel.z(i) > 0 ? 1 : channel.slope); };
+    const auto dz = [&](int64_t i) {
+      return upstream[i] * ((y ? y.data<double>()[i] : channel.z(i)) > 0 ? 1 : channel.slope);
+    };
     double bias_sum = 0;
     double weight_sum = 0;
     for (int64_t i = c; i < dy.size(); i += channels) {
@@ -119,8 +121,9 @@ void BatchNormBackward::reference() const {
     store(dweight, c, weight_sum);
     for (int64_t i = c; i < dy.size(); i += channels) {
       const double through_statistics = share * (bias_sum + channel.normalised(i) * weight_sum);
-      store(dx, i, (dz(i) - through_statistics) * channel.weight / channel.deviation);
-      store(dresidual, i, dz(i));
+      const double gradient = dz(i);
+      store(dx, i, (gradient - through_statistics) * channel.weight / channel.deviation);
+      store(dresidual, i, gradient);
     }
   }
   store(dslope, 0, slope_sum);
@@ -140,12 +143,13 @@ BatchNormStatistics BatchNormStatistics::example(Example& draw) {
 }
 
 BatchNormForward BatchNormForward::example(Example& draw) {
-  const BatchNormInputs in = draw_inputs(draw);
+  const BatchNormInputs in = draw_inputs(draw, draw.number() % 5 < 2);
   return {in, Example::blank(in.x.shape())};
 }
 
 BatchNormBackward BatchNormBackward::example(Example& draw) {
-  const BatchNormInputs in = draw_inputs(draw);
+  const BatchNormInputs in = draw_inputs(draw, /*has_residual=*/false);
+  const Tensor y = in.slope ? Tensor() : draw.optional_input(in.x.shape());
   const auto gradient_for = [&](const Tensor& input) {
     return input && draw.integer(0, 4) > 0 ? draw.output(input.shape()) : Output();
   };
@@ -155,8 +159,9 @@ BatchNormBackward BatchNormBackward::example(Example& draw) {
           gradient_for(in.x),
           gradient_for(in.weight),
           gradient_for(in.bias),
-          gradient_for(in.residual),
-          gradient_for(in.slope)};
+          gradient_for(y),
+          gradient_for(in.slope),
+          y};
 }
 
 }  // namespace fovea::kernels

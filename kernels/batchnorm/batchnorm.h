@@ -54,8 +54,9 @@ struct BatchNormForward {
   static BatchNormForward example(Example& draw);
 };
 
-/// It works z out again from x, which it must read anyway, and so need not read y.
-/// Every output is optional.
+/// It works z's sign out again from x, which it must read anyway. After a residual that would take
+/// a second tensor, so it takes `y` instead, and never `in.residual`. Every output is optional. One
+/// of dx and dresidual may be dy itself.
 struct BatchNormBackward {
   static constexpr const char* kName = "batchnorm_backward";
 
@@ -67,9 +68,10 @@ struct BatchNormBackward {
   Output dbias;
   Output dresidual;
   Output dslope = {};
+  Tensor y = {};  ///< Optional. Only for a slope that is fixed and not negative.
 
   Operands operands() {
-    return {{&in.x, &in.mean, &in.variance, &in.weight, &in.bias, &in.residual, &in.slope, &dy},
+    return {{&in.x, &in.mean, &in.variance, &in.weight, &in.bias, &in.slope, &dy, &y},
             {&dx.tensor, &dweight.tensor, &dbias.tensor, &dresidual.tensor, &dslope.tensor}};
   }
   void reference() const;

@@ -2,7 +2,7 @@
 //
 // mean(x^2) - mean(x)^2 cancels to nothing in floats when the mean is large. So each slice of rows
 // sums x - pivot and its square, the pivot being the slice's first value, and the slices are then
-// merged in double precision (Chan, Golub and LeVeque's formula).
+// moved to one pivot and added in double precision.
 #pragma once
 
 #include "kernels/batchnorm/batchnorm.h"
@@ -10,15 +10,6 @@
 namespace fovea::kernels {
 
 struct Moments {
-  FOVEA_HOST_DEVICE void add_slice(int64_t rows, float pivot, float sum, float sum_of_squares) {
-    const auto size = static_cast<double>(rows);
-    const double distance = pivot + sum / size - mean;
-    const double share = size / (count + size);
-    spread += sum_of_squares - sum / size * sum + distance * distance * count * share;
-    mean += distance * share;
-    count += size;
-  }
-
   double count = 0;
   double mean = 0;
   double spread = 0;  ///< The sum of squared distances from the mean.

@@ -48,6 +48,8 @@ struct ConvProblem {
   Axis rows;
   Axis columns;
   Precision precision = Precision::Fp32;  ///< The least that will do; a variant may be more exact.
+  bool has_fixed_weights =
+      false;  ///< They are not being trained, so a packed copy is worth keeping.
 };
 
 /// y = activation(conv(x, w) + bias + residual)

@@ -59,6 +59,18 @@ void with_constant(Enum value, const Body& body) {
   if constexpr (kCount > 1) with_constant<kCount - 1>(value, body);
 }
 
+/// For a sweep through memory. A core's own prefetcher starts afresh at each page of 4 KB.
+template <class T>
+HWY_INLINE void fetch_beyond(const T* address) {
+  __builtin_prefetch(address + 1024, 0, 2);
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> load_streaming(D d, const float* from) {
+  fetch_beyond(from);
+  return hn::LoadU(d, from);
+}
+
 template <class D>
 HWY_INLINE void store(D d, hn::Vec<D> value, float* to, bool accumulate) {
   hn::StoreU(accumulate ? hn::Add(value, hn::LoadU(d, to)) : value, d, to);

@@ -3,13 +3,14 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernels/batchnorm/moments.h"
+#include <utility>
+#include "kernels/batchnorm/batchnorm.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/batchnorm/cpu/simd.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/simd-inl.h"
+#include "kernels/batchnorm/cpu/slice_sums-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace fovea::kernels::HWY_NAMESPACE {
@@ -21,7 +22,7 @@ struct Slices {
   explicit Slices(const Tensor& x)
       : channels(x.dim(-1)),
         rows(x.size() / channels),
-        slice_rows(std::clamp<int64_t>(grain_for(channels), 64, 256)),
+        slice_rows(std::clamp<int64_t>(grain_for(channels), 32, 256)),
         count(ceil_div(rows, slice_rows)) {}
 
   int64_t begin(int64_t slice) const { return slice * slice_rows; }
@@ -77,29 +78,17 @@ struct Three {
   V third;
 };
 
-void statistics(const BatchNormStatistics& call, const Context& context) {
+void statistics(const BatchNormStatistics& call, const Context& /*context*/) {
   const Slices slices(call.x);
   const int64_t channels = slices.channels;
-  const float* x = call.x.data();
+  SliceSums sums(slices.count, channels);
   parallel_for(slices.count, [&](int64_t slice) HWY_ATTR {
-    const float* pivots = x + slices.begin(slice) * channels;
-    slices.sum(slice, context.workspace, [x, pivots](auto d, int64_t i, int64_t c) HWY_ATTR {
-      const auto offset = hn::Sub(hn::LoadU(d, x + i), hn::LoadU(d, pivots + c));
-      return Two<decltype(offset)>{offset, hn::Mul(offset, offset)};
-    });
+    const int64_t rows = slices.end(slice) - slices.begin(slice);
+    sums.set_rows(slice, rows);
+    sum_moments(call.x.data() + slices.begin(slice) * channels, rows, channels, channels,
+                sums.at(slice));
   });
-
-  std::vector<Moments> moments(channels);
-  for (int64_t slice = 0; slice < slices.count; ++slice) {
-    const float* pivots = x + slices.begin(slice) * channels;
-    const float* sums = context.workspace + slice * slices.floats_per_slice();
-    for (int64_t c = 0; c < channels; ++c) {
-      moments[c].add_slice(slices.end(slice) - slices.begin(slice), pivots[c], sums[c],
-                           sums[channels + c]);
-    }
-  }
-  const StatisticsView out(call);
-  for (int64_t c = 0; c < channels; ++c) out.store(c, moments[c]);
+  sums.merge_into(call);
 }
 
 float inverse_deviation(const BatchNormInputs& in, int64_t channel) {
@@ -126,19 +115,14 @@ struct Formula {
 
   template <class D>
   HWY_INLINE hn::Vec<D> centred(D d, int64_t i, int64_t c) const {
-    return hn::Sub(hn::LoadU(d, x + i), hn::LoadU(d, mean + c));
+    return hn::Sub(load_streaming(d, x + i), hn::LoadU(d, mean + c));
   }
 
   template <class D>
   HWY_INLINE hn::Vec<D> z(D d, int64_t i, int64_t c) const {
     const auto value =
         hn::MulAdd(centred(d, i, c), hn::LoadU(d, scale + c), hn::LoadU(d, bias + c));
-    return residual != nullptr ? hn::Add(value, hn::LoadU(d, residual + i)) : value;
-  }
-
-  template <class D>
-  HWY_INLINE hn::Vec<D> dz(D d, const float* dy, int64_t i, int64_t c) const {
-    return hn::Mul(hn::LoadU(d, dy + i), activation_derivative(d, z(d, i, c), activation));
+    return residual != nullptr ? hn::Add(value, load_streaming(d, residual + i)) : value;
   }
 
   const float* x;
@@ -153,6 +137,7 @@ void forward(const BatchNormForward& call, const Context& /*context*/) {
   const std::vector<float> scales = channel_scales(call.in);
   const Formula formula(call.in, scales);
   Slices(call.in.x).for_each([formula, y = call.y.data()](auto d, int64_t i, int64_t c) HWY_ATTR {
+    fetch_beyond(y + i);
     hn::StoreU(activate(d, formula.z(d, i, c), formula.activation), d, y + i);
   });
 }
@@ -188,40 +173,71 @@ std::vector<float> finish_sums(const BatchNormBackward& call, const Slices& slic
   return terms;
 }
 
+/// The gradient before the activation.
+struct Upstream {
+  template <class D>
+  HWY_INLINE hn::Vec<D> dz(D d, int64_t i, int64_t c) const {
+    const auto gradient = load_streaming(d, dy + i);
+    if (formula.activation.is_identity()) return gradient;
+    return gradient *
+           activation_derivative(d, y != nullptr ? load_streaming(d, y + i) : formula.z(d, i, c),
+                                 formula.activation);
+  }
+
+  Formula formula;
+  const float* dy;
+  const float* y;
+};
+
+/// The first pass. It also stores dz in `kept`, unless that is null.
+void sum_gradients(const Slices& slices, const Upstream& up, bool has_slope, float* kept,
+                   float* workspace) {
+  parallel_for(slices.count, [&](int64_t slice) HWY_ATTR {
+    if (has_slope) {
+      return slices.sum(slice, workspace, [up](auto d, int64_t i, int64_t c) HWY_ATTR {
+        const auto dz = up.dz(d, i, c);
+        const auto negative_part = hn::Min(up.formula.z(d, i, c), hn::Zero(d));
+        return Three<decltype(dz)>{dz, dz * up.formula.centred(d, i, c),
+                                   hn::LoadU(d, up.dy + i) * negative_part};
+      });
+    }
+    slices.sum(slice, workspace, [up, kept](auto d, int64_t i, int64_t c) HWY_ATTR {
+      const auto dz = up.dz(d, i, c);
+      if (kept != nullptr) hn::StoreU(dz, d, kept + i);
+      return Two<decltype(dz)>{dz, dz * up.formula.centred(d, i, c)};
+    });
+  });
+}
+
 void backward(const BatchNormBackward& call, const Context& context) {
   const Slices slices(call.in.x);
   const std::vector<float> scales = channel_scales(call.in);
-  const Formula formula(call.in, scales);
-  const float* dy = call.dy.data();
-  parallel_for(slices.count, [&](int64_t slice) HWY_ATTR {
-    if (call.dslope.tensor) {
-      return slices.sum(
-          slice, context.workspace, [formula, dy](auto d, int64_t i, int64_t c) HWY_ATTR {
-            const auto dz = formula.dz(d, dy, i, c);
-            return Three<decltype(dz)>{
-                dz, hn::Mul(dz, formula.centred(d, i, c)),
-                hn::Mul(hn::LoadU(d, dy + i), hn::Min(formula.z(d, i, c), hn::Zero(d)))};
-          });
-    }
-    slices.sum(slice, context.workspace, [formula, dy](auto d, int64_t i, int64_t c) HWY_ATTR {
-      const auto dz = formula.dz(d, dy, i, c);
-      return Two<decltype(dz)>{dz, hn::Mul(dz, formula.centred(d, i, c))};
-    });
-  });
-  const std::vector<float> terms = finish_sums(call, slices, context.workspace);
-
   const OutputView<float> dx(call.dx);
-  const OutputView<float> dresidual(call.dresidual);
+  OutputView<float> dresidual(call.dresidual);
+  Upstream up{{call.in, scales}, call.dy.data(), call.y.data()};
+
+  // The residual's gradient is dz. Once it is stored, the second pass reads it, and need not read
+  // y.
+  float* kept =
+      dresidual.accumulate || call.in.slope ? nullptr : std::exchange(dresidual.data, nullptr);
+  sum_gradients(slices, up, static_cast<bool>(call.dslope.tensor), kept, context.workspace);
+  const std::vector<float> terms = finish_sums(call, slices, context.workspace);
   if (dx.data == nullptr && dresidual.data == nullptr) return;
+  if (kept != nullptr) {
+    up.dy = kept;
+    up.formula.activation = {};
+  }
+
   const float* constant = terms.data();
   const float* factor = constant + slices.channels;
   slices.for_each([=](auto d, int64_t i, int64_t c) HWY_ATTR {
-    const auto dz = formula.dz(d, dy, i, c);
-    const auto through =
-        hn::MulAdd(formula.centred(d, i, c), hn::LoadU(d, factor + c), hn::LoadU(d, constant + c));
-    const auto gradient = hn::Mul(hn::Sub(dz, through), hn::LoadU(d, formula.scale + c));
-    if (dx.data != nullptr) store(d, gradient, dx.data + i, dx.accumulate);
+    const auto dz = up.dz(d, i, c);
+    const auto through = hn::MulAdd(up.formula.centred(d, i, c), hn::LoadU(d, factor + c),
+                                    hn::LoadU(d, constant + c));
     if (dresidual.data != nullptr) store(d, dz, dresidual.data + i, dresidual.accumulate);
+    if (dx.data == nullptr) return;
+    fetch_beyond(dx.data + i);
+    store(d, (dz - through) * hn::LoadU(d, up.formula.scale + c), dx.data + i, dx.accumulate);
   });
 }
 
@@ -242,10 +258,7 @@ HWY_EXPORT(statistics);
 HWY_EXPORT(forward);
 HWY_EXPORT(backward);
 
-const Row<BatchNormStatistics> statistics_row(
-    {.name = "simd",
-     .workspace = [](const auto& call) { return HWY_STATIC_DISPATCH(slice_sums)(call.x); },
-     .launch = FOVEA_SIMD(statistics)});
+const Row<BatchNormStatistics> statistics_row({.name = "simd", .launch = FOVEA_SIMD(statistics)});
 const Row<BatchNormForward> forward_row({.name = "simd", .launch = FOVEA_SIMD(forward)});
 const Row<BatchNormBackward> backward_row(
     {.name = "simd",

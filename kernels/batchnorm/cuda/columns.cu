@@ -67,6 +67,7 @@ struct Inputs {
   const float* weight;
   const float* bias;
   const float* slope;
+  const float* y = nullptr;  ///< Backward, it may stand in for z.
 };
 
 /// The forward formula for one thread's channels. Both passes use it, so they agree on z's sign.
@@ -82,6 +83,7 @@ struct Formula {
   __device__ Formula(const Inputs& in, const ColumnPlan& plan)
       : x(in.x),
         residual(in.residual),
+        y(in.y),
         channels(plan.columns * kWidth),
         first(min(plan.column(), plan.columns - 1) * kWidth),
         activation{in.slope != nullptr ? *in.slope : in.activation.slope},
@@ -104,11 +106,13 @@ struct Formula {
       point.normalised[i] = (point.normalised[i] - mean[i]) * inverse_deviation[i];
       point.z[i] += fmaf(point.normalised[i], weight[i], bias[i]);
     }
+    if (y != nullptr) point.z = Values::load(y + index(row));
     return point;
   }
 
   const float* x;
   const float* residual;
+  const float* y;
   int64_t channels;
   int64_t first;
   Activation activation;
@@ -244,7 +248,8 @@ class Rows {
   }
 
   static void backward(const BatchNormBackward& call, const Context& context) {
-    const Inputs in(call.in);
+    Inputs in(call.in);
+    in.y = call.y.data();
     const int64_t channels = call.in.channels();
     auto* totals = reinterpret_cast<Gradients*>(context.workspace);
     const ColumnPlan sums = for_sums(call.dy);

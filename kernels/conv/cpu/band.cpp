@@ -45,8 +45,9 @@ Band::Band(const Correlation& problem, const float* input, int64_t first_row, in
 int64_t Band::preferred_rows(const Correlation& problem) {
   // Enough pixels to reuse each panel of weights many times. Three rows of an even width are a
   // whole number of the micro-kernel's tiles.
-  constexpr int64_t kPixels = 192;
-  return round_up(ceil_div(kPixels, problem.columns.output), 3);
+  const int64_t pixel_floats = problem.in_channels * problem.rows.stride * problem.columns.stride;
+  const int64_t pixels = pixel_floats > 256 ? 84 : 168;  // Fewer, if they would crowd the cache.
+  return round_up(ceil_div(pixels, problem.columns.output), 3);
 }
 
 int64_t Band::top_of(int64_t output_row) const {
@@ -72,6 +73,18 @@ void Band::copy_row(const float* input, int64_t padded_row, float* to) const {
         problem_.in.index(padded_row / image_rows_, row, column - columns.padding, 0);
     std::copy_n(input + from, pixels_per_copy * channels, to + column * channels);
   }
+}
+
+std::span<const float> input_under(const Correlation& p, const float* input, int64_t first,
+                                   int64_t end) {
+  end = std::min(end, p.batch * p.rows.output);
+  if (first >= end || p.rows.taps == 0) return {};
+  const auto start_of = [&](int64_t row, int64_t tap, int64_t more) {
+    const int64_t in =
+        std::clamp<int64_t>(p.rows.input_at(row % p.rows.output, tap) + more, 0, p.rows.input);
+    return input + (row / p.rows.output * p.rows.input + in) * p.in.strides[1];
+  };
+  return {start_of(first, 0, 0), start_of(end - 1, p.rows.taps - 1, 1)};
 }
 
 }  // namespace fovea::kernels

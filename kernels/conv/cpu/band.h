@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include <span>
 #include "kernels/conv/correlation.h"
 
 namespace fovea::kernels {
@@ -39,5 +40,9 @@ class Band {
   int64_t top_;
   const float* data_;
 };
+
+/// The memory that rows `first` to `end` of the output read. Empty past the last row.
+std::span<const float> input_under(const Correlation& p, const float* input, int64_t first,
+                                   int64_t end);
 
 }  // namespace fovea::kernels

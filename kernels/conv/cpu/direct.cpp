@@ -3,48 +3,20 @@
 // Convolution is a matrix product whose left rows are patches of the image. No patch matrix is
 // built: the micro-kernel reads patches where they lie, in a padded band of rows, and applies bias,
 // residual and activation before its results leave the registers.
+#include <optional>
+
 #include "kernels/conv/cpu/band.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/conv/cpu/direct.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/tile-inl.h"
+#include "kernels/batchnorm/cpu/slice_sums-inl.h"
+#include "kernels/conv/cpu/shared-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace fovea::kernels::HWY_NAMESPACE {
 namespace {
-
-struct Tensors {
-  const float* in;
-  const float* weight;
-  const float* bias;
-  Activation activation;
-  OutputView<float> out;
-  const float* residual = nullptr;
-};
-
-Panel panel_of(const Correlation& p, const float* packed, int64_t panel) {
-  const int64_t first = panel * kPanelColumns;
-  return {packed + first * p.patch_size(), std::min(kPanelColumns, p.out_channels - first)};
-}
-
-void pack_weights(const Correlation& p, const float* weight, float* packed) {
-  const int64_t taps = p.rows.taps * p.columns.taps;
-  const int64_t panels = ceil_div(p.out_channels, kPanelColumns);
-  parallel_ranges(
-      panels * taps, grain_for(p.in_channels * kPanelColumns),
-      [&](int64_t begin, int64_t end) HWY_ATTR {
-        for (int64_t piece = begin; piece < end; ++piece) {
-          const int64_t first = piece / taps * kPanelColumns;
-          const int64_t tap = piece % taps;
-          const Panel panel = panel_of(p, packed, piece / taps);
-          pack_panel(weight + p.weight.index(first, tap / p.columns.taps, tap % p.columns.taps, 0),
-                     p.in_channels, p.weight.strides[3], panel.columns, p.weight.strides[0],
-                     packed + first * p.patch_size() + tap * p.in_channels * panel.width());
-        }
-      });
-}
 
 /// The patches of a band's pixels, as a matrix. Valid until this thread's next call.
 LeftMatrix patches_of(const Correlation& p, const Band& band, int64_t first_row, int64_t end_row) {
@@ -80,52 +52,92 @@ std::span<const int64_t> outputs_of(const Correlation& p, int64_t first_row, int
   return offsets;
 }
 
-void correlate(const Correlation& p, const Tensors& tensors, float* packed) {
-  pack_weights(p, tensors.weight, packed);
-  const int64_t rows = p.batch * p.rows.output;
-  const int64_t band_rows = Band::preferred_rows(p);
-  const int64_t bands = ceil_div(rows, band_rows);
-  const int64_t panels = ceil_div(p.out_channels, kPanelColumns);
-  // When bands are too few for the threads, several tasks share out each band's panels.
-  const int64_t sharers = std::min(panels, ceil_div(int64_t{8} * thread_count(), bands));
+/// A task multiplies one band of rows by some of the panels of weights.
+class Direct {
+ public:
+  Direct(const Correlation& problem, const Tensors& tensors)
+      : p_(problem),
+        tensors_(tensors),
+        packed_(packed_weights(problem, tensors)),
+        rows_(problem.batch * problem.rows.output),
+        panels_(ceil_div(problem.out_channels, kPanelColumns)),
+        bands_(std::min(rows_, std::max(rows_ / Band::preferred_rows(problem),
+                                        ceil_div(tensors.wanted_tasks(), panels_)))),
+        // When bands are too few to keep the threads evenly busy, several tasks share each one.
+        sharers_(std::min(panels_, ceil_div(int64_t{8} * thread_count(), bands_))) {}
 
-  parallel_for(bands * sharers, [&](int64_t task) HWY_ATTR {
-    const int64_t first_row = task / sharers * band_rows;
-    const int64_t end_row = std::min(rows, first_row + band_rows);
-    const Band band(p, tensors.in, first_row, end_row);
-    const LeftMatrix patches = patches_of(p, band, first_row, end_row);
-    const std::span<const int64_t> outputs = outputs_of(p, first_row, end_row);
-    const int64_t share = task % sharers;
-    for (int64_t panel = panels * share / sharers; panel < panels * (share + 1) / sharers;
-         ++panel) {
-      const int64_t first = panel * kPanelColumns;
-      const float* bias = tensors.bias != nullptr ? tensors.bias + p.out.offset + first : nullptr;
-      const float* residual = tensors.residual != nullptr ? tensors.residual + first : nullptr;
-      multiply_panel(
-
-          patches, panel_of(p, packed, panel),
-          {tensors.out.data + first, outputs, tensors.out.accumulate, bias, tensors.activation,
-           residual});
-    }
-  });
-}
-
-void forward(const ConvForward& call, const Context& context) {
-  const Tensors tensors{call.x.data(),
-                        call.w.data(),
-                        call.bias.data(),
-                        call.activation,
-                        OutputView(call.y.data()),
-                        call.residual.data()};
-  for (const Correlation& group : forward_correlations(call.problem)) {
-    correlate(group, tensors, context.workspace);
+  void run() {
+    if (tensors_.statistics != nullptr) sums_.emplace(bands_, p_.out_channels);
+    parallel_for(bands_ * sharers_, [&](int64_t task) HWY_ATTR {
+      // A thread's tasks are neighbours. They share whichever is larger, the input or the weights.
+      const bool shares_weights = p_.patch_size() * p_.out_channels > p_.pixels() * p_.in_channels;
+      shares_weights ? run_task(task % bands_, task / bands_)
+                     : run_task(task / sharers_, task % sharers_);
+    });
+    if (sums_) sums_->merge_into(*tensors_.statistics);
   }
+
+ private:
+  int64_t first_row_of(int64_t band) const { return rows_ * band / bands_; }
+
+  /// The next band's input, and weights that are too many to stay in the cache, a piece ahead.
+  Lookahead lookahead(const Upcoming& next_input, int64_t panel) const {
+    const std::span<const float> all = packed_.values();
+    if (std::ssize(all) <= 4 * kPieceFloats) return {next_input.part(panel, panels_)};
+    const int64_t size = kPanelColumns * p_.patch_size();
+    const int64_t start = std::min(std::ssize(all), panel * size + std::min(size, kPieceFloats));
+    return {{all.subspan(start, std::min(size, std::ssize(all) - start))},
+            next_input.part(panel, panels_)};
+  }
+
+  void run_task(int64_t index, int64_t share) {
+    const int64_t first_row = first_row_of(index);
+    const int64_t end_row = first_row_of(index + 1);
+    const Band band(p_, tensors_.in, first_row, end_row);
+    const LeftMatrix patches = patches_of(p_, band, first_row, end_row);
+    const std::span<const int64_t> outputs = outputs_of(p_, first_row, end_row);
+    const Upcoming next_input{input_under(p_, tensors_.in, end_row, first_row_of(index + 2))};
+    if (sums_ && share == 0) sums_->set_rows(index, std::ssize(outputs));
+
+    for (int64_t i = panels_ * share / sharers_; i < panels_ * (share + 1) / sharers_; ++i) {
+      const Panel panel = panel_of(p_, packed_.data(), i);
+      const int64_t first = i * kPanelColumns;
+      const int64_t channel = p_.out.offset + first;
+      const Product product{tensors_.out.data + first,
+                            outputs,
+                            tensors_.out.accumulate,
+                            tensors_.bias != nullptr ? tensors_.bias + channel : nullptr,
+                            tensors_.activation,
+                            tensors_.residual != nullptr ? tensors_.residual + first : nullptr,
+                            /*is_far=*/true};
+      multiply_panel(patches, panel, product, lookahead(next_input, i));
+      if (sums_)
+        sum_moments(product.data + outputs.front(), std::ssize(outputs), p_.out.strides[2],
+                    panel.columns, sums_->at(index, first));
+    }
+  }
+
+  const Correlation& p_;
+  const Tensors& tensors_;
+  Tensor packed_;
+  int64_t rows_;
+  int64_t panels_;
+  int64_t bands_;
+  int64_t sharers_;
+  std::optional<SliceSums> sums_;
+};
+
+void forward(const ConvForward& call, const Context& /*context*/) {
+  Tensors tensors(call);
+  if (call.problem.groups > 1) tensors.statistics = nullptr;
+  for (const Correlation& group : forward_correlations(call.problem)) Direct(group, tensors).run();
+  if (call.problem.groups > 1) call.finish_unfused();
 }
 
-void data_gradient(const ConvDataGradient& call, const Context& context) {
-  const Tensors tensors{call.dy.data(), call.w.data(), nullptr, {}, OutputView<float>(call.dx)};
+void data_gradient(const ConvDataGradient& call, const Context& /*context*/) {
+  const Tensors tensors(call);
   for (const Correlation& phase : data_gradient_correlations(call.problem)) {
-    correlate(phase, tensors, context.workspace);
+    if (phase.patch_size() > 0 || !call.dx.accumulate) Direct(phase, tensors).run();
   }
 }
 
@@ -140,18 +152,10 @@ namespace {
 HWY_EXPORT(forward);
 HWY_EXPORT(data_gradient);
 
-template <class Pass>
-int64_t packed_weights(const Pass& call) {
-  const ConvProblem& p = call.problem;
-  return p.rows.taps * p.columns.taps * round_up(p.group_inputs(), kWidestVector) *
-         round_up(p.group_outputs(), kWidestVector);
-}
-
 const Row<ConvForward> forward_row({.name = "direct",
-                                    .workspace = packed_weights,
-                                    .launch = FOVEA_SIMD(forward)});
+                                    .launch = FOVEA_SIMD(forward),
+                                    .fuses_everything = true});
 const Row<ConvDataGradient> data_gradient_row({.name = "direct",
-                                               .workspace = packed_weights,
                                                .launch = FOVEA_SIMD(data_gradient)});
 
 }  // namespace

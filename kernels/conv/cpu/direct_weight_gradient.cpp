@@ -30,7 +30,7 @@ struct Plan {
         task_floats(p.patch_size() * kBlockChannels) {}
 
   static constexpr int64_t kBlockChannels = std::max<int64_t>(32, kPanelColumns);
-  static constexpr int64_t kTasks = 16;
+  static constexpr int64_t kTasks = 32;
 
   int64_t rows;
   int64_t band_rows;
@@ -55,20 +55,27 @@ LeftMatrix inputs_of(const Correlation& p, const Band& band, int64_t first_row, 
   return {band.data(), elements, runs, p.columns.output, band.pixel_step()};
 }
 
-void add_band(const Correlation& p, const ConvWeightGradient& call, int64_t first_row,
+void add_band(const Correlation& p, const float* in, const float* out, int64_t first_row,
               int64_t end_row, int64_t first_channel, Product sums) {
   thread_local Scratch scratch;
-  const Band band(p, call.x.data(), first_row, end_row);
+  const Band band(p, in, first_row, end_row);
   const LeftMatrix inputs = inputs_of(p, band, first_row, end_row);
   const int64_t pixels = (end_row - first_row) * p.columns.output;
-  const float* dy = call.dy.data() + p.out.index(0, first_row, 0, 0);
+  const float* dy = out + p.out.index(0, first_row, 0, 0);
+  const int64_t next_rows = std::min(end_row - first_row, p.batch * p.rows.output - end_row);
+  const Lookahead ahead{
+      {{out + end_row * p.out.strides[1], static_cast<size_t>(next_rows * p.out.strides[1])}},
+      {input_under(p, in, end_row, end_row + next_rows)}};
   float* packed = scratch.floats(pixels * kPanelColumns);
 
   const int64_t end_channel = std::min(p.out_channels, first_channel + Plan::kBlockChannels);
   for (int64_t channel = first_channel; channel < end_channel; channel += kPanelColumns) {
     const int64_t columns = std::min(kPanelColumns, end_channel - channel);
-    pack_panel(dy + channel, pixels, p.out.strides[2], columns, 1, packed);
-    multiply_panel(inputs, {packed, columns}, sums);
+    const bool is_a_panel = p.out.strides[2] == round_up(columns, kLanes) && columns % kLanes == 0;
+    if (!is_a_panel) pack_panel(dy + channel, pixels, p.out.strides[2], columns, 1, packed);
+    const int64_t part = channel / kPanelColumns;
+    const int64_t parts = ceil_div(p.out_channels, kPanelColumns);
+    multiply_panel(inputs, {is_a_panel ? dy : packed, columns}, sums, ahead.part(part, parts));
     sums.data += kPanelColumns;
   }
 }
@@ -93,38 +100,46 @@ void combine_slices(const Correlation& p, const Plan& plan, float* partial, Outp
         });
       }
     }
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      const int64_t to = p.weight.index(first_channel + channel, 0, 0, 0);
-      for (int64_t element = begin; element < end; ++element) {
-        dw.store(to + element, total[element * Plan::kBlockChannels + channel]);
+    for (int64_t element = begin; element < end; ++element) {
+      const int64_t tap = element / p.in_channels;
+      const int64_t to = p.weight.index(first_channel, tap / p.columns.taps, tap % p.columns.taps,
+                                        element % p.in_channels);
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        dw.store(to + channel * p.weight.strides[0],
+                 total[element * Plan::kBlockChannels + channel]);
       }
     }
   });
 }
 
-void weight_gradient(const ConvWeightGradient& call, const Context& context) {
-  for (const Correlation& p : forward_correlations(call.problem)) {
-    const Plan plan(p);
-    std::vector<int64_t> sum_rows(p.patch_size());
-    for (int64_t i = 0; i < std::ssize(sum_rows); ++i) sum_rows[i] = i * Plan::kBlockChannels;
-
-    parallel_for(plan.slices * plan.blocks, [&](int64_t task) HWY_ATTR {
-      const int64_t slice = task / plan.blocks;
-      const int64_t first_band = plan.bands * slice / plan.slices;
-      for (int64_t band = first_band; band < plan.bands * (slice + 1) / plan.slices; ++band) {
-        const int64_t first_row = band * plan.band_rows;
-        add_band(p, call, first_row, std::min(plan.rows, first_row + plan.band_rows),
-                 task % plan.blocks * Plan::kBlockChannels,
-                 {context.workspace + task * plan.task_floats, sum_rows, band > first_band});
-      }
-    });
-    combine_slices(p, plan, context.workspace, OutputView<float>(call.dw));
-  }
+/// `in` and `out` are the tensors, or gradients, on the correlation's two sides.
+void sum_products(const Correlation& p, const Tensor& in, const Tensor& out, const Output& dw) {
+  const Plan plan(p);
+  const Tensor partial = Tensor::empty({plan.slices * plan.blocks, plan.task_floats});
+  const std::vector<int64_t> sum_rows = multiples_of(Plan::kBlockChannels, p.patch_size());
+  parallel_for(plan.slices * plan.blocks, [&](int64_t task) HWY_ATTR {
+    const int64_t slice = task / plan.blocks;
+    const int64_t first_band = plan.bands * slice / plan.slices;
+    for (int64_t band = first_band; band < plan.bands * (slice + 1) / plan.slices; ++band) {
+      const int64_t first_row = band * plan.band_rows;
+      add_band(p, in.data(), out.data(), first_row, std::min(plan.rows, first_row + plan.band_rows),
+               task % plan.blocks * Plan::kBlockChannels,
+               {partial.data() + task * plan.task_floats, sum_rows, band > first_band});
+    }
+  });
+  combine_slices(p, plan, partial.data(), OutputView<float>(dw));
 }
 
-int64_t partial_sums(const ConvWeightGradient& call) {
-  const Plan plan(forward_correlations(call.problem).front());
-  return plan.slices * plan.blocks * plan.task_floats;
+void weight_gradient(const ConvWeightGradient& call, const Context& /*context*/) {
+  for (const Correlation& group : forward_correlations(call.problem))
+    sum_products(group, call.x, call.dy, call.dw);
+}
+
+/// The vectors run across the outputs, and three would waste most of each. But the same weights
+/// also connect dy to x, as in the data gradient, and seen that way the vectors run across the
+/// inputs.
+void few_outputs(const ConvWeightGradient& call, const Context& /*context*/) {
+  sum_products(data_gradient_correlations(call.problem).front(), call.dy, call.x, call.dw);
 }
 
 }  // namespace
@@ -136,11 +151,19 @@ namespace fovea::kernels {
 namespace {
 
 HWY_EXPORT(weight_gradient);
-HWY_EXPORT(partial_sums);
+HWY_EXPORT(few_outputs);
 
-const Row<ConvWeightGradient> row({.name = "direct",
-                                   .workspace = FOVEA_SIMD(partial_sums),
-                                   .launch = FOVEA_SIMD(weight_gradient)});
+bool has_few_outputs(const ConvWeightGradient& call) {
+  const ConvProblem& p = call.problem;
+  return p.out_channels <= 4 && p.in_channels > 4 && p.groups == 1 &&
+         p.rows.stride * p.columns.stride == 1;
+}
+
+const Row<ConvWeightGradient> row({.name = "direct", .launch = FOVEA_SIMD(weight_gradient)});
+const Row<ConvWeightGradient> few_outputs_row({.name = "few_outputs",
+                                               .rung = 3,
+                                               .supports = has_few_outputs,
+                                               .launch = FOVEA_SIMD(few_outputs)});
 
 }  // namespace
 }  // namespace fovea::kernels

@@ -29,15 +29,18 @@ void spread_by_two(const Square& square, const float* deep, OutputView<float> wi
   for_each_vector(0, square.channels, [&](auto d, int64_t c) HWY_ATTR {
     hn::Vec<decltype(d)> parts[4];
     hn::LoadInterleaved4(d, deep + 4 * c, parts[0], parts[1], parts[2], parts[3]);
-    for (int k = 0; k < 4; ++k)
-      store(d, parts[k], wide.data + square.corner(k / 2, k % 2) + c, wide.accumulate);
+    for (int k = 0; k < 4; ++k) {
+      float* to = wide.data + square.corner(k / 2, k % 2) + c;
+      fetch_beyond(to);
+      store(d, parts[k], to, wide.accumulate);
+    }
   });
 }
 
 void collect_by_two(const Square& square, const float* wide, float* deep) {
   for_each_vector(0, square.channels, [&](auto d, int64_t c) HWY_ATTR {
     const auto part = [&](int i, int j)
-                          HWY_ATTR { return hn::LoadU(d, wide + square.corner(i, j) + c); };
+                          HWY_ATTR { return load_streaming(d, wide + square.corner(i, j) + c); };
     hn::StoreInterleaved4(part(0, 0), part(0, 1), part(1, 0), part(1, 1), d, deep + 4 * c);
   });
 }
@@ -66,7 +69,7 @@ struct Mover {
     if (slope != nullptr) {
       for_each_vector(0, std::ssize(pixel),
                       [&, prelu = Activation{*slope}](auto d, int64_t c) HWY_ATTR {
-                        hn::StoreU(activate(d, hn::LoadU(d, deep + c), prelu), d, &pixel[c]);
+                        hn::StoreU(activate(d, load_streaming(d, deep + c), prelu), d, &pixel[c]);
                       });
       deep = pixel.data();
     }
@@ -85,10 +88,11 @@ struct Mover {
     for_each_vector(0, std::ssize(pixel), [&](auto d, int64_t c) HWY_ATTR {
       auto gradient = hn::LoadU(d, &pixel[c]);
       if (slope != nullptr) {
-        const auto input = hn::LoadU(d, x + square.deep + c);
+        const auto input = load_streaming(d, x + square.deep + c);
         store(d, hn::Mul(gradient, hn::Min(input, hn::Zero(d))), slope_sums + c, true);
         gradient = hn::Mul(gradient, activation_derivative(d, input, prelu));
       }
+      fetch_beyond(to.data + square.deep + c);
       store(d, gradient, to.data + square.deep + c, to.accumulate);
     });
   }

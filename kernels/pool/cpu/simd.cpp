@@ -23,20 +23,29 @@ struct Tap {
 template <class Body>
 void for_each_window(const PoolProblem& problem, const Body& body) {
   const int64_t row_floats = problem.columns.output * problem.channels * problem.taps();
-  parallel_ranges(
-      problem.batch * problem.rows.output, grain_for(row_floats),
-      [&](int64_t begin, int64_t end) HWY_ATTR {
-        const PoolProblem p = problem;
-        std::vector<Tap> window(p.taps());
-        for (int64_t row = begin; row < end; ++row) {
-          Position out{row / p.rows.output, row % p.rows.output, 0, 0};
-          for (; out.column < p.columns.output; ++out.column) {
-            size_t count = 0;
-            p.for_each_input(out, [&](int64_t in, int32_t tap) { window[count++] = {in, tap}; });
-            body(p.y().index(out.image, out.row, out.column, 0), std::span(window).first(count));
-          }
-        }
-      });
+  parallel_ranges(problem.batch * problem.rows.output, grain_for(row_floats),
+                  [&](int64_t begin, int64_t end) HWY_ATTR {
+                    const PoolProblem p = problem;
+                    std::vector<Tap> window(p.taps());
+                    for (int64_t row = begin; row < end; ++row) {
+                      Position out{row / p.rows.output, row % p.rows.output, 0, 0};
+                      size_t count = 0;
+                      for (int64_t at = p.y().index(out.image, out.row, 0, 0);
+                           out.column < p.columns.output; ++out.column, at += p.channels) {
+                        // Away from the sides, a window is the one before it, moved along.
+                        if (out.column > 0 && p.columns.input_at(out.column - 1, 0) >= 0 &&
+                            p.columns.input_at(out.column, p.columns.taps) <= p.columns.input) {
+                          for (Tap& tap : std::span(window).first(count))
+                            tap.offset += p.columns.stride * p.channels;
+                        } else {
+                          count = 0;
+                          p.for_each_input(
+                              out, [&](int64_t in, int32_t tap) { window[count++] = {in, tap}; });
+                        }
+                        body(at, std::span(window).first(count));
+                      }
+                    }
+                  });
 }
 
 /// Adds gradient(d, y index, tap) to every input of every window.
@@ -60,6 +69,7 @@ void gather_gradients(const PoolProblem& problem, OutputView<float> dx, const Gr
                  ++q, column += p.columns.stride, out += p.channels) {
               if (!p.columns.inside(column)) continue;
               for_each_vector(0, p.channels, [&](auto d, int64_t c) HWY_ATTR {
+                __builtin_prefetch(dx_row + row_floats + column * p.channels + c, 0, 2);
                 store(d, local(d, out + c, tap), dx_row + column * p.channels + c, true);
               });
             }
@@ -76,17 +86,20 @@ void max_forward(const MaxPoolForward& call, const Context& /*context*/) {
   for_each_window(call.problem, [=](int64_t out, std::span<const Tap> window) HWY_ATTR {
     for_each_vector(0, channels, [=](auto d, int64_t c) HWY_ATTR {
       const hn::RebindToSigned<decltype(d)> integers;
-      auto best = hn::LoadU(d, x + window[0].offset + c);
+      fetch_beyond(y + out + c);
+      auto best = load_streaming(d, x + window[0].offset + c);
       auto winner = hn::Set(integers, window[0].number);
       for (const Tap& tap : window.subspan(1)) {
-        const auto value = hn::LoadU(d, x + tap.offset + c);
+        const auto value = load_streaming(d, x + tap.offset + c);
         const auto wins = hn::Or(hn::Gt(value, best), hn::IsNaN(value));
         best = hn::IfThenElse(wins, value, best);
         winner =
             hn::IfThenElse(hn::RebindMask(integers, wins), hn::Set(integers, tap.number), winner);
       }
       hn::StoreU(best, d, y + out + c);
-      if (winners != nullptr) hn::StoreU(winner, integers, winners + out + c);
+      if (winners == nullptr) return;
+      fetch_beyond(winners + out + c);
+      hn::StoreU(winner, integers, winners + out + c);
     });
   });
 }
@@ -97,8 +110,9 @@ void max_backward(const MaxPoolBackward& call, const Context& /*context*/) {
   gather_gradients(
       call.problem, OutputView<float>(call.dx), [=](auto d, int64_t out, int32_t tap) HWY_ATTR {
         const hn::RebindToSigned<decltype(d)> integers;
+        fetch_beyond(winners + out);
         const auto won = hn::Eq(hn::LoadU(integers, winners + out), hn::Set(integers, tap));
-        return hn::IfThenElseZero(hn::RebindMask(d, won), hn::LoadU(d, dy + out));
+        return hn::IfThenElseZero(hn::RebindMask(d, won), load_streaming(d, dy + out));
       });
 }
 

@@ -30,10 +30,14 @@ HWY_INLINE V combine(ReduceKind kind, V a, V b) {
 /// Leaves each column's result in `results`.
 void reduce_rows(ReduceKind kind, const float* x, int64_t rows, int64_t columns, float* results) {
   std::copy_n(x, columns, results);
-  for (int64_t row = 1; row < rows; ++row) {
+  constexpr int64_t kRowsAtOnce = 8;  // Their result stays in a register.
+  for (int64_t first = 1; first < rows; first += kRowsAtOnce) {
+    const int64_t end = std::min(rows, first + kRowsAtOnce);
     for_each_vector(0, columns, [=](auto d, int64_t c) HWY_ATTR {
-      hn::StoreU(combine(kind, hn::LoadU(d, results + c), hn::LoadU(d, x + row * columns + c)), d,
-                 results + c);
+      auto result = load_streaming(d, x + first * columns + c);
+      for (int64_t row = first + 1; row < end; ++row)
+        result = combine(kind, result, load_streaming(d, x + row * columns + c));
+      hn::StoreU(combine(kind, hn::LoadU(d, results + c), result), d, results + c);
     });
   }
 }

@@ -1,0 +1,122 @@
+#include <fmt/core.h>
+#include "experiments/cli/session.h"
+#include "experiments/profiler.h"
+#include "experiments/workloads.h"
+#include "models/pretrained.h"
+#include "tensor/allocator.h"
+
+namespace fovea::cli {
+namespace {
+
+constexpr int64_t kUsualBatch = 16;
+
+struct Subject {
+  Workload workload;
+  Sequential network;
+};
+
+Subject subject_of(const ProfileOptions& options) {
+  const bool is_workload = std::ranges::count(workloads(), options.subject, &Workload::name) > 0;
+  const Architecture* architecture = find_architecture(
+      is_workload ? find_workload(options.subject).architecture : options.subject);
+  if (architecture != nullptr) {
+    return {is_workload ? find_workload(options.subject)
+                        : Workload{options.subject, architecture->name, kUsualBatch,
+                                   architecture->usual_size},
+            architecture->build({architecture->usual_classes})};
+  }
+  if (options.subject.starts_with("train-") || options.subject.starts_with("infer-")) {
+    if (!exists(Path(options.subject)))
+      find_workload(options.subject);  // It throws, and lists them.
+  }
+  Classifier model = load_trained(options.subject, options.architecture);
+  return {{options.subject, model.architecture->name, kUsualBatch, model.preprocessing.size.height,
+           Work::Train, model.preprocessing.channels()},
+          std::move(model.network)};
+}
+
+/// Prints the table, and returns its rows. Every figure is for one step.
+Json report_table(const Session& session, const std::vector<Launches>& rows, int steps,
+                  double total_seconds) {
+  size_t width = 0;
+  for (const Launches& row : rows)
+    width = std::max(width, row.layer.size() + (row.layer.empty() ? 0 : 2));
+  const auto line = [&](const auto&... cells) {
+    return fmt::format("{1:<{0}}{2:<21} {3:<15} {4:>5} {5:>9} {6:>6} {7:>8} {8:>7}\n", width,
+                       cells...);
+  };
+  std::string text =
+      line(width > 0 ? "Layer" : "", "Op", "Variant", "Calls", "ms", "Share", "GFLOP/s", "GB/s");
+  Json list = Json::array();
+  for (const Launches& row : rows) {
+    const double ms = 1000 * row.seconds / steps;
+    const double gflops = static_cast<double>(row.cost.flops) / row.seconds / 1e9;
+    const double gbs = static_cast<double>(row.cost.bytes) / row.seconds / 1e9;
+    list.push_back({{"op", row.op},
+                    {"variant", row.variant},
+                    {"calls", row.count / steps},
+                    {"ms", ms},
+                    {"gflops", gflops},
+                    {"gbs", gbs}});
+    if (width > 0) list.back()["layer"] = row.layer;
+    text += line(row.layer, row.op, row.variant, row.count / steps, fmt::format("{:.3f}", ms),
+                 fmt::format("{:.1f}%", 100 * row.seconds / total_seconds),
+                 gflops > 0 ? fmt::format("{:.0f}", gflops) : "", fmt::format("{:.1f}", gbs));
+  }
+  if (!session.json) say(session, text);
+  return list;
+}
+
+}  // namespace
+
+int profile(const Session& session, const ProfileOptions& options) {
+  if (!options.trace.empty()) create_directories(absolute(Path(options.trace)).parent_path());
+  auto [workload, network] = subject_of(options);
+  workload.batch = options.batch.value_or(workload.batch);
+  workload.side = options.image_size.value_or(workload.side);
+  if (options.infer && workload.work == Work::Train) workload.work = Work::Infer;
+  const std::function<void()> step = make_step(workload, std::move(network), session.device);
+  for (int i = 0; i < kWarmUpSteps; ++i) step();
+
+  CachingAllocator& memory = allocator(session.device);
+  memory.reset_peak();
+  const int64_t warm_allocations = memory.stats().system_allocations;
+  const Stopwatch stopwatch;
+  Profiler profiler;  // NOLINT(misc-const-correctness): its hook writes to it.
+  for (int i = 0; i < options.steps; ++i) step();
+  const double seconds = stopwatch.seconds();
+  const MemoryStats stats = memory.stats();
+
+  std::vector<Launches> variants = profiler.by_variant();
+  std::ranges::sort(variants, std::greater(), &Launches::seconds);
+  double in_kernels = 0;
+  for (const Launches& row : variants) in_kernels += row.seconds;
+  const Json layer_rows = report_table(session, profiler.by_layer(), options.steps, seconds);
+  const Json variant_rows = report_table(session, variants, options.steps, seconds);
+
+  Json result{{"subject", options.subject},
+              {"device", to_string(session.device)},
+              {"batch", workload.batch},
+              {"image_size", workload.side},
+              {"ms", 1000 * seconds / options.steps},
+              {"kernel_ms", 1000 * in_kernels / options.steps},
+              {"peak_bytes", stats.peak_used_bytes},
+              {"system_allocations", stats.system_allocations - warm_allocations},
+              {"layers", layer_rows},
+              {"variants", variant_rows}};
+  std::string text = fmt::format(
+      "{0} on {1}, batch {2} of {3}x{3}: {4:.1f} ms a step, {5:.0f}% of it in kernels; peak tensor "
+      "memory {6:.1f} MB",
+      options.subject, to_string(session.device), workload.batch, workload.side,
+      1000 * seconds / options.steps, 100 * in_kernels / seconds,
+      static_cast<double>(stats.peak_used_bytes) / 1e6);
+  if (!options.trace.empty()) {
+    write_file(options.trace, {profiler.trace()});
+    result["trace"] = options.trace;
+    text += "\nWrote " + options.trace + ", which Perfetto opens";
+  }
+  report(session, result, text);
+  return 0;
+}
+
+}  // namespace fovea::cli

@@ -1,0 +1,227 @@
+// Winograd's F(4x4, 3x3): 16 outputs for 36 multiplications, where direct convolution takes 144.
+//
+// A convolution is a product of polynomials, and so can be done on their values at six points, one
+// multiplication for each. In matrices, y = A' [(G w G') * (B' x B)] A. Summed over the channels,
+// the elementwise product becomes 36 independent matrix products.
+//
+// The points are 0, +-5/8, +-3/2 and infinity, which round half as much as the textbook's.
+#if defined(FOVEA_KERNELS_CONV_CPU_WINOGRAD_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef FOVEA_KERNELS_CONV_CPU_WINOGRAD_INL_H
+#undef FOVEA_KERNELS_CONV_CPU_WINOGRAD_INL_H
+#else
+#define FOVEA_KERNELS_CONV_CPU_WINOGRAD_INL_H
+#endif
+
+#include <array>
+
+#include "kernels/conv/cpu/band.h"
+#include "kernels/conv/cpu/shared-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace fovea::kernels::HWY_NAMESPACE {
+
+namespace winograd {
+
+using Vector = hn::Vec<Floats>;
+template <size_t kSize>
+using Line = std::array<Vector, kSize>;
+
+constexpr int64_t kPositions = 36;
+constexpr float kA = 0.625F;
+constexpr float kB = 1.5F;
+constexpr float kA2 = kA * kA;
+constexpr float kB2 = kB * kB;
+
+/// factor * x + y
+HWY_INLINE Vector add_times(float factor, Vector x, Vector y) {
+  return hn::MulAdd(hn::Set(Floats(), factor), x, y);
+}
+HWY_INLINE Vector times(float factor, Vector x) { return hn::Set(Floats(), factor) * x; }
+
+/// B': each row holds the coefficients of the polynomial that is zero at all the other points.
+HWY_INLINE Line<6> spread(const Line<6>& x) {
+  const Vector even_a = add_times(-kB2, x[2], x[4]);
+  const Vector odd_a = add_times(-kB2, x[1], x[3]);
+  const Vector even_b = add_times(-kA2, x[2], x[4]);
+  const Vector odd_b = add_times(-kA2, x[1], x[3]);
+  return {add_times(kA2 * kB2, x[0], add_times(-kA2 - kB2, x[2], x[4])),
+          add_times(kA, odd_a, even_a),
+          add_times(-kA, odd_a, even_a),
+          add_times(kB, odd_b, even_b),
+          add_times(-kB, odd_b, even_b),
+          add_times(kA2 * kB2, x[1], add_times(-kA2 - kB2, x[3], x[5]))};
+}
+
+/// A polynomial's values at the points. That is A for four coefficients, and for three most of G.
+template <size_t kSize>
+HWY_INLINE Line<6> evaluate(const Line<kSize>& c) {
+  const Vector even_a = add_times(kA2, c[2], c[0]);
+  const Vector even_b = add_times(kB2, c[2], c[0]);
+  const Vector odd_a = kSize == 4 ? add_times(kA2, c.back(), c[1]) : c[1];
+  const Vector odd_b = kSize == 4 ? add_times(kB2, c.back(), c[1]) : c[1];
+  return {c[0],
+          add_times(kA, odd_a, even_a),
+          add_times(-kA, odd_a, even_a),
+          add_times(kB, odd_b, even_b),
+          add_times(-kB, odd_b, even_b),
+          c.back()};
+}
+
+/// The transpose of evaluate().
+template <size_t kSize>
+HWY_INLINE Line<kSize> collect(const Line<6>& v) {
+  const Vector even_a = v[1] + v[2];
+  const Vector odd_a = v[1] - v[2];
+  const Vector even_b = v[3] + v[4];
+  const Vector odd_b = v[3] - v[4];
+  const Vector first = v[0] + even_a + even_b;
+  const Vector second = add_times(kA, odd_a, times(kB, odd_b));
+  if constexpr (kSize == 3) {
+    return {first, second, add_times(kA2, even_a, add_times(kB2, even_b, v[5]))};
+  } else {
+    return {first, second, add_times(kA2, even_a, times(kB2, even_b)),
+            add_times(kA2 * kA, odd_a, add_times(kB2 * kB, odd_b, v[5]))};
+  }
+}
+
+/// The rest of G: divides by the values of spread()'s polynomials at their own points.
+HWY_INLINE Line<6> normalise(const Line<6>& v) {
+  constexpr float kAtA = 1 / (2 * kA2 * (kA2 - kB2));
+  constexpr float kAtB = 1 / (2 * kB2 * (kB2 - kA2));
+  return {times(1 / (kA2 * kB2), v[0]),
+          times(kAtA, v[1]),
+          times(kAtA, v[2]),
+          times(kAtB, v[3]),
+          times(kAtB, v[4]),
+          v[5]};
+}
+
+HWY_INLINE Line<6> expand_filter(const Line<3>& w) { return normalise(evaluate(w)); }
+HWY_INLINE Line<3> collect_filter(const Line<6>& v) { return collect<3>(normalise(v)); }
+
+/// Applies a transform down the columns of a square, and then along its rows.
+template <size_t kIn, size_t kOut, Line<kOut> (*kAlong)(const Line<kIn>&), class Load, class Store>
+HWY_INLINE void transform(const Load& load, const Store& store) {
+  std::array<Line<kIn>, kOut> half;
+#pragma GCC unroll 6
+  for (size_t column = 0; column < kIn; ++column) {
+    Line<kIn> in;
+#pragma GCC unroll 6
+    for (size_t row = 0; row < kIn; ++row) in[row] = load(static_cast<int64_t>(row * kIn + column));
+    const Line<kOut> out = kAlong(in);
+#pragma GCC unroll 6
+    for (size_t row = 0; row < kOut; ++row) half[row][column] = out[row];
+  }
+#pragma GCC unroll 6
+  for (size_t row = 0; row < kOut; ++row) {
+    const Line<kOut> out = kAlong(half[row]);
+#pragma GCC unroll 6
+    for (size_t column = 0; column < kOut; ++column)
+      store(static_cast<int64_t>(row * kOut + column), out[column]);
+  }
+}
+
+/// 36 matrices. They lie a cache line further apart than their size, so that they use different
+/// sets.
+struct Matrices {
+  static int64_t floats_for(int64_t size) { return kPositions * (size + kWidestVector); }
+
+  Matrices(float* memory, int64_t size) : data(memory), pitch(size + kWidestVector) {}
+  float* at(int64_t position) const { return data + position * pitch; }
+  float* end() const { return at(kPositions); }
+
+  float* data;
+  int64_t pitch;
+};
+
+/// The output, cut into squares of 4 x 4 pixels.
+struct Tiling {
+  explicit Tiling(const Correlation& problem)
+      : p(problem),
+        tiles{p.batch, ceil_div(p.rows.output, 4), ceil_div(p.columns.output, 4), 1},
+        zeros(std::max(p.in_channels, p.out_channels)) {}
+
+  int64_t count() const { return tiles.size(); }
+
+  /// Where each of a tile's pixels lies in its tensor; negative if it is outside.
+  std::array<int64_t, 36> inputs(int64_t tile) const {
+    return square<6>(tile, p.in, {p.rows.input, p.columns.input},
+                     {p.rows.padding, p.columns.padding});
+  }
+  std::array<int64_t, 16> outputs(int64_t tile) const {
+    return square<4>(tile, p.out, {p.rows.output, p.columns.output}, 0);
+  }
+
+  template <size_t kSide>
+  std::array<int64_t, kSide * kSide> square(int64_t tile, const View4& view, Size2 size,
+                                            Size2 padding) const {
+    const Position corner = tiles.position(tile);
+    constexpr int64_t kOutside = INT64_MIN / 4;
+    std::array<int64_t, kSide> rows;
+    std::array<int64_t, kSide> columns;
+    for (int64_t i = 0; i < std::ssize(rows); ++i) {
+      const int64_t row = 4 * corner.row - padding.height + i;
+      const int64_t column = 4 * corner.column - padding.width + i;
+      rows[i] = row >= 0 && row < size.height ? view.index(corner.image, row, 0, 0) : kOutside;
+      columns[i] = column >= 0 && column < size.width ? column * view.strides[2] : kOutside;
+    }
+    std::array<int64_t, kSide * kSide> offsets;
+    for (size_t row = 0; row < kSide; ++row) {
+      for (size_t column = 0; column < kSide; ++column)
+        offsets[row * kSide + column] = rows[row] + columns[column];
+    }
+    return offsets;
+  }
+
+  template <size_t kCount>
+  std::array<const float*, kCount> pixels(const float* data,
+                                          const std::array<int64_t, kCount>& offsets) const {
+    std::array<const float*, kCount> all;
+    for (size_t i = 0; i < kCount; ++i) all[i] = offsets[i] < 0 ? zeros.data() : data + offsets[i];
+    return all;
+  }
+
+  /// A tile's first row, counted through the batch.
+  int64_t row_at(int64_t tile) const {
+    const Position at = tiles.position(std::min(tile, count()));
+    return at.image * p.rows.output + std::min(4 * at.row, p.rows.output);
+  }
+
+  /// The rows that tiles `first` to `end` are the first to touch.
+  std::pair<int64_t, int64_t> new_rows(int64_t first, int64_t end) const {
+    return {row_at(round_up(first, tiles.width)), row_at(round_up(end, tiles.width))};
+  }
+
+  std::span<const float> new_input(const float* in, int64_t first, int64_t end) const {
+    const auto [first_row, end_row] = new_rows(first, end);
+    return input_under(p, in, first_row, end_row);
+  }
+  std::span<const float> new_output(const float* out, int64_t first, int64_t end) const {
+    const auto [first_row, end_row] = new_rows(first, end);
+    return {out + first_row * p.out.strides[1], out + end_row * p.out.strides[1]};
+  }
+
+  const Correlation& p;
+  Nhwc tiles;
+  std::vector<float> zeros;
+};
+
+/// Transforms `count` channels of a square of pixels, into one row of each matrix.
+template <size_t kSide, Line<6> (*kAlong)(const Line<kSide>&)>
+[[gnu::flatten]] HWY_NOINLINE void transform_pixels(
+    const std::array<const float*, kSide * kSide>& pixels, int64_t channel, int64_t count,
+    const Matrices to, int64_t offset) {
+  for (int64_t c = 0; c < count; c += kLanes) {
+    transform<kSide, 6, kAlong>(
+        [&](int64_t i) HWY_ATTR { return hn::LoadU(Floats(), pixels[i] + channel + c); },
+        [&](int64_t position, Vector value)
+            HWY_ATTR { hn::StoreU(value, Floats(), to.at(position) + offset + c); });
+  }
+}
+
+}  // namespace winograd
+
+}  // namespace fovea::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

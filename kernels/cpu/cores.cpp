@@ -1,0 +1,54 @@
+#include "kernels/cpu/cores.h"
+
+#include <sched.h>
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <thread>
+
+namespace fovea::kernels {
+namespace {
+
+/// Version 2 has both numbers in one file, and version 1 a file for each. No limit is "max" or -1.
+std::optional<double> quota_in(const Path& group) {
+  double allowed = 0;
+  double period = 0;
+  if (!(std::ifstream(group / "cpu.max") >> allowed >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> allowed;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  return allowed > 0 && period > 0 ? std::optional(allowed / period) : std::nullopt;
+}
+
+int cores_in_mask() {
+  cpu_set_t mask;
+  if (sched_getaffinity(0, sizeof(mask), &mask) == 0) return CPU_COUNT(&mask);
+  return static_cast<int>(std::thread::hardware_concurrency());
+}
+
+}  // namespace
+
+std::optional<double> cpu_quota(const Path& root) {
+  std::optional<double> least;
+  std::ifstream groups(root / "proc/self/cgroup");
+  std::string number;
+  std::string controllers;
+  for (std::string path; std::getline(groups, number, ':') &&
+                         std::getline(groups, controllers, ':') && std::getline(groups, path);) {
+    // A container sees its own group at the top, whatever the path says.
+    for (Path group = path;; group = group.parent_path()) {
+      const std::optional<double> quota =
+          quota_in(root / "sys/fs/cgroup" / controllers / group.relative_path());
+      if (quota && (!least || quota < least)) least = quota;
+      if (!group.has_relative_path()) break;
+    }
+  }
+  return least;
+}
+
+int usable_cores() {
+  const double cores = std::min<double>(cores_in_mask(), std::ceil(cpu_quota().value_or(INFINITY)));
+  return std::max(1, static_cast<int>(cores));
+}
+
+}  // namespace fovea::kernels

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+#include "tensor/files.h"
+
+namespace fovea::kernels {
+
+/// The least CPU quota of this process's control group and those above it, in cores. `root` is
+/// where proc and sys are.
+std::optional<double> cpu_quota(const Path& root = "/");
+
+/// The cores in the affinity mask, or fewer if a quota would not keep them busy.
+int usable_cores();
+
+}  // namespace fovea::kernels

@@ -1,0 +1,279 @@
+// The micro-kernel of tile-inl.h.
+#include "kernels/cpu/transpose.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/tile.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace fovea::kernels::HWY_NAMESPACE {
+namespace {
+
+constexpr int64_t kLineBytes = 64;
+constexpr int64_t kLineFloats = kLineBytes / sizeof(float);
+
+/// The inner loop takes this many steps in a round, and asks for a few cache lines of each
+/// Upcoming.
+constexpr int kRoundSteps = 8;
+
+template <int kLines>
+class Fetcher {
+ public:
+  Fetcher(const Upcoming& upcoming, int64_t tiles, int64_t tile_rounds, const float* otherwise)
+      : next_(reinterpret_cast<const char*>(upcoming.first.empty() ? otherwise
+                                                                   : upcoming.first.data())),
+        stride_(std::min(kLines * kLineBytes,
+                         ceil_div(static_cast<int64_t>(upcoming.first.size_bytes()),
+                                  upcoming.pitch > 0 ? tile_rounds : tiles * tile_rounds))),
+        stretch_(next_),
+        stretches_left_(upcoming.pitch > 0 ? upcoming.stretches : 0),
+        pitch_(upcoming.pitch * int64_t{sizeof(float)}) {}
+
+  /// Of several stretches, each tile takes one.
+  HWY_INLINE void begin_tile() {
+    if (stretches_left_ == 0) return;
+    stretches_left_ -= 1;
+    next_ = stretch_;
+    stretch_ += pitch_;
+  }
+
+  HWY_INLINE void advance() {
+#pragma GCC unroll 4
+    for (int line = 0; line < kLines; ++line)
+      __builtin_prefetch(next_ + line * kLineBytes, 0, /*into the second cache=*/2);
+    next_ += stride_;
+  }
+
+ private:
+  const char* next_;
+  int64_t stride_;
+  const char* stretch_;
+  int64_t stretches_left_;
+  int64_t pitch_;
+};
+
+struct Fetchers {
+  Fetcher<4> first;
+  Fetcher<2> second;
+};
+
+/// Which neighbours in the left matrix are adjacent in memory. Knowing that saves the instructions
+/// that would work out their addresses, which compete with the multiplications.
+enum class Adjacent : uint8_t { Neither, Steps, Rows };
+
+// The unroll pragmas turn the small arrays into named values, which can then live in registers.
+template <int kRows, int kVectors>
+struct Tile {
+  using Vector = hn::Vec<Floats>;
+
+  /// Sets each sum to change(sum, row, column).
+  template <class Change>
+  HWY_INLINE void update(const Change& change) {
+#pragma GCC unroll 6
+    for (int m = 0; m < kRows; ++m) {
+#pragma GCC unroll 4
+      for (int n = 0; n < kVectors; ++n) sums[m][n] = change(sums[m][n], m, n * kLanes);
+    }
+  }
+
+  HWY_INLINE void add_step(const float* const (&left)[kRows], int64_t at, const float* right) {
+    Vector b[kVectors];
+#pragma GCC unroll 4
+    for (int n = 0; n < kVectors; ++n) b[n] = hn::LoadU(Floats(), right + n * kLanes);
+    update([&](Vector sum, int m, int64_t column) HWY_ATTR {
+      return hn::MulAdd(hn::Set(Floats(), left[m][at]), b[column / kLanes], sum);
+    });
+  }
+
+  template <Adjacent kAdjacent>
+  HWY_INLINE void multiply(const LeftMatrix& left, int64_t first_row, const float* right,
+                           Fetchers& ahead) {
+    constexpr int64_t kWidth = kVectors * kLanes;
+    const int64_t step = kAdjacent == Adjacent::Steps ? 1 : left.step;
+    const float* rows[kRows];
+#pragma GCC unroll 6
+    for (int m = 0; m < kRows; ++m)
+      rows[m] = left.data +
+                (kAdjacent == Adjacent::Rows ? left.rows[first_row] + m : left.rows[first_row + m]);
+    update([](Vector, int, int64_t) HWY_ATTR { return hn::Zero(Floats()); });
+    ahead.first.begin_tile();
+    ahead.second.begin_tile();
+
+    for (int64_t at : left.runs) {
+      for (const float* end = right + left.run_length * kWidth; right != end;) {
+        ahead.first.advance();
+        ahead.second.advance();
+        // Unrolled, this loop makes g++ run out of registers.
+        const float* round_end = right + std::min(kRoundSteps * kWidth, end - right);
+#pragma GCC unroll 1
+        for (; right != round_end; at += step, right += kWidth) add_step(rows, at, right);
+      }
+    }
+  }
+
+  HWY_INLINE void add_rows(const float* data, const int64_t* rows) {
+    update([&](Vector sum, int m, int64_t column)
+               HWY_ATTR { return sum + hn::LoadU(Floats(), data + rows[m] + column); });
+  }
+
+  HWY_INLINE void store(float* data, const int64_t* rows) {
+    update([&](Vector sum, int m, int64_t column) HWY_ATTR {
+      hn::StoreU(sum, Floats(), data + rows[m] + column);
+      return sum;
+    });
+  }
+
+  HWY_INLINE void finish(const Product& product, const int64_t* rows) {
+    constexpr int64_t kSameRow[kRows] = {};
+    if (product.accumulate) add_rows(product.data, rows);
+    if (product.bias != nullptr) add_rows(product.bias, kSameRow);
+    if (product.residual != nullptr) add_rows(product.residual, rows);
+    if (const Activation activation = product.activation; activation.slope == 0) {
+      update([](Vector sum, int, int64_t)
+                 HWY_ATTR { return activate(Floats(), sum, Activation::relu()); });
+    } else if (!activation.is_identity()) {
+      update([=](Vector sum, int, int64_t)
+                 HWY_ATTR { return activate(Floats(), sum, activation); });
+    }
+    store(product.data, rows);
+  }
+
+  Vector sums[kRows][kVectors];
+};
+
+/// Tile::finish, for a panel whose last vector overhangs the product.
+HWY_NOINLINE void finish_ragged(const float* sums, std::span<const int64_t> rows,
+                                const Panel& panel, const Product& product) {
+  for (const int64_t row : rows) {
+    for_each_vector(0, panel.columns, [&](auto d, int64_t column) HWY_ATTR {
+      auto sum = hn::LoadU(d, sums + column);
+      if (product.accumulate) sum = sum + hn::LoadU(d, product.data + row + column);
+      if (product.bias != nullptr) sum = sum + hn::LoadU(d, product.bias + column);
+      if (product.residual != nullptr) sum = sum + hn::LoadU(d, product.residual + row + column);
+      hn::StoreU(activate(d, sum, product.activation), d, product.data + row + column);
+    });
+    sums += kPanelColumns;
+  }
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void fetch_tile(const float* data, const int64_t* rows) {
+#pragma GCC unroll 6
+  for (int m = 0; m < kRows; ++m) {
+#pragma GCC unroll 4
+    for (int64_t column = 0; column < kVectors * kLanes; column += kLineFloats)
+      __builtin_prefetch(data + rows[m] + column);
+  }
+}
+
+/// From `row` on, in tiles of kRows, and what is left in tiles of 4, 2 and 1.
+template <int kRows, int kVectors, Adjacent kAdjacent = Adjacent::Neither>
+[[gnu::flatten]] HWY_NOINLINE void multiply_rows(const LeftMatrix left, int64_t row,
+                                                 const Panel panel, const Product& product,
+                                                 Fetchers& fetchers) {
+  constexpr int64_t kRaggedRows[] = {
+      0, kPanelColumns, 2 * kPanelColumns, 3 * kPanelColumns, 4 * kPanelColumns, 5 * kPanelColumns};
+  Fetchers ahead = fetchers;
+  for (; row + kRows <= std::ssize(left.rows); row += kRows) {
+    const int64_t* rows = &product.rows[row];
+    if (product.is_far || product.accumulate) fetch_tile<kRows, kVectors>(product.data, rows);
+    if (product.residual != nullptr) fetch_tile<kRows, kVectors>(product.residual, rows);
+    Tile<kRows, kVectors> tile;
+    tile.template multiply<kAdjacent>(left, row, panel.data, ahead);
+    if (panel.columns == kVectors * kLanes) {
+      tile.finish(product, rows);
+    } else {
+      float sums[kRows * kPanelColumns];
+      tile.store(sums, kRaggedRows);
+      finish_ragged(sums, {rows, kRows}, panel, product);
+    }
+  }
+  fetchers = ahead;
+  if constexpr (kRows > 1) {
+    if (row < std::ssize(left.rows))
+      multiply_rows<std::max(1, kRows - 2), kVectors>(left, row, panel, product, fetchers);
+  }
+}
+
+/// With the narrowest tile that covers the panel.
+template <int kVectors = kMaxTileVectors>
+void multiply_piece(const LeftMatrix& left, const Panel& panel, const Product& product,
+                    Fetchers& ahead) {
+  if constexpr (kVectors > 1) {
+    if (panel.width() < kVectors * kLanes)
+      return multiply_piece<kVectors - 1>(left, panel, product, ahead);
+  }
+  if (left.step == 1)
+    return multiply_rows<kTileRows, kVectors, Adjacent::Steps>(left, 0, panel, product, ahead);
+  if (left.rows.back() - left.rows.front() == std::ssize(left.rows) - 1)
+    return multiply_rows<kTileRows, kVectors, Adjacent::Rows>(left, 0, panel, product, ahead);
+  multiply_rows<kTileRows, kVectors>(left, 0, panel, product, ahead);
+}
+
+/// Cuts a long sum into pieces, so that a piece of the panel stays in the first cache while all the
+/// rows pass it. A piece is a part of one run, or several whole runs.
+void multiply_in_pieces(const LeftMatrix& left, Panel panel, const Product& product,
+                        int64_t piece_depth, Fetchers& ahead) {
+  const int64_t runs = std::ssize(left.runs);
+  const int64_t piece_runs = std::max<int64_t>(1, piece_depth / left.run_length);
+  const int64_t length =
+      round_up(ceil_div(left.run_length, ceil_div(left.run_length, piece_depth)), kRoundSteps);
+  Product sums{.data = product.data,
+               .rows = product.rows,
+               .accumulate = product.accumulate,
+               .is_far = product.is_far};
+  for (int64_t run = 0; run < runs; run += piece_runs) {
+    for (int64_t done = 0; done < left.run_length; done += length) {
+      const LeftMatrix piece{left.data + done * left.step, left.rows,
+                             left.runs.subspan(run, std::min(piece_runs, runs - run)),
+                             std::min(length, left.run_length - done), left.step};
+      if (run + piece_runs >= runs && done + length >= left.run_length) {
+        sums = {sums.data,    sums.rows,          sums.accumulate,
+                product.bias, product.activation, product.residual};
+      }
+      multiply_piece(piece, panel, sums, ahead);
+      panel.data += std::ssize(piece.runs) * piece.run_length * panel.width();
+      sums.accumulate = true;
+      sums.is_far = false;
+    }
+  }
+}
+
+}  // namespace
+
+void pack_panel(const float* from, int64_t depth, int64_t depth_stride, int64_t columns,
+                int64_t column_stride, float* to) {
+  const int64_t width = round_up(columns, kLanes);
+  if (columns < width) std::fill_n(to, depth * width, 0.0F);
+  if (depth_stride == 1 && column_stride != 1)
+    return transpose(from, columns, depth, column_stride, to, width);
+  for (int64_t row = 0; row < depth; ++row, from += depth_stride, to += width) {
+    if (column_stride != 1) {
+      for (int64_t column = 0; column < columns; ++column)
+        to[column] = from[column * column_stride];
+      continue;
+    }
+    for_each_vector(0, columns, [=](auto d, int64_t i) HWY_ATTR {
+      hn::StoreU(hn::LoadU(d, from + i), d, to + i);
+    });
+  }
+}
+
+void multiply_panel(const LeftMatrix& left, const Panel& panel, const Product& product,
+                    const Lookahead& ahead) {
+  const int64_t piece_depth = kPieceFloats / std::max(panel.width(), int64_t{32});
+  const int64_t depth = std::ssize(left.runs) * left.run_length;
+  const int64_t tiles = ceil_div(std::ssize(left.rows), kTileRows);
+  const int64_t rounds =
+      std::max<int64_t>(1, std::ssize(left.runs) * ceil_div(left.run_length, kRoundSteps));
+  if (tiles == 0) return;
+  Fetchers fetchers{{ahead.first, tiles, rounds, panel.data},
+                    {ahead.second, tiles, rounds, panel.data}};
+  if (2 * depth <= 3 * piece_depth) return multiply_piece(left, panel, product, fetchers);
+  multiply_in_pieces(left, panel, product, piece_depth, fetchers);
+}
+
+}  // namespace fovea::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
