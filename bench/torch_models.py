@@ -99,7 +99,7 @@ def with_linear_head(architecture: str, classes: int, channels: int) -> nn.Modul
         import torchvision  # Only here, so that the rest works without it.
 
         return torchvision.models.get_model(architecture, num_classes=classes)
-    if architecture == "srresnet":
+    if architecture in ("srresnet", "srgan"):
         return srresnet()
     if architecture == "discriminator":
         return discriminator(classes, channels)

@@ -4,7 +4,7 @@
 # shellcheck disable=SC2034 # Used by the scripts that source this file.
 build_packages=(
   g++ cmake ninja-build pkgconf
-  libboost-context-dev libcli11-dev libexif-dev libfmt-dev libhwy-dev libstb-dev
+  libboost-context-dev libcli11-dev libexif-dev libfmt-dev libhwy-dev libpng-dev libstb-dev
   nlohmann-json3-dev zlib1g-dev doctest-dev libbenchmark-dev libcsv-dev libpugixml-dev
 )
 

@@ -10,14 +10,6 @@
 namespace fovea {
 namespace {
 
-/// Formats that cannot be decoded are listed too, so that they are reported, not silently missed.
-bool has_image_extension(const Path& file) {
-  static const std::set<std::string> extensions{".avif", ".bmp",  ".gif", ".heic", ".heif", ".jfif",
-                                                ".jpe",  ".jpeg", ".jpg", ".pgm",  ".png",  ".pnm",
-                                                ".ppm",  ".tga",  ".tif", ".tiff", ".webp"};
-  return extensions.contains(lowercase(file.extension()));
-}
-
 /// Whether a link points to a folder that it lies in, so that following it would never end.
 bool leads_back(const Path& link) {
   const Path way_down = canonical(link.parent_path()).lexically_relative(canonical(link));
@@ -121,6 +113,13 @@ void add_split(Dataset& data, Split split, const Path& folder) {
 }
 
 }  // namespace
+
+bool has_image_extension(const Path& file) {
+  static const std::set<std::string> extensions{".avif", ".bmp",  ".gif", ".heic", ".heif", ".jfif",
+                                                ".jpe",  ".jpeg", ".jpg", ".pgm",  ".png",  ".pnm",
+                                                ".ppm",  ".tga",  ".tif", ".tiff", ".webp"};
+  return extensions.contains(lowercase(file.extension()));
+}
 
 Split split_named(const std::string& name) {
   std::string letters = lowercase(name);

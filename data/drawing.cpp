@@ -79,4 +79,23 @@ void draw_caption(Image& image, const std::string& text, int64_t top, int64_t le
   }
 }
 
+Image side_by_side(const std::vector<std::pair<std::string, Image>>& panels) {
+  constexpr Colour kGround{40, 40, 40};
+  const Image& first = panels.front().second;
+  const int64_t scale = std::max<int64_t>(1, first.width / 200);
+  const int64_t heading = caption_box("A", scale).height;
+  const int64_t gap = kMargin * scale;
+  const int64_t count = std::ssize(panels);
+  Image sheet(heading + first.height, count * (first.width + gap) - gap, 3);
+  fill_box(sheet, {0, 0, sheet.height, sheet.width}, kGround);
+  for (int64_t i = 0; i < count; ++i) {
+    const auto& [label, image] = panels[i];
+    const int64_t left = i * (first.width + gap);
+    draw_caption(sheet, label, 0, left, scale, kGround);
+    for (int64_t row = 0; row < image.height; ++row)
+      std::copy_n(image.at(row, 0), 3 * image.width, sheet.at(heading + row, left));
+  }
+  return sheet;
+}
+
 }  // namespace fovea

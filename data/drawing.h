@@ -4,6 +4,8 @@
 #include <array>
 #include <string>
 
+#include <utility>
+#include <vector>
 #include "data/image.h"
 
 namespace fovea {
@@ -19,5 +21,8 @@ Box caption_box(const std::string& text, int64_t scale);
 /// White text on a plate, moved as need be to fit. The font has only ASCII; the rest shows as '?'.
 void draw_caption(Image& image, const std::string& text, int64_t top, int64_t left, int64_t scale,
                   Colour plate);
+
+/// RGB images of one size in a row, each with its label above it.
+Image side_by_side(const std::vector<std::pair<std::string, Image>>& panels);
 
 }  // namespace fovea

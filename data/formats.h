@@ -8,6 +8,9 @@ namespace fovea {
 /// FOLDER/CLASS/image.jpg, or the same under train, valid and test.
 Dataset read_class_folders(const Path& folder);
 
+/// Formats that cannot be decoded are listed too, so that they are reported, not silently missed.
+bool has_image_extension(const Path& file);
+
 /// The image files in and below a folder, sorted, without what operating systems leave there.
 std::vector<Path> list_images(const Path& folder);
 

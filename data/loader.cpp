@@ -14,7 +14,8 @@ Loader::Loader(const Samples& samples, Preprocessing preprocessing, const Loader
       preprocessing_(std::move(preprocessing)),
       options_(options),
       order_(samples.size()),
-      batches_(batch_count(std::ssize(samples), options.batch_size)) {
+      batches_(batch_count(std::ssize(samples), options.batch_size)),
+      started_(options.first_batch) {
   std::iota(order_.begin(), order_.end(), 0);
   if (options.shuffle) Random({options.seed, static_cast<uint64_t>(options.epoch)}).shuffle(order_);
   prefetch();

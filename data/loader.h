@@ -25,6 +25,7 @@ struct LoaderOptions {
   uint64_t seed = 0;
   int64_t epoch = 0;
   bool images_are_resident = false;
+  int64_t first_batch = 0;  ///< For a pass that is resumed.
 };
 
 /// One pass over prepared samples. Other threads build the next batches while this one is used.
@@ -54,7 +55,7 @@ class Loader {
   LoaderOptions options_;
   std::vector<int64_t> order_;
   int64_t batches_;
-  int64_t started_ = 0;
+  int64_t started_;
   std::deque<std::future<Batch>>
       pending_;  ///< Last, so that it waits before the rest is destroyed.
 };

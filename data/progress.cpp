@@ -37,10 +37,12 @@ void Progress::advance(int64_t amount, const std::string& label) {
 
   const double elapsed = since_start_.seconds();
   const double done =
-      static_cast<double>(unit_ == Unit::Bytes ? amount_ : steps_) / static_cast<double>(total_);
+      static_cast<double>(unit_ == Unit::Images ? steps_ : amount_) / static_cast<double>(total_);
   const double rate = static_cast<double>(amount_) / elapsed;
-  const std::string speed = unit_ == Unit::Bytes ? fmt::format("{:.1f} MB/s", rate / 1e6)
-                                                 : fmt::format("{:.0f} images/s", rate);
+  const std::string speed =
+      unit_ == Unit::Images
+          ? fmt::format("{:.0f} images/s", rate)
+          : fmt::format("{:.1f} {}/s", rate / 1e6, unit_ == Unit::Bytes ? "MB" : "megapixels");
   const std::string status = fmt::format("{:3.0f}%  {}  {}  {} left", 100 * done, label, speed,
                                          format_duration(elapsed / done - elapsed));
   if (!on_terminal_) return fmt::print(stderr, "{}\n", status);

@@ -22,15 +22,15 @@ std::string format_duration(double seconds);
 /// and otherwise a line every half minute.
 class Progress {
  public:
-  /// With images, the total counts steps; with bytes, it counts bytes.
-  enum class Unit : uint8_t { Images, Bytes };
+  /// With images, the total counts steps; otherwise it counts the unit.
+  enum class Unit : uint8_t { Images, Bytes, Pixels };
 
   explicit Progress(int64_t total, Unit unit = Unit::Images);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress() { clear(); }
 
-  /// Counts one step, which handled `amount` images or bytes.
+  /// Counts one step, which handled `amount` of the unit.
   void advance(int64_t amount, const std::string& label);
 
   /// Removes the bar, so that other text can be printed.

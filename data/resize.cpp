@@ -8,14 +8,6 @@
 namespace fovea {
 namespace {
 
-double filter_weight(Filter filter, double distance) {
-  const double x = std::abs(distance);
-  if (filter == Filter::Bilinear) return std::max(0.0, 1 - x);
-  // Keys's cubic with a = -0.5.
-  if (x < 1) return (1.5 * x - 2.5) * x * x + 1;
-  return x < 2 ? ((-0.5 * x + 2.5) * x - 4) * x + 2 : 0;
-}
-
 /// The source pixels that make one resized pixel along an axis.
 struct Taps {
   int64_t first;
@@ -43,7 +35,7 @@ std::vector<Taps> plan_axis(int64_t source, int64_t resized, int64_t first, int6
   return plan;
 }
 
-uint8_t to_byte(float value) {
+uint8_t rounded(float value) {
   return static_cast<uint8_t>(std::clamp(value + 0.5F, 0.0F, 255.0F));
 }
 
@@ -60,7 +52,7 @@ Image resize_width(const Image& image, int64_t first_row, int64_t rows,
         for (size_t k = 0; k < taps.weights.size(); ++k) {
           sum += taps.weights[k] * static_cast<float>(in[k * channels + c]);
         }
-        *out++ = to_byte(sum);
+        *out++ = rounded(sum);
       }
     }
   }
@@ -77,12 +69,19 @@ Image resize_height(const Image& image, const std::vector<Taps>& plan) {
     for (const float weight : plan[row].weights) {
       for (float& sum : sums) sum += weight * static_cast<float>(*in++);
     }
-    std::ranges::transform(sums, result.at(row, 0), to_byte);
+    std::ranges::transform(sums, result.at(row, 0), rounded);
   }
   return result;
 }
 
 }  // namespace
+
+double filter_weight(Filter filter, double distance) {
+  const double x = std::abs(distance);
+  if (filter == Filter::Bilinear) return std::max(0.0, 1 - x);
+  if (x < 1) return (1.5 * x - 2.5) * x * x + 1;
+  return x < 2 ? ((-0.5 * x + 2.5) * x - 4) * x + 2 : 0;
+}
 
 Filter filter_named(const std::string& name) {
   if (name != "bicubic" && name != "bilinear")

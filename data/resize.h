@@ -12,6 +12,9 @@ enum class Filter : uint8_t { Bilinear, Bicubic };
 /// "bilinear" or "bicubic".
 Filter filter_named(const std::string& name);
 
+/// Of a source pixel at this distance. The bicubic is Keys's, with a = -0.5.
+double filter_weight(Filter filter, double distance);
+
 /// Resizes as Pillow does: when shrinking, the filter widens so that every pixel counts.
 Image resize(const Image& image, Size2 size, Filter filter);
 

@@ -8,3 +8,4 @@ target_link_libraries(fovea PRIVATE fovea_experiments CLI11::CLI11 nlohmann_json
 target_compile_definitions(fovea PRIVATE FOVEA_VERSION="${PROJECT_VERSION}")
 # Parsing and printing need no speed, and their libraries are slow to optimise.
 target_compile_options(fovea PRIVATE $<$<CONFIG:Release>:-O1>)
+install(TARGETS fovea)

@@ -48,6 +48,22 @@ std::map<int32_t, Score> Score::by_class() const {
   return classes;
 }
 
+NamedTensors Score::state() const {
+  if (images() == 0) return {};
+  return {{"loss_sum", Tensor::from<double>({loss_sum_}, {})},
+          {"labels", Tensor::from(labels_, {images()})},
+          {"ranks", Tensor::from(ranks_, {images()})}};
+}
+
+Score Score::from_state(const NamedTensors& state) {
+  Score score;
+  if (state.empty()) return score;
+  score.loss_sum_ = state.at("loss_sum").item();
+  score.labels_ = state.at("labels").to_vector<int32_t>();
+  score.ranks_ = state.at("ranks").to_vector<int64_t>();
+  return score;
+}
+
 int64_t inference_batch(const Preprocessing& preprocessing) {
   constexpr int64_t kPixels = int64_t{16} * 224 * 224;
   return std::clamp<int64_t>(kPixels / (preprocessing.size.height * preprocessing.size.width), 1,

@@ -21,6 +21,10 @@ class Score {
   /// The ranks of each class that has images, by label. These scores have no loss.
   std::map<int32_t, Score> by_class() const;
 
+  /// For a checkpoint.
+  NamedTensors state() const;
+  static Score from_state(const NamedTensors& state);
+
  private:
   double loss_sum_ = 0;
   std::vector<int32_t> labels_;

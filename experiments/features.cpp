@@ -25,16 +25,13 @@ Samples with_features(Classifier& model, const Samples& samples) {
   return result;
 }
 
-void prepare_fine_tuning(Classifier& model, const Samples& samples, uint64_t seed) {
+void train_head_first(Classifier& model, const Samples& samples, uint64_t seed) {
   const Recipe recipe{.regime = Regime::HeadOnly};
   Optimizer optimizer = recipe.make_optimizer(model.head().parameters());
   const int64_t steps =
       recipe.total_steps(Loader::batch_count(std::ssize(samples), recipe.batch()));
   fit(model.head(), optimizer, {.train = with_features(model, samples)}, model.preprocessing,
       {.steps = steps, .batch_size = recipe.batch(), .seed = seed});
-  model.network.for_each_module([](Module& module) {
-    if (auto* norm = dynamic_cast<BatchNorm*>(&module)) norm->keep_statistics();
-  });
 }
 
 }  // namespace fovea

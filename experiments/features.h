@@ -8,9 +8,8 @@ namespace fovea {
 /// image. A frozen backbone gives the same features in every epoch, so the head can train on these.
 Samples with_features(Classifier& model, const Samples& samples);
 
-/// Trains a new head on the features, and fixes batchnorm's statistics. Fine-tuning then starts
-/// from what freezing would give, with no wild gradients from the head and no shock from small
-/// batches.
-void prepare_fine_tuning(Classifier& model, const Samples& samples, uint64_t seed);
+/// Trains a new head on the features. Fine-tuning then starts from what freezing would give, with
+/// no wild gradients from the head.
+void train_head_first(Classifier& model, const Samples& samples, uint64_t seed);
 
 }  // namespace fovea

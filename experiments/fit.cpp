@@ -20,9 +20,9 @@ class Trainer {
         samples_(samples),
         preprocessing_(preprocessing),
         options_(options),
-        epochs_(kernels::ceil_div(options.steps,
-                                  Loader::batch_count(std::ssize(samples), options.batch_size))),
-        progress_(options.steps) {
+        epoch_steps_(Loader::batch_count(std::ssize(samples), options.batch_size)),
+        progress_(options.steps - options.start.steps),
+        result_(options.start) {
     if (ResidentImages::suits(samples, preprocessing, network.device()))
       resident_.emplace(samples, preprocessing, network.device());
   }
@@ -30,17 +30,22 @@ class Trainer {
   /// Its result has no validation score yet.
   EpochResult run_epoch() {
     const Stopwatch stopwatch;
-    result_.epoch += 1;
-    result_.train = {};
+    const int64_t first_step = result_.steps;
+    const int64_t first_batch = first_step % epoch_steps_;
+    if (first_batch == 0) result_ = {.epoch = result_.epoch + 1, .steps = first_step};
     Loader loader(samples_, preprocessing_,
                   {options_.batch_size, /*shuffle=*/true, options_.augmentation, options_.seed,
-                   result_.epoch, resident_.has_value()});
+                   result_.epoch, resident_.has_value(), first_batch});
     // One for each epoch, so that validation can have the memory that a recording holds.
     StepQueue queue(network_.device(), std::bind_front(&Trainer::step, this),
                     std::bind_front(&Trainer::count, this));
     for (int64_t step = result_.steps; step < options_.steps; ++step) {
       const std::optional<Batch> batch = loader.next();
       if (!batch) break;
+      if (step > first_step && options_.checkpoint_is_due && options_.checkpoint_is_due(step)) {
+        queue.finish();
+        options_.save_checkpoint(result_);
+      }
       if (options_.schedule) optimizer_.set_learning_rate(options_.schedule(step));
       queue.push(resident_ ? Tensors{batch->labels, batch->picks, batch->warps}
                            : Tensors{batch->labels, batch->images});
@@ -48,7 +53,10 @@ class Trainer {
     queue.finish();
     progress_.clear();
     result_.learning_rate = optimizer_.learning_rate();
-    result_.seconds = stopwatch.seconds();
+    // Of a resumed epoch, as if all of it had gone at this pace.
+    result_.seconds = stopwatch.seconds() *
+                      static_cast<double>(result_.steps - first_step + first_batch) /
+                      static_cast<double>(result_.steps - first_step);
     return result_;
   }
 
@@ -67,8 +75,10 @@ class Trainer {
     if (!std::isfinite(loss))
       fail("the loss became {} at step {}: try a lower learning rate", loss, result_.steps);
     result_.train.add(loss, outputs[1], outputs[2]);
-    progress_.advance(outputs[2].size(), fmt::format("epoch {}/{}  loss {:.3f}", result_.epoch,
-                                                     epochs_, result_.train.loss()));
+    progress_.advance(
+        outputs[2].size(),
+        fmt::format("epoch {}/{}  loss {:.3f}", result_.epoch,
+                    kernels::ceil_div(options_.steps, epoch_steps_), result_.train.loss()));
   }
 
   Module& network_;
@@ -76,10 +86,10 @@ class Trainer {
   const Samples& samples_;
   const Preprocessing& preprocessing_;
   const FitOptions& options_;
-  int64_t epochs_;
+  int64_t epoch_steps_;
   Progress progress_;
   std::optional<ResidentImages> resident_;
-  EpochResult result_{};
+  EpochResult result_;
 };
 
 }  // namespace
@@ -97,8 +107,10 @@ EpochResult fit(Module& network, Optimizer& optimizer, const Dataset& data,
                 const Preprocessing& preprocessing, const FitOptions& options) {
   if (data.train.empty()) fail("there are no images to train on");
   Trainer trainer(network, optimizer, data.train, preprocessing, options);
-  EpochResult result{};
+  EpochResult result = options.start;
   while (result.steps < options.steps) {
+    const bool is_due = options.checkpoint_is_due && options.checkpoint_is_due(result.steps);
+    if (is_due && result.steps > options.start.steps) options.save_checkpoint(result);
     result = trainer.run_epoch();
     if (!data.valid.empty())
       result.valid = evaluate(network, data.valid, preprocessing, options.batch_size);

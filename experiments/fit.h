@@ -37,6 +37,12 @@ struct FitOptions {
   float label_smoothing = 0;
   uint64_t seed = 0;
   std::function<void(const EpochResult&)> after_epoch = nullptr;
+
+  // To stop and go on. The first is asked between steps, and where it says yes the second gets the
+  // position, with all steps so far complete.
+  std::function<bool(int64_t steps)> checkpoint_is_due = nullptr;
+  std::function<void(const EpochResult& position)> save_checkpoint = nullptr;
+  EpochResult start = {};
 };
 
 /// Trains on data.train and judges on data.valid after each epoch. It never looks at data.test.

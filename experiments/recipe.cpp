@@ -18,25 +18,29 @@ int64_t Recipe::total_steps(int64_t steps_per_epoch) const {
 }
 
 double Recipe::peak_rate() const {
-  const double steady = (optimizer == "sgd" ? 0.02 : 1e-3) / (regime == Regime::FineTune ? 100 : 1);
+  const double steady =
+      (optimizer_name() == "sgd" ? 0.02 : 1e-3) / (regime == Regime::FineTune ? 100 : 1);
   // One cycle warms up first, and so can go higher.
   return learning_rate.value_or(schedule_name() == "one-cycle" ? 3 * steady : steady);
 }
 
 Optimizer Recipe::make_optimizer(const std::vector<Variable>& parameters) const {
   const double rate = peak_rate();
-  const float decay = weight_decay.value_or(optimizer == "adamw" ? AdamWOptions().weight_decay : 0);
-  if (optimizer == "sgd") return sgd(parameters, {rate, momentum, decay});
-  if (optimizer == "adam") {
+  const std::string name = optimizer_name();
+  const float decay = weight_decay.value_or(name == "adamw" ? AdamWOptions().weight_decay : 0);
+  if (name == "sgd") return sgd(parameters, {rate, momentum, decay});
+  if (name == "adam") {
     return adam(parameters, {.learning_rate = rate, .beta1 = momentum, .weight_decay = decay});
   }
-  if (optimizer == "adamw") {
+  if (name == "adamw") {
     return adamw(parameters, {.learning_rate = rate, .beta1 = momentum, .weight_decay = decay});
   }
-  if (optimizer == "rmsprop") {
+  if (name == "rmsprop") {
     return rmsprop(parameters, {.learning_rate = rate, .decay = momentum, .weight_decay = decay});
   }
-  fail("unknown optimiser '{}': choose adam, adamw, sgd or rmsprop", optimizer);
+  if (name == "muon")
+    return muon(parameters, {.learning_rate = rate, .beta1 = momentum, .weight_decay = decay});
+  fail("unknown optimiser '{}': choose adam, adamw, muon, sgd or rmsprop", name);
 }
 
 Schedule Recipe::make_schedule(int64_t total_steps) const {
@@ -44,8 +48,25 @@ Schedule Recipe::make_schedule(int64_t total_steps) const {
   if (name == "one-cycle") return one_cycle_schedule(peak_rate(), total_steps);
   if (name == "cosine") return cosine_schedule(peak_rate(), total_steps);
   if (name == "step") return step_schedule(peak_rate(), kernels::ceil_div(total_steps, 3));
+  if (name == "halves") return step_schedule(peak_rate(), kernels::ceil_div(total_steps, 2));
+  if (name == "linear") return linear_schedule(peak_rate(), total_steps);
   if (name == "constant") return constant_schedule(peak_rate());
-  fail("unknown schedule '{}': choose one-cycle, cosine, step or constant", name);
+  fail("unknown schedule '{}': choose one-cycle, cosine, linear, step, halves or constant", name);
+}
+
+Settings Recipe::settings(int64_t total_steps) const {
+  const auto text = [](auto value) { return fmt::format("{}", value); };
+  return {{"--steps", text(total_steps)},
+          {"--batch", text(batch())},
+          {"--optimizer", optimizer_name()},
+          {"--lr", text(peak_rate())},
+          {"--momentum", text(momentum)},
+          {"--weight-decay", weight_decay ? text(*weight_decay) : "the default"},
+          {"--schedule", schedule_name()},
+          {"--augment", fmt::format("flip={},crop={},shift={},rotate={}", augmentation.flip,
+                                    augmentation.crop, augmentation.shift, augmentation.rotate)},
+          {"--label-smoothing", text(label_smoothing)},
+          {"--seed", text(seed)}};
 }
 
 }  // namespace fovea

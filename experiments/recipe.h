@@ -5,6 +5,7 @@
 
 #include "data/augmentation.h"
 
+#include "experiments/checkpoint.h"
 #include "nn/optimizer.h"
 #include "nn/schedule.h"
 
@@ -23,12 +24,12 @@ struct Recipe {
   std::optional<int64_t> epochs;
   std::optional<int64_t> steps;
   std::optional<int64_t> batch_size;
-  std::string optimizer = "adam";  ///< adam, adamw, sgd or rmsprop.
+  std::optional<std::string> optimizer;  ///< adam, adamw, muon, sgd or rmsprop.
   std::optional<double> learning_rate;
 
   float momentum = 0.9F;  ///< SGD's momentum, Adam's first beta, or RMSprop's decay.
   std::optional<float> weight_decay;
-  std::optional<std::string> schedule;  ///< one-cycle, cosine, step or constant.
+  std::optional<std::string> schedule;  ///< one-cycle, cosine, linear, step, halves or constant.
   Augmentation augmentation;
   float label_smoothing = 0;
   uint64_t seed = 0;
@@ -37,6 +38,7 @@ struct Recipe {
   bool reuses_features() const { return regime == Regime::HeadOnly && augmentation.is_none(); }
 
   int64_t batch() const { return batch_size.value_or(regime == Regime::FineTune ? 32 : 64); }
+  std::string optimizer_name() const { return optimizer.value_or("adam"); }
   std::string schedule_name() const {
     return schedule.value_or(reuses_features() ? "constant" : "one-cycle");
   }
@@ -46,6 +48,7 @@ struct Recipe {
   Optimizer make_optimizer(const std::vector<Variable>& parameters) const;
 
   Schedule make_schedule(int64_t total_steps) const;
+  Settings settings(int64_t total_steps) const;
 };
 
 }  // namespace fovea

@@ -1,74 +1,96 @@
 #include "experiments/run_folder.h"
 
-#include <algorithm>
-#include <cmath>
-
-#include "data/formats.h"
+#include <fmt/format.h>
 #include "models/model_file.h"
-#include "tensor/error.h"
 
 namespace fovea {
 namespace {
 
 constexpr const char* kMetricsFileName = "metrics.csv";
-constexpr const char* kSplitFileName = "split.csv";
+constexpr const char* kCheckpointFileName = "checkpoint.safetensors";
 
-bool beats(const Score& challenger, const Score& best) {
-  return std::pair(challenger.top(1), -challenger.loss()) > std::pair(best.top(1), -best.loss());
+void check_same(Settings before, Settings now, const Path& folder) {
+  for (const auto& [name, value] : before) now.try_emplace(name, "not set");
+  std::vector<std::string> changes;
+  for (const auto& [name, value] : now) {
+    const std::string& old = before.try_emplace(name, "not set").first->second;
+    if (old != value) changes.push_back(fmt::format("{}: {} before, {} now", name, old, value));
+  }
+  if (!changes.empty())
+    fail("cannot resume {}, as these have changed: {}", folder.string(), fmt::join(changes, "; "));
 }
 
-/// A step's loss comes before its update, so the last update of an epoch is checked only here.
-void check_weights_are_finite(const Module& network, int64_t step) {
-  const auto is_finite = [](float value) { return std::isfinite(value); };
-  for (const auto& [name, parameter] : network.named_parameters()) {
-    if (!parameter.requires_grad() || std::ranges::all_of(parameter.value().to_vector(), is_finite))
-      continue;
-    fail("{} is no longer finite after step {}: try a lower learning rate", name, step);
+/// What a killed run was writing.
+void remove_partial_files(const Path& folder) {
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    const bool is_ours = name.starts_with(kCheckpointFileName) ||
+                         name.starts_with(kModelFileName) || name.starts_with(kMetricsFileName);
+    if (is_ours && name.ends_with(".partial")) remove(entry.path());
   }
 }
 
 }  // namespace
 
-RunFolder::RunFolder(Path path)
-    : path_(std::move(path)),
-      lock_(path_),
-      metrics_("epoch,steps,learning_rate,loss,train_top1,valid_loss,valid_top1\n") {
-  check_is_free(path_);
+RunFolder::RunFolder(Path path, RunOptions options)
+    : path_(std::move(path)), lock_(path_), options_(std::move(options)) {
   if (!lock_.try_lock()) fail("another run is writing to {}: choose another --out", path_.string());
+  check_is_free(path_, options_.resume);
+  if (!exists(path_ / kCheckpointFileName)) return;
+  const Checkpoint& checkpoint = resumed_.emplace(Checkpoint::load(path_ / kCheckpointFileName));
+  check_same(checkpoint.settings, options_.settings, path_);
+  if (checkpoint.arithmetic != options_.arithmetic) {
+    warn("the checkpoint is from {}, and this is {}: the bits may differ from an unbroken run's",
+         checkpoint.arithmetic, options_.arithmetic);
+  }
+  metrics_ = checkpoint.metrics;
+  remove_partial_files(path_);
 }
 
-void RunFolder::check_is_free(const Path& path) {
-  for (const char* name : {kModelFileName, kMetricsFileName}) {
-    if (exists(path / name)) {
-      fail("{} already holds a run: choose another --out, or remove it", path.string());
-    }
+void RunFolder::check_is_free(const Path& path, bool resume) {
+  const bool has_checkpoint = exists(path / kCheckpointFileName);
+  if (has_checkpoint && !resume)
+    fail("{} already holds a run: add --resume, choose another --out, or remove it", path.string());
+  // A run writes its first checkpoint before anything else, so these would be another's.
+  if (!has_checkpoint && (exists(path / kModelFileName) || exists(path / kMetricsFileName))) {
+    fail("{} already holds a run, with no checkpoint: choose another --out, or remove it",
+         path.string());
   }
 }
 
 Path RunFolder::unused_name(const Path& wanted) {
   Path candidate = wanted;
-  for (int number = 2; exists(candidate); ++number) {
+  for (int number = 2; exists(candidate); ++number)
     candidate = fmt::format("{}-{}", wanted.string(), number);
-  }
   return candidate;
 }
 
-void RunFolder::save_split(const Dataset& data) const {
-  write_labels_file(path_ / kSplitFileName, data);
+void RunFolder::add_metrics(const std::string& header, const std::string& row) {
+  if (metrics_.empty()) metrics_ = header + "\n";
+  metrics_ += row + "\n";
+  write_file(path_ / kMetricsFileName, {metrics_});
 }
 
-void RunFolder::record(const EpochResult& epoch, const Classifier& classifier) {
-  check_weights_are_finite(classifier.network, epoch.steps);
-  if (!epoch.valid || !best_ || beats(*epoch.valid, *best_)) {
-    save_classifier(path_ / kModelFileName, classifier);
-    best_ = epoch.valid;
-    saved_epoch_ = epoch.epoch;
+bool RunFolder::checkpoint_is_due(int64_t steps) {
+  constexpr double kUsualSeconds = 120;
+  if (!signals_) signals_.emplace();
+  if (StopSignals::received() != 0) return true;
+  return options_.checkpoint_every ? steps % *options_.checkpoint_every == 0
+                                   : since_saved_.seconds() > kUsualSeconds;
+}
+
+void RunFolder::save(Checkpoint checkpoint) {
+  checkpoint.settings = options_.settings;
+  checkpoint.arithmetic = options_.arithmetic;
+  checkpoint.metrics = metrics_;
+  checkpoint.save(path_ / kCheckpointFileName);
+  since_saved_ = {};
+  if (const int signal = StopSignals::received()) {
+    throw Stopped(
+        fmt::format("Stopped after step {}. To go on, run it again with --resume and --out {}",
+                    checkpoint.steps, path_.string()),
+        signal);
   }
-  metrics_ += fmt::format("{},{},{:.6g},{:.9g},{:.6g},", epoch.epoch, epoch.steps,
-                          epoch.learning_rate, epoch.train.loss(), epoch.train.top(1));
-  metrics_ += epoch.valid ? fmt::format("{:.9g},{:.6g}\n", epoch.valid->loss(), epoch.valid->top(1))
-                          : ",\n";
-  write_file(path_ / kMetricsFileName, {metrics_});
 }
 
 }  // namespace fovea

@@ -1,40 +1,56 @@
 #pragma once
 
-#include <string>
-
-#include "experiments/fit.h"
-#include "models/classifier.h"
+#include <optional>
+#include "data/progress.h"
+#include "experiments/checkpoint.h"
+#include "experiments/stop_signals.h"
 
 namespace fovea {
 
-/// Where a training run keeps its results. It never takes a folder that holds another run's.
+struct RunOptions {
+  Settings settings = {};
+  std::string arithmetic = {};  ///< As in a Checkpoint.
+  bool resume = false;
+  std::optional<int64_t> checkpoint_every = {};  ///< In steps. Otherwise every two minutes.
+};
+
+/// Where a training run keeps its results and its checkpoint. It never takes a folder that holds
+/// another run's.
 class RunFolder {
  public:
-  /// Creates the folder if need be, and locks it until the program ends.
-  explicit RunFolder(Path path);
+  /// Creates the folder if need be, and locks it until the program ends. To resume, it loads any
+  /// checkpoint, and throws if a setting has changed.
+  explicit RunFolder(Path path, RunOptions options = {});
 
-  /// Throws if the folder holds a run, so that this can be known before data is loaded.
-  static void check_is_free(const Path& path);
+  /// Throws if the folder holds a run that this one may not go on with. It needs no data to be
+  /// loaded.
+  static void check_is_free(const Path& path, bool resume = false);
+
   /// `wanted`, or the first of wanted-2, wanted-3 and so on that does not exist.
   static Path unused_name(const Path& wanted);
 
   const Path& path() const { return path_; }
 
-  /// Writes split.csv: each image's file, label and split, in a form that `--data` takes.
-  void save_split(const Dataset& data) const;
+  /// What to go on from; empty for a new run. It is given only once, as it is large.
+  std::optional<Checkpoint> take_checkpoint() { return std::exchange(resumed_, std::nullopt); }
 
-  /// Adds a row to metrics.csv. Saves the model if it is the best so far on the validation split,
-  /// by accuracy and then by loss; with no validation split, every epoch replaces the one before.
-  void record(const EpochResult& epoch, const Classifier& classifier);
+  /// Adds a row to metrics.csv, and before the first the header.
+  void add_metrics(const std::string& header, const std::string& row);
 
-  int64_t saved_epoch() const { return saved_epoch_; }
+  /// Ask between steps. From the first call on, SIGINT and SIGTERM make a checkpoint due.
+  bool checkpoint_is_due(int64_t steps);
+
+  /// Adds the settings and metrics, and writes it. After a signal it then throws Stopped.
+  void save(Checkpoint checkpoint);
 
  private:
   Path path_;
   FolderLock lock_;
+  RunOptions options_;
+  std::optional<Checkpoint> resumed_;
   std::string metrics_;
-  std::optional<Score> best_;
-  int64_t saved_epoch_ = 0;
+  Stopwatch since_saved_;
+  std::optional<StopSignals> signals_;
 };
 
 }  // namespace fovea

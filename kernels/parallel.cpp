@@ -49,8 +49,9 @@ void set_thread_count(int threads) {
 }
 
 void parallel_for(int64_t count, const std::function<void(int64_t)>& task) {
+  if (count == 1) return task(0);
   const PoolTurn turn;
-  if (kernels::ThreadPool* pool = count > 1 ? turn.pool() : nullptr) return pool->run(count, task);
+  if (kernels::ThreadPool* pool = turn.pool()) return pool->run(count, task);
   for (int64_t index = 0; index < count; ++index) task(index);
 }
 

@@ -23,6 +23,7 @@ std::span<const Architecture> architectures() {
       Architecture{"vgg16", 224, 1000, vgg16, "timm/vgg16.tv_in1k"},
       Architecture{"vgg19", 224, 1000, vgg19, "timm/vgg19.tv_in1k"},
       Architecture{"srresnet", 24, 0, [](const NetworkOptions&) { return srresnet(); }},
+      Architecture{"srgan", 24, 0, [](const NetworkOptions&) { return srresnet(); }},
       Architecture{"discriminator", 96, 1, discriminator},
   };
   return kAll;

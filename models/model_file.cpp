@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "models/foreign_weights.h"
+#include "models/srgan.h"
 #include "tensor/error.h"
 
 namespace fovea {
@@ -36,21 +37,28 @@ Preprocessing parse_preprocessing(const Json& fields) {
   return preprocessing;
 }
 
-ModelDescription read_metadata(const TensorFile& contents) {
-  const auto field = [&](const char* key) {
-    if (!contents.metadata.contains(key)) {
-      fail("its metadata has no {}", key);
-    }
-    return contents.metadata.at(key);
-  };
-  if (field(kVersionKey) != std::to_string(kModelFormatVersion)) {
-    fail("it has format version {}, and this Fovea reads version {}", field(kVersionKey),
+const std::string& field(const TensorFile& contents, const char* key) {
+  if (!contents.metadata.contains(key)) fail("its metadata has no {}", key);
+  return contents.metadata.at(key);
+}
+
+const Architecture* stated_architecture(const TensorFile& contents) {
+  if (field(contents, kVersionKey) != std::to_string(kModelFormatVersion)) {
+    fail("it has format version {}, and this Fovea reads version {}", field(contents, kVersionKey),
          kModelFormatVersion);
   }
-  const Architecture* architecture = find_architecture(field(kArchitectureKey));
-  if (architecture == nullptr) fail("this Fovea has no architecture '{}'", field(kArchitectureKey));
-  return {architecture, Json::parse(field(kClassesKey)),
-          parse_preprocessing(Json::parse(field(kPreprocessingKey)))};
+  const Architecture* architecture = find_architecture(field(contents, kArchitectureKey));
+  if (architecture == nullptr)
+    fail("this Fovea has no architecture '{}'", field(contents, kArchitectureKey));
+  return architecture;
+}
+
+ModelDescription read_metadata(const TensorFile& contents) {
+  const Architecture* architecture = stated_architecture(contents);
+  if (!architecture->is_classifier())
+    fail("{} gives pictures, not classes: use `upscale` and `compare`", architecture->name);
+  return {architecture, Json::parse(field(contents, kClassesKey)),
+          parse_preprocessing(Json::parse(field(contents, kPreprocessingKey)))};
 }
 
 ModelDescription describe_foreign(const Path& file, const NamedTensors& tensors,
@@ -84,6 +92,24 @@ Classifier from_contents(const Path& file, const TensorFile& contents,
   return assemble_classifier(description, tensors);
 }
 
+Upscaler upscaler_from(const TensorFile& contents, const Architecture* architecture) {
+  if (contents.metadata.contains(kVersionKey)) architecture = stated_architecture(contents);
+  if (architecture == nullptr)
+    fail("it was not saved by Fovea, so name its architecture with --arch srresnet");
+  if (architecture->is_classifier())
+    fail("it is a {}, which gives classes, not pictures", architecture->name);
+  const NamedTensors tensors = with_torchvision_names(contents.tensors);
+  const int64_t scale = tensors.contains("up2.0.weight") ? 4 : 2;
+  const BlankWeights blank;
+  Upscaler upscaler{architecture, scale, srresnet(/*blocks=*/16, /*width=*/64, scale)};
+  upscaler.network.load_state_dict(tensors);
+  return upscaler;
+}
+
+Path file_in(const Path& file_or_folder) {
+  return is_directory(file_or_folder) ? file_or_folder / kModelFileName : file_or_folder;
+}
+
 }  // namespace
 
 void save_classifier(const Path& file, const Classifier& classifier) {
@@ -97,7 +123,7 @@ void save_classifier(const Path& file, const Classifier& classifier) {
 }
 
 Classifier load_classifier(const Path& file_or_folder, const Architecture* architecture) {
-  const Path file = is_directory(file_or_folder) ? file_or_folder / kModelFileName : file_or_folder;
+  const Path file = file_in(file_or_folder);
   const TensorFile contents = load_safetensors(file);
   try {
     return from_contents(file, contents, architecture);
@@ -106,6 +132,31 @@ Classifier load_classifier(const Path& file_or_folder, const Architecture* archi
   } catch (const Error& error) {
     fail("cannot load {}: {}", file.string(), error.what());
   }
+}
+
+void save_upscaler(const Path& file, const Upscaler& upscaler, Stored stored) {
+  save_safetensors(file,
+                   {upscaler.network.state_dict(),
+                    {{kVersionKey, std::to_string(kModelFormatVersion)},
+                     {kArchitectureKey, std::string(upscaler.architecture->name)}}},
+                   stored);
+}
+
+Upscaler load_upscaler(const Path& file_or_folder, const Architecture* architecture) {
+  const Path file = file_in(file_or_folder);
+  const TensorFile contents = load_safetensors(file);
+  try {
+    return upscaler_from(contents, architecture);
+  } catch (const Error& error) {
+    fail("cannot load {}: {}", file.string(), error.what());
+  }
+}
+
+bool holds_upscaler(const Path& file_or_folder) {
+  if (!is_regular_file(file_in(file_or_folder))) return false;
+  const Architecture* architecture = find_architecture(
+      load_safetensors(file_in(file_or_folder), Reading::MetadataOnly).metadata[kArchitectureKey]);
+  return architecture != nullptr && !architecture->is_classifier();
 }
 
 }  // namespace fovea

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "models/classifier.h"
+#include "models/upscaler.h"
 
 namespace fovea {
 
@@ -13,5 +14,11 @@ void save_classifier(const Path& file, const Classifier& classifier);
 /// From a file, or from a folder that holds one. The network is on the CPU. A file that Fovea did
 /// not save needs timm's config.json beside it, or else `architecture`.
 Classifier load_classifier(const Path& file_or_folder, const Architecture* architecture = nullptr);
+
+void save_upscaler(const Path& file, const Upscaler& upscaler, Stored stored = Stored::Exactly);
+Upscaler load_upscaler(const Path& file_or_folder, const Architecture* architecture = nullptr);
+
+/// Whether Fovea saved it as a model that gives pictures. It reads only the header.
+bool holds_upscaler(const Path& file_or_folder);
 
 }  // namespace fovea

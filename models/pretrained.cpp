@@ -6,6 +6,29 @@
 #include "tensor/error.h"
 
 namespace fovea {
+namespace {
+
+/// Null if none is named.
+const Architecture* wanted_architecture(const std::string& name) {
+  const Architecture* wanted = find_architecture(name);
+  if (wanted == nullptr && !name.empty())
+    fail("there is no architecture '{}': choose from {}", name, architecture_names());
+  return wanted;
+}
+
+/// They are in share/fovea: beside the program in a build folder, and beside its bin once
+/// installed.
+Path shipped_weights(const std::string& name) {
+  const Path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  const Path file = Path("share") / "fovea" / (name + ".safetensors");
+  for (const Path& root : {folder, folder.parent_path()}) {
+    if (exists(root / file)) return root / file;
+  }
+  fail("the trained weights of {} are not in {}: name a run folder or a file instead", name,
+       (folder.parent_path() / file).string());
+}
+
+}  // namespace
 
 std::string hub_repository(const std::string& model) {
   if (model == "hf:") fail("a hub model is named as in hf:timm/resnet18.a1_in1k");
@@ -22,10 +45,7 @@ Path fetch_pretrained(const std::string& repository) {
 }
 
 Classifier load_trained(const std::string& model, const std::string& architecture) {
-  const Architecture* wanted = find_architecture(architecture);
-  if (wanted == nullptr && !architecture.empty()) {
-    fail("there is no architecture '{}': choose from {}", architecture, architecture_names());
-  }
+  const Architecture* wanted = wanted_architecture(architecture);
   // A bare name is the architecture even beside a folder of that name, which is ./NAME.
   if (const std::string repository = hub_repository(model); !repository.empty()) {
     return load_classifier(fetch_pretrained(repository),
@@ -40,6 +60,21 @@ Classifier load_trained(const std::string& model, const std::string& architectur
   }
   fail("model '{}' is not a file, a folder, hf:ORG/NAME or an architecture ({})", model,
        architecture_names());
+}
+
+bool is_upscaler(const std::string& model, const std::string& architecture) {
+  for (const Architecture* named : {find_architecture(model), find_architecture(architecture)}) {
+    if (named != nullptr) return !named->is_classifier();
+  }
+  return holds_upscaler(model);
+}
+
+Upscaler load_trained_upscaler(const std::string& model, const std::string& architecture) {
+  const Architecture* named = find_architecture(model);
+  if (named != nullptr && !named->is_classifier()) return load_upscaler(shipped_weights(model));
+  if (named != nullptr || !std::filesystem::exists(model))
+    fail("model '{}' is not srresnet, srgan, or a folder or file that holds one", model);
+  return load_upscaler(model, wanted_architecture(architecture));
 }
 
 }  // namespace fovea

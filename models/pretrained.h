@@ -4,6 +4,7 @@
 #include <string>
 
 #include "models/classifier.h"
+#include "models/upscaler.h"
 
 namespace fovea {
 
@@ -16,5 +17,11 @@ Path fetch_pretrained(const std::string& repository);
 /// `model` is an architecture's name, for its default weights, or "hf:ORG/NAME", a run folder or a
 /// file. It never gives random weights. `architecture` is for a file that does not name its own.
 Classifier load_trained(const std::string& model, const std::string& architecture = "");
+
+/// Whether the name, run folder or file stands for a model that gives pictures.
+bool is_upscaler(const std::string& model, const std::string& architecture = "");
+
+/// As load_trained(). "srresnet" and "srgan" are the weights that come with Fovea.
+Upscaler load_trained_upscaler(const std::string& model, const std::string& architecture = "");
 
 }  // namespace fovea

@@ -1,6 +1,7 @@
 #include "models/srgan.h"
 
 #include "nn/layers.h"
+#include "tensor/error.h"
 
 namespace fovea {
 namespace {
@@ -31,7 +32,8 @@ Sequential doubling(int64_t width) {
 
 }  // namespace
 
-Sequential srresnet(int blocks, int64_t width) {
+Sequential srresnet(int blocks, int64_t width, int64_t scale) {
+  if (scale != 2 && scale != 4) fail("SRResNet enlarges by 2 or by 4, not by {}", scale);
   Sequential model;
   model.add("stem", Sequential(conv(3, width, 9), PRelu()));
   Sequential trunk;
@@ -40,7 +42,7 @@ Sequential srresnet(int blocks, int64_t width) {
   }
   model.add("trunk", Residual(width, std::move(trunk)));
   model.add("up1", doubling(width));
-  model.add("up2", doubling(width));
+  if (scale == 4) model.add("up2", doubling(width));
   model.add("output", conv(width, 3, 9));
   return model;
 }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "nn/layers.h"
+#include "tensor/error.h"
 
 namespace fovea {
 namespace {
@@ -12,18 +13,22 @@ constexpr StageLengths kVgg16{2, 2, 3, 3, 3};
 constexpr StageLengths kVgg19{2, 2, 4, 4, 4};
 constexpr std::array<int64_t, 5> kFilters{64, 128, 256, 512, 512};
 
-Sequential features(const StageLengths& lengths, int64_t channels) {
+/// It stops after the convolution named `last`, if there is one.
+Sequential features(const StageLengths& lengths, int64_t channels, const std::string& last = "") {
   const ConvOptions options{.padding = 1, .activation = Activation::relu(), .init = Init::He};
   Sequential layers;
   int number = 0;
   for (size_t stage = 0; stage < lengths.size(); ++stage) {
     for (int i = 0; i < lengths[stage]; ++i) {
       layers.add(std::to_string(number), Conv2d(channels, kFilters[stage], 3, options));
+      if (last == fmt::format("conv{}_{}", stage + 1, i + 1)) return layers;
       channels = kFilters[stage];
       number += 2;  // In torchvision, the ReLU has a number of its own.
     }
     layers.add(std::to_string(number++), MaxPool());
   }
+  if (!last.empty())
+    fail("this VGG has no layer '{}': they run from conv1_1 to conv5_{}", last, lengths.back());
   return layers;
 }
 
@@ -49,6 +54,12 @@ Sequential vgg(const StageLengths& lengths, const NetworkOptions& options) {
 
 Sequential vgg16(const NetworkOptions& options) { return vgg(kVgg16, options); }
 Sequential vgg19(const NetworkOptions& options) { return vgg(kVgg19, options); }
-Sequential vgg19_features() { return features(kVgg19, 3); }
+
+Sequential vgg_up_to(std::string_view network, const std::string& layer) {
+  if (network != "vgg16" && network != "vgg19")
+    fail("the loss needs a vgg16 or a vgg19, not a {}", network);
+  const StageLengths& lengths = network == "vgg16" ? kVgg16 : kVgg19;
+  return features(lengths, 3, layer.empty() ? fmt::format("conv5_{}", lengths.back()) : layer);
+}
 
 }  // namespace fovea

@@ -10,7 +10,8 @@ namespace fovea {
 Sequential vgg16(const NetworkOptions& options = {});
 Sequential vgg19(const NetworkOptions& options = {});
 
-/// The convolutions and pools alone.
-Sequential vgg19_features();
+/// The features of "vgg16" or "vgg19" as far as a layer such as "conv2_2", or the last if that is
+/// empty.
+Sequential vgg_up_to(std::string_view network, const std::string& layer);
 
 }  // namespace fovea

@@ -93,6 +93,12 @@ Variable BatchNorm::normalise(const Variable& x, const BatchNormFusion& fusion) 
   return batch_norm(x, tensors, options_, fusion);
 }
 
+void keep_all_statistics(Module& network) {
+  network.for_each_module([](Module& module) {
+    if (auto* norm = dynamic_cast<BatchNorm*>(&module)) norm->keep_statistics();
+  });
+}
+
 Dropout::Dropout(float probability)
     : probability_(probability),
       seed_(module_random().bits()),

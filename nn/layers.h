@@ -86,6 +86,9 @@ class BatchNorm : public Module {
   bool keeps_statistics_ = false;
 };
 
+/// Calls keep_statistics() on every batchnorm in it.
+void keep_all_statistics(Module& network);
+
 class Dropout : public Module {
  public:
   explicit Dropout(float probability);

@@ -99,10 +99,7 @@ void Optimizer::step_orthogonally(const kernels::AdjustLossScale& scaling) {
 }
 
 void Optimizer::orthogonalise_filters() {
-  for (Slot& slot : slots_) {
-    const Shape& shape = slot.parameter.shape();
-    slot.is_orthogonalised = shape.size() == 4 && std::min(shape.front(), shape.back()) >= 16;
-  }
+  for (Slot& slot : slots_) slot.is_orthogonalised = slot.parameter.shape().size() == 4;
 }
 
 NamedTensors Optimizer::state() const {

@@ -31,7 +31,7 @@ class Optimizer {
   NamedTensors state() const;
   void load_state(const NamedTensors& state);
 
-  /// From now on, filters with 16 inputs and outputs or more follow Muon's rule; see muon().
+  /// From now on, convolutions' filters follow Muon's rule; see muon().
   void orthogonalise_filters();
 
   double loss_scale() const { return scaling_.scale ? scaling_.scale.item() : 1; }
@@ -91,9 +91,9 @@ Optimizer adam(const std::vector<Variable>& parameters, const AdamOptions& optio
 Optimizer adamw(const std::vector<Variable>& parameters, const AdamWOptions& options = {});
 Optimizer rmsprop(const std::vector<Variable>& parameters, const RmsPropOptions& options = {});
 
-/// Jordan et al.'s Muon for the inner filters, and AdamW for the rest. Muon's update is the
+/// Jordan et al.'s Muon for convolutions' filters, and AdamW for the rest. Muon's update is the
 /// gradients' mean with all its singular values made equal, so rare directions are learnt as fast
-/// as common ones. It is scaled to the usual size of Adam's, so that one rate serves both.
+/// as common ones.
 Optimizer muon(const std::vector<Variable>& parameters, const AdamOptions& options = {});
 
 }  // namespace fovea

@@ -15,8 +15,8 @@ Tensor muon_direction(const Tensor& filters) {
     const Variable gram = dense(x, x);
     x = 3.4445F * x + matmul(2.0315F * matmul(gram, gram) - 4.775F * gram, x);
   }
-  const auto longer_side = static_cast<float>(std::max(x.dim(0), x.dim(1)));
-  return (x * (0.2F * std::sqrt(longer_side))).value().reshape(filters.shape());
+  const float shape = static_cast<float>(x.dim(0)) / static_cast<float>(x.dim(1));
+  return (x * (15 * std::sqrt(shape))).value().reshape(filters.shape());
 }
 
 }  // namespace fovea

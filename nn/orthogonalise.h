@@ -5,7 +5,8 @@
 namespace fovea {
 
 /// The nearest thing to `filters`, as a matrix with a row for each, whose singular values are all
-/// about equal. Its values have a root mean square of about 0.2, as Adam's updates do.
+/// about equal. They are sqrt(outputs / inputs), so that every layer's results change alike, times
+/// a constant that lets Muon share Adam's rate.
 Tensor muon_direction(const Tensor& filters);
 
 }  // namespace fovea

@@ -46,4 +46,11 @@ Schedule one_cycle_schedule(double peak, int64_t total_steps) {
   };
 }
 
+Schedule linear_schedule(double peak, int64_t total_steps) {
+  return [=, length = checked_length(total_steps)](int64_t step) {
+    const auto now = static_cast<double>(step);
+    return peak * std::clamp((now + 1) / (0.02 * length), 0.0, std::max(0.0, 1 - now / length));
+  };
+}
+
 }  // namespace fovea

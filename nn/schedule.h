@@ -20,4 +20,7 @@ Schedule cosine_schedule(double rate, int64_t total_steps);
 /// peak / 250,000, along cosines. Momentum is left as it is.
 Schedule one_cycle_schedule(double peak, int64_t total_steps);
 
+/// Up from 0 over the first 2% of the steps, and then down to 0, along straight lines.
+Schedule linear_schedule(double peak, int64_t total_steps);
+
 }  // namespace fovea

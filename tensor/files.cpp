@@ -38,7 +38,12 @@ void write_file(const Path& path, const std::vector<std::string_view>& pieces) {
   };
   const bool synced =
       std::ranges::all_of(pieces, write) && std::fflush(file) == 0 && fsync(fileno(file)) == 0;
-  if (std::fclose(file) == 0 && synced && std::rename(partial.c_str(), path.c_str()) == 0) return;
+  if (std::fclose(file) == 0 && synced && std::rename(partial.c_str(), path.c_str()) == 0) {
+    const int folder = open(absolute(path).parent_path().c_str(), O_RDONLY | O_CLOEXEC);
+    fsync(folder);  // The new name is part of the folder.
+    close(folder);
+    return;
+  }
 
   const std::string cause = std::strerror(errno);
   std::remove(partial.c_str());

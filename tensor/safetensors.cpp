@@ -109,10 +109,11 @@ Tensor read_tensor(std::ifstream& file, const Entry& entry) {
   return tensor;
 }
 
-TensorFile read_contents(std::ifstream& file, uint64_t file_bytes) {
+TensorFile read_contents(std::ifstream& file, uint64_t file_bytes, Reading reading) {
   const Json header = read_header(file, file_bytes);
   TensorFile contents;
   if (header.contains(kMetadataKey)) header[kMetadataKey].get_to(contents.metadata);
+  if (reading == Reading::MetadataOnly) return contents;
   for (const Entry& entry : list_entries(header, file_bytes - file.tellg())) {
     contents.tensors[entry.name] = read_tensor(file, entry);
   }
@@ -141,10 +142,10 @@ struct Outgoing {
 
 }  // namespace
 
-TensorFile load_safetensors(const Path& path) {
+TensorFile load_safetensors(const Path& path, Reading reading) {
   std::ifstream file = open_file(path);
   try {
-    return read_contents(file, std::filesystem::file_size(path));
+    return read_contents(file, std::filesystem::file_size(path), reading);
   } catch (const Json::exception& error) {
     fail("cannot load {}: its header is malformed: {}", path.string(), error.what());
   } catch (const Error& error) {

@@ -16,9 +16,11 @@ struct TensorFile {
   std::map<std::string, std::string> metadata;
 };
 
+enum class Reading : uint8_t { Everything, MetadataOnly };
+
 /// Reads every tensor to the CPU, F16 and BF16 as F32. Sizes are checked against the file before
 /// any is allocated.
-TensorFile load_safetensors(const Path& path);
+TensorFile load_safetensors(const Path& path, Reading reading = Reading::Everything);
 
 /// InFp16 halves the F32 tensors of two axes or more. The small ones, such as variances, stay
 /// exact.

@@ -28,6 +28,9 @@ fovea_embed_text(fovea_tests parity/recorded.json parity_recorded.inc)
 add_executable(fovea_probe parity/probe.cpp)
 fovea_configure(fovea_probe)
 target_link_libraries(fovea_probe PRIVATE fovea_models)
+add_executable(fovea_probe_srgan parity/probe_srgan.cpp)
+fovea_configure(fovea_probe_srgan)
+target_link_libraries(fovea_probe_srgan PRIVATE fovea_experiments)
 
 # A CTest test for each NAME_test file, whose cases are in the doctest suite NAME.
 foreach(test_file ${test_files})

@@ -23,7 +23,7 @@ Outcome run_fovea(const TempFolder& folder, const std::string& arguments,
                   const std::string& environment) {
   const Path program = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "fovea";
   const std::string command =
-      fmt::format("cd '{}' && FOVEA_CACHE=cache HF_HUB_OFFLINE=1 {}  '{}' {} >.out 2>.err",
+      fmt::format("cd '{}' && FOVEA_CACHE=cache HF_HUB_OFFLINE=1 {}  '{}' >.out 2>.err {}",
                   folder.path().string(), environment, program.string(), arguments);
   const int status = std::system(command.c_str());
   return {WEXITSTATUS(status), read_file(folder / ".out"), read_file(folder / ".err")};

@@ -148,7 +148,8 @@ TEST_CASE("a mistake gets one line and a failing status") {
   check("train --data data --device cuda", 1, "cannot use device cuda");
   check("train --data data --out taken", 1, "taken already holds a run");
   check("train --data data --model cnn10", 1, "'cnn10' is not a file, a folder, hf:ORG/NAME or an");
-  check("train --data data --model srresnet", 1, "srresnet gives pictures");
+  check("train --data data --model srresnet --augment flip", 1, "srresnet gives pictures");
+  check("train --data data --scale 2", 1, "an option for super-resolution");
   check("train --data data --model cnn9 --pretrained", 1, "cnn9 has no trained weights");
   check("fetch everything", 1, "nothing to fetch");
   check("predict cnn9 data", 1, "cnn9 has no trained weights");

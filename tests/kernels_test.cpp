@@ -7,6 +7,8 @@
 #include "kernels/emulator/emulator.h"
 #include "kernels/example.h"
 #include "kernels/parallel.h"
+#include "kernels/pixel_shuffle/pixel_shuffle.h"
+#include "kernels/pool/pool.h"
 #include "tensor/error.h"
 #include "tests/support.h"
 
@@ -151,6 +153,20 @@ TEST_CASE("parallel_for runs each task once and passes an error on") {
     if (task == 5) fail("five");
   };
   CHECK_FAILS(parallel_for(10, fail_at_five), "five");
+}
+
+TEST_CASE("batchnorm, pooling and pixel shuffle with a batch or a side of 70,000") {
+  kernels::emulator::settings().watch = false;
+  for (const Shape& shape : {Shape{70'000, 1, 1, 4}, Shape{1, 70'000, 1, 4}}) {
+    const Tensor x = Random({1}).normal_tensor(shape, 1);
+    const Tensor ones = Tensor::full({4}, 1);
+    check_call(kernels::BatchNormStatistics{0, x, ones, ones});
+    check_call(kernels::BatchNormForward{{0, {}, x, ones, ones, ones, ones}, x});
+    check_call(kernels::MaxPoolForward{kernels::PoolProblem::from("", shape, {.window = 1}), x, x});
+    check_call(
+        kernels::PixelShuffle{kernels::image_sizes("", shape), 2, true, x, {x.reshape({-1})}});
+  }
+  kernels::emulator::settings().watch = true;
 }
 
 TEST_SUITE_END();

@@ -59,7 +59,7 @@ TEST_CASE("every architecture gives PyTorch's outputs and gradients, fused and u
       }
     }
   }
-  CHECK(covered.size() == architectures().size());
+  CHECK(covered.size() == architectures().size() - 1);  // srgan is srresnet, trained otherwise.
 }
 
 TEST_CASE("so do those that are small enough for the emulator") {

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "experiments/classifier_run.h"
 #include "experiments/fit.h"
 #include "experiments/recipe.h"
-#include "experiments/run_folder.h"
 #include "kernels/emulator/emulator.h"
 #include "kernels/parallel.h"
 #include "models/model_file.h"
@@ -134,10 +134,11 @@ TEST_CASE("a run folder keeps the best epoch on validation, and is not shared") 
   const TempFolder temporary;
   RunFolder folder(temporary / "run");
   CHECK_FAILS(RunFolder(temporary / "run"), "another run is writing");
+  BestEpoch best;
   const auto record = [&](int64_t epoch, double loss, int32_t label) {
     const Score score = score_of(loss, {1, 0}, {label});
-    folder.record({epoch, epoch, 0.1, 1, score, score},
-                  Classifier(*find_architecture("dog-cnn"), {std::to_string(epoch)}, {}));
+    best.record({epoch, epoch, 0.1, 1, score, score},
+                Classifier(*find_architecture("dog-cnn"), {std::to_string(epoch)}, {}), folder);
     return load_classifier(folder.path()).classes.front();
   };
   CHECK(record(1, 0.5, 1) == "1");

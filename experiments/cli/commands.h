@@ -21,6 +21,27 @@ struct Session {
   Device device = Device::Cpu;
   bool json = false;
   Path tuning_file;
+  std::string arithmetic;  ///< The machine and options on which a result's bits depend.
+};
+
+/// The options of `train` that only srresnet and srgan have.
+struct UpscalerOptions {
+  bool operator==(const UpscalerOptions&) const = default;
+
+  std::string preset;
+  std::string from;
+  std::optional<int64_t> scale;
+  std::optional<int64_t> crop;
+  std::string loss;
+  std::string loss_network;
+  std::string loss_layer;
+  std::optional<float> pixel_weight;
+  std::optional<float> adversarial_weight;
+  std::optional<double> discriminator_rate;
+  std::optional<double> jpeg_share;
+  std::optional<int64_t> measuring_steps;
+  std::optional<int64_t> report_every;
+  bool save_fp16 = false;
 };
 
 struct TrainOptions {
@@ -35,6 +56,32 @@ struct TrainOptions {
   std::optional<int64_t> image_size;
   std::optional<double> valid_fraction;
   std::optional<int64_t> limit;
+  bool resume = false;
+  std::optional<int64_t> checkpoint_every;
+  UpscalerOptions upscaler;
+};
+
+struct ResizeOptions {
+  std::vector<std::string> images;
+  std::string out;
+  std::string format;
+  std::optional<int64_t> scale;
+};
+
+struct UpscaleOptions : ResizeOptions {
+  std::string model = "srresnet";
+  std::string architecture;
+  int64_t tile = 384;
+  std::string side_by_side;
+};
+
+struct CompareOptions {
+  std::string first;
+  std::string second;
+  bool rgb = false;
+  int64_t border = 4;
+  std::string loss_network;
+  std::string loss_layer;
 };
 
 struct EvalOptions {
@@ -108,6 +155,10 @@ struct DoctorOptions {
 };
 
 int train(const Session& session, const TrainOptions& options);
+int train_super_resolution(const Session& session, const TrainOptions& options);
+int upscale(const Session& session, const UpscaleOptions& options);
+int downscale(const Session& session, const ResizeOptions& options);
+int compare(const Session& session, const CompareOptions& options);
 int eval(const Session& session, const EvalOptions& options);
 int predict(const Session& session, const PredictOptions& options);
 int dogs(const Session& session, const DogsOptions& options);

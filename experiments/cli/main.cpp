@@ -4,6 +4,7 @@
 
 #include "experiments/cli/commands.h"
 #include "experiments/cli/session.h"
+#include "experiments/stop_signals.h"
 #include "models/architectures.h"
 #include "tensor/error.h"
 
@@ -76,8 +77,8 @@ void add_recipe_options(CLI::App& app, Recipe& recipe) {
       ->excludes(epochs);
   app.add_option("--batch", recipe.batch_size, "Images in a batch [64, or 32 to fine-tune]")
       ->check(positive());
-  app.add_option("--optimizer,--optimiser", recipe.optimizer)
-      ->check(CLI::IsMember({"adam", "adamw", "sgd", "rmsprop"}));
+  app.add_option("--optimizer,--optimiser", recipe.optimizer, "[adam, or muon for srresnet]")
+      ->check(CLI::IsMember({"adam", "adamw", "muon", "sgd", "rmsprop"}));
   app.add_option("--lr", recipe.learning_rate,
                  "The highest learning rate [0.001, or 0.02 for sgd; tripled for one-cycle; a "
                  "hundredth of that to fine-tune]")
@@ -86,7 +87,7 @@ void add_recipe_options(CLI::App& app, Recipe& recipe) {
   app.add_option("--schedule", recipe.schedule,
                  "step divides the rate by 10 after each third of the run [one-cycle, or constant "
                  "on cached features]")
-      ->check(CLI::IsMember({"one-cycle", "cosine", "step", "constant"}));
+      ->check(CLI::IsMember({"one-cycle", "cosine", "linear", "step", "halves", "constant"}));
   app.add_option("--momentum", recipe.momentum,
                  "sgd's momentum, adam's first beta, or rmsprop's decay")
       ->check(within(0, 0.9999));
@@ -126,6 +127,79 @@ void add_images(CLI::App& app, std::vector<std::string>& images) {
   app.add_option("images", images, "Pictures, or folders of them")->required()->default_str("");
 }
 
+CLI::Option* add_loss_network(CLI::App& app, std::string& network, std::string& layer,
+                              const std::string& purpose) {
+  app.add_option("--loss-layer", layer,
+                 "Of that network, such as conv2_2 [the last: conv5_4 of vgg19]");
+  return app.add_option("--loss-network", network, purpose);
+}
+
+void add_upscaler_options(CLI::App& app, UpscalerOptions& options) {
+  app.add_option("--preset", options.preset,
+                 "The recipe of Ledig et al., in place of defaults that suit an hour")
+      ->check(CLI::IsMember({"paper"}));
+  app.add_option("--from", options.from,
+                 "The generator to start from [for srgan, the srresnet that comes with Fovea]");
+  app.add_option("--scale", options.scale, "[4]")->check(CLI::IsMember({2, 4}));
+  app.add_option("--crop", options.crop, "Side of the large crops [96]")->check(within(16, 8192));
+  app.add_option("--loss", options.loss, "[mse, or vgg for srgan]")
+      ->check(CLI::IsMember({"mse", "l1", "vgg"}));
+  add_loss_network(app, options.loss_network, options.loss_layer,
+                   "vgg19, vgg16 or a weights file [vgg19]");
+  app.add_option("--pixel-weight", options.pixel_weight,
+                 "Of the MSE that is added to the VGG loss [10]")
+      ->check(within(0, 1e9));
+  app.add_option("--adversarial-weight", options.adversarial_weight, "[0.001]")
+      ->check(within(0, 1e9));
+  app.add_option("--discriminator-lr", options.discriminator_rate, "[0.0001]")
+      ->check(within(0, 1e30));
+  app.add_option("--jpeg-share", options.jpeg_share,
+                 "Of the inputs, how many are compressed [0.15]")
+      ->check(within(0, 1));
+  app.add_option("--measuring-steps", options.measuring_steps,
+                 "Steps before batchnorm keeps its statistics [0]")
+      ->check(within(0, 1e18));
+  app.add_option("--report-every", options.report_every,
+                 "Steps between saving the model, its PSNR and a sample [250]")
+      ->check(positive());
+  app.add_flag("--save-fp16", options.save_fp16, "Save the model at half the size");
+}
+
+void add_options(CLI::App& app, ResizeOptions& options) {
+  add_images(app, options.images);
+  app.add_option("--out", options.out, "A .png or .jpg file for one picture, or a folder")
+      ->required();
+  app.add_option("--format", options.format, "Of the results in a folder [each picture's own]")
+      ->check(CLI::IsMember({"png", "jpg"}));
+  app.add_option("--scale", options.scale, "[4, or the model's own]")->check(within(1, 64));
+}
+
+void add_options(CLI::App& app, UpscaleOptions& options) {
+  add_options(app, static_cast<ResizeOptions&>(options));
+  app.add_option("--model", options.model,
+                 "srresnet, srgan, bicubic, a run folder or a .safetensors file");
+  add_architecture(app, options.architecture);
+  app.add_option(
+         "--tile", options.tile,
+         "Side of the tiles, in pixels of the input; smaller ones take less memory and more time")
+      ->check(positive());
+  app.add_option("--side-by-side", options.side_by_side,
+                 "Also write the result beside bicubic, with labels: a file or a folder");
+}
+
+void add_options(CLI::App& app, CompareOptions& options) {
+  app.add_option("first", options.first, "An image or a folder")->required();
+  app.add_option("second", options.second, "Another; in folders, images are matched by name")
+      ->required();
+  app.add_flag("--rgb", options.rgb, "On all three colours, instead of the brightness");
+  app.add_option("--border", options.border, "Pixels to leave out on each side")
+      ->check(within(0, 1e9));
+  CLI::Option* network =
+      add_loss_network(app, options.loss_network, options.loss_layer,
+                       "Also give the VGG distance: vgg19, vgg16 or a weights file");
+  app.get_option("--loss-layer")->needs(network);
+}
+
 void add_options(CLI::App& app, TrainOptions& options) {
   app.add_option("--model", options.model,
                  architecture_names() +
@@ -147,6 +221,11 @@ void add_options(CLI::App& app, TrainOptions& options) {
       ->check(within(0, 0.9));
   app.add_option("--limit", options.limit, "Use at most this many images of each split")
       ->check(positive());
+  app.add_flag("--resume", options.resume, "Go on from the folder's checkpoint, if it has one");
+  app.add_option("--checkpoint-every", options.checkpoint_every,
+                 "Steps between checkpoints [two minutes' worth]")
+      ->check(positive());
+  add_upscaler_options(*app.add_option_group("For srresnet and srgan"), options.upscaler);
 }
 
 void add_options(CLI::App& app, EvalOptions& options) {
@@ -250,11 +329,15 @@ class CommandLine {
     app_.set_version_flag("--version", "fovea " FOVEA_VERSION);
     app_.require_subcommand(0, 1);
     app_.option_defaults()->always_capture_default();
-    add("train", train, "Train an image classifier",
+    add("train", train, "Train a classifier, SRResNet or SRGAN",
         "--model resnet50 --pretrained --freeze-backbone --data photos");
     add("eval", eval, "Judge a trained model on labelled images",
         "runs/cnn9-fashion-mnist --data fashion-mnist");
     add("predict", predict, "Classify pictures", "resnet50 photo.jpg --top 3");
+    add("upscale", upscale, "Enlarge pictures", "photo.jpg --out big.png");
+    add("downscale", downscale, "Shrink pictures with MATLAB's bicubic", "photos --out small");
+    add("compare", compare, "Give the PSNR and SSIM of two images or folders",
+        "big.png original.png");
     add("dogs", dogs, "Name a dog's breed, or the breed that a person resembles",
         "photo.jpg --out labelled.jpg");
     add("fetch", fetch, "Download weights and data into the cache, for use offline",
@@ -321,6 +404,9 @@ class CommandLine {
 int main(int argc, char** argv) {
   try {
     return fovea::cli::CommandLine().run(argc, argv);
+  } catch (const fovea::Stopped& stopped) {
+    std::fprintf(stderr, "%s\n", stopped.what());
+    return 128 + stopped.signal;  // As a shell reports a program that the signal ended.
   } catch (const std::bad_alloc&) {
     std::fputs("error: out of memory: lower the batch or image size\n", stderr);
   } catch (const std::exception& error) {

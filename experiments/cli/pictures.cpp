@@ -49,24 +49,23 @@ std::vector<Path> expand_folders(const std::vector<std::string>& arguments) {
 }
 
 int for_each_picture(const std::vector<Path>& files,
-                     const std::function<void(size_t, const Image&)>& action) {
+                     const std::function<void(size_t, const Image&)>& action,
+                     Image (*load)(const Path&)) {
   int status = 0;
   for (size_t i = 0; i < files.size(); ++i) {
-    Image image;
     try {
       if (is_directory(files[i])) fail("{} has no images in it", files[i].string());
-      image = load_image(files[i]);
+      action(i, load(files[i]));
     } catch (const Error& error) {
       fmt::print(stderr, "error: {}\n", error.what());
       status = 1;
-      continue;
     }
-    action(i, image);
   }
   return status;
 }
 
-std::vector<Path> output_paths(const std::vector<Path>& files, const Path& out) {
+std::vector<Path> output_paths(const std::vector<Path>& files, const Path& out,
+                               const std::string& format) {
   std::vector<Path> outputs;
   if (can_save_as(out) && !is_directory(out)) {
     if (files.size() > 1)
@@ -80,7 +79,8 @@ std::vector<Path> output_paths(const std::vector<Path>& files, const Path& out) 
     const Path root = common_folder(files);
     for (const Path& file : files) {
       outputs.push_back(out / absolute(file).lexically_normal().lexically_relative(root));
-      if (!can_save_as(file)) outputs.back() += ".png";
+      if (!format.empty()) outputs.back().replace_extension(format);
+      if (!can_save_as(outputs.back())) outputs.back() += ".png";
     }
   }
   check_nothing_is_lost(files, outputs);

@@ -29,6 +29,12 @@ Subject subject_of(const ProfileOptions& options) {
     if (!exists(Path(options.subject)))
       find_workload(options.subject);  // It throws, and lists them.
   }
+  if (is_upscaler(options.subject, options.architecture)) {
+    Upscaler model = load_trained_upscaler(options.subject, options.architecture);
+    return {
+        {options.subject, model.architecture->name, kUsualBatch, model.architecture->usual_size},
+        std::move(model.network)};
+  }
   Classifier model = load_trained(options.subject, options.architecture);
   return {{options.subject, model.architecture->name, kUsualBatch, model.preprocessing.size.height,
            Work::Train, model.preprocessing.channels()},

@@ -45,6 +45,17 @@ void choose_precision(const std::string& name, Device device) {
   set_precision(precision);
 }
 
+std::string describe_arithmetic(const CommonOptions& options, Device device) {
+  std::string text = fmt::format("Fovea {} on {} in {}", FOVEA_VERSION,
+                                 device_status(device).description, to_string(current_precision()));
+  if (device == Device::Cpu) text += " with " + kernels::current_vector_target();
+  if (kernels::has_tuning()) text += ", tuned";
+  if (options.no_fusion) text += ", unfused";
+  for (const std::string& choice : options.kernels) text += ", with " + choice;
+  for (const std::string& choice : options.banned) text += ", without " + choice;
+  return text;
+}
+
 }  // namespace
 
 Session start_session(const CommonOptions& options) {
@@ -64,7 +75,7 @@ Session start_session(const CommonOptions& options) {
   const Path tuning = options.tuning.empty() ? kernels::usual_tuning_file() : Path(options.tuning);
   if (exists(tuning) || (!options.tuning.empty() && !options.may_create_tuning))
     kernels::load_tuning(tuning, device);
-  return {device, options.json, tuning};
+  return {device, options.json, tuning, describe_arithmetic(options, device)};
 }
 
 Json report_unserved() {

@@ -24,6 +24,10 @@ Subject subject_of(const SummaryOptions& options) {
   if (options.classes || head_named(options.head) != Head::Linear) {
     fail("--classes and --head go with an architecture's name; {} has its own", options.model);
   }
+  if (is_upscaler(options.model, options.architecture)) {
+    Upscaler model = load_trained_upscaler(options.model, options.architecture);
+    return {model.architecture, std::move(model.network), {.size = model.architecture->usual_size}};
+  }
   Classifier model = load_trained(options.model, options.architecture);
   return {model.architecture, std::move(model.network), model.preprocessing};
 }

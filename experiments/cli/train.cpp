@@ -1,8 +1,11 @@
 #include <set>
 
+#include <fmt/format.h>
+#include "data/checksum.h"
+#include "data/formats.h"
 #include "data/prepare.h"
+#include "experiments/classifier_run.h"
 #include "experiments/cli/train_report.h"
-#include "experiments/features.h"
 #include "models/pretrained.h"
 #include "nn/init.h"
 #include "nn/summary.h"
@@ -111,28 +114,21 @@ bool hold_out(Dataset& data, const TrainOptions& options) {
   return true;
 }
 
-EpochResult fit_model(Classifier& model, const Dataset& data, const Recipe& recipe,
-                      const FitOptions& options) {
-  if (recipe.regime == Regime::FineTune) {
-    Dataset seen{.train = data.train};
-    seen.limit(std::min(options.steps, std::ssize(data.train)) * options.batch_size,
-               recipe.seed);  // A short run stays short.
-    prepare_fine_tuning(model, seen.train, recipe.seed);
-  }
-  Optimizer optimizer = recipe.make_optimizer(model.network.parameters());
-  if (!recipe.reuses_features())
-    return fit(model.network, optimizer, data, model.preprocessing, options);
-  const Dataset features{.train = with_features(model, data.train),
-                         .valid = with_features(model, data.valid)};
-  return fit(model.head(), optimizer, features, model.preprocessing, options);
-}
-
-Path folder_for(const TrainOptions& options, const Classifier& model) {
-  if (!options.out.empty()) return options.out;
-  const Path data_name =
-      (absolute(Path(options.data)) / "").lexically_normal().parent_path().filename();
-  return RunFolder::unused_name(Path("runs") /
-                                fmt::format("{}-{}", model.architecture->name, data_name.string()));
+Settings settings_of(const TrainOptions& options, const Classifier& model, const Dataset& data,
+                     int64_t steps) {
+  Settings settings = options.recipe.settings(steps);
+  const Size2 size = model.preprocessing.size;
+  settings.insert({{"--model", std::string(model.architecture->name)},
+                   {"--head", options.head},
+                   {"--image-size", fmt::format("{}x{}", size.width, size.height)},
+                   {"the classes", fmt::format("{}", fmt::join(data.classes, ", "))},
+                   {"the training images", describe_exactly(data.train)},
+                   {"the validation images", describe_exactly(data.valid)}});
+  if (fresh_architecture(options) == nullptr)
+    settings["the starting tensors"] = describe_exactly(model.network.state_dict());
+  if (options.pretrained) settings["--pretrained"] = "set";
+  if (options.freeze_backbone) settings["--freeze-backbone"] = "set";
+  return settings;
 }
 
 }  // namespace
@@ -140,7 +136,12 @@ Path folder_for(const TrainOptions& options, const Classifier& model) {
 int train(const Session& session, const TrainOptions& given) {
   const TrainOptions options = with_defaults(given);
   const Recipe& recipe = options.recipe;
-  if (!options.out.empty()) RunFolder::check_is_free(options.out);
+  if (!options.out.empty()) RunFolder::check_is_free(options.out, options.resume);
+  if (is_upscaler(options.model, options.architecture))
+    return train_super_resolution(session, given);
+  if (options.upscaler != UpscalerOptions())
+    fail("{} is a classifier, and was given an option for super-resolution", options.model);
+
   Dataset data = open_training_data(options);
   Classifier model = starting_model(options, data);
   const int64_t skipped = prepare(data, model, options);
@@ -149,20 +150,17 @@ int train(const Session& session, const TrainOptions& given) {
   if (options.freeze_backbone) model.freeze_backbone();
   model.network.to(session.device);
 
-  RunFolder folder(folder_for(options, model));
-  if (was_split && !data.train.front().file.empty()) folder.save_split(data);
   const int64_t steps =
       recipe.total_steps(Loader::batch_count(std::ssize(data.train), recipe.batch()));
+  RunFolder folder(folder_for(options, *model.architecture),
+                   {settings_of(options, model, data, steps), session.arithmetic, options.resume,
+                    options.checkpoint_every});
+  if (was_split && !data.train.front().file.empty())
+    write_labels_file(folder.path() / "split.csv", data);
   announce(session, options, model, data, steps);
-  const auto after_epoch = [&](const EpochResult& epoch) {
-    folder.record(epoch, model);
-    report_epoch(session, epoch);
-  };
-  const EpochResult last =
-      fit_model(model, data, recipe,
-                {steps, recipe.make_schedule(steps), recipe.batch(), recipe.augmentation,
-                 recipe.label_smoothing, recipe.seed, after_epoch});
-  report_result(session, folder, data, recipe.batch(),
+  const auto [last, saved_epoch] =
+      train_classifier(model, data, recipe, folder, std::bind_front(report_epoch, session));
+  report_result(session, folder, saved_epoch, data, recipe.batch(),
                 {{"steps", last.steps},
                  {"epochs", last.epoch},
                  {"loss", last.train.loss()},

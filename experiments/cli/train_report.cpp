@@ -19,6 +19,14 @@ std::string describe_work(const Recipe& recipe, std::string_view architecture) {
 
 }  // namespace
 
+Path folder_for(const TrainOptions& options, const Architecture& architecture) {
+  if (!options.out.empty()) return options.out;
+  const Path data_name =
+      (absolute(Path(options.data)) / "").lexically_normal().parent_path().filename();
+  const Path usual = Path("runs") / fmt::format("{}-{}", architecture.name, data_name.string());
+  return options.resume ? usual : RunFolder::unused_name(usual);
+}
+
 void announce(const Session& session, const TrainOptions& options, const Classifier& model,
               const Dataset& data, int64_t steps) {
   const Recipe& recipe = options.recipe;
@@ -35,7 +43,7 @@ void announce(const Session& session, const TrainOptions& options, const Classif
           "{} on {} in {}: steps {}, batch {}, {} at {:g}, {} schedule, seed {}, threads {}",
           describe_work(recipe, model.architecture->name), to_string(session.device),
           to_string(current_precision()), steps, std::min(recipe.batch(), std::ssize(data.train)),
-          recipe.optimizer, recipe.peak_rate(), recipe.schedule_name(), recipe.seed,
+          recipe.optimizer_name(), recipe.peak_rate(), recipe.schedule_name(), recipe.seed,
           thread_count()));
 }
 
@@ -56,11 +64,11 @@ void report_epoch(const Session& session, const EpochResult& epoch) {
                             static_cast<double>(epoch.train.images()) / epoch.seconds));
 }
 
-void report_result(const Session& session, const RunFolder& folder, const Dataset& data,
-                   int64_t batch_size, Json object) {
+void report_result(const Session& session, const RunFolder& folder, int64_t saved_epoch,
+                   const Dataset& data, int64_t batch_size, Json object) {
   const Path file = folder.path() / kModelFileName;
-  object.update({{"model", file}, {"saved_epoch", folder.saved_epoch()}});
-  std::string text = fmt::format("Saved epoch {} as {}", folder.saved_epoch(), file.string());
+  object.update({{"model", file}, {"saved_epoch", saved_epoch}});
+  std::string text = fmt::format("Saved epoch {} as {}", saved_epoch, file.string());
   const std::string split = data.test.empty() ? "valid" : "test";
   if (const Samples& judged = data.test.empty() ? data.valid : data.test; !judged.empty()) {
     Classifier saved = load_classifier(file);

@@ -2,9 +2,14 @@
 #pragma once
 
 #include "experiments/cli/output.h"
+#include "experiments/fit.h"
 #include "experiments/run_folder.h"
+#include "models/classifier.h"
 
 namespace fovea::cli {
+
+/// --out, or else runs/MODEL-DATA, numbered if that is taken and is not to be resumed.
+Path folder_for(const TrainOptions& options, const Architecture& architecture);
 
 void announce(const Session& session, const TrainOptions& options, const Classifier& model,
               const Dataset& data, int64_t steps);
@@ -12,8 +17,8 @@ void announce(const Session& session, const TrainOptions& options, const Classif
 void report_epoch(const Session& session, const EpochResult& epoch);
 
 /// Judges the model as it was saved. This is the run's only look at the test split.
-void report_result(const Session& session, const RunFolder& folder, const Dataset& data,
-                   int64_t batch_size, Json object);
+void report_result(const Session& session, const RunFolder& folder, int64_t saved_epoch,
+                   const Dataset& data, int64_t batch_size, Json object);
 
 /// Array formats have no picture files, so one is written for the suggestion.
 void suggest_prediction(const Session& session, const RunFolder& folder, const Dataset& data);

@@ -1,0 +1,128 @@
+#include <fmt/core.h>
+#include <array>
+#include "data/crops.h"
+#include "data/formats.h"
+#include "data/quality.h"
+#include "experiments/cli/output.h"
+#include "models/vgg_loss.h"
+#include "tensor/error.h"
+
+namespace fovea::cli {
+namespace {
+
+using Pairs = std::vector<std::pair<Path, Path>>;
+
+/// By their paths in the folder, without extensions, so that a.jpg meets a.png.
+std::map<Path, Path> images_by_name(const Path& folder) {
+  std::map<Path, Path> images;
+  for (const Path& file : list_images(folder)) {
+    Path name = file.lexically_relative(folder);
+    while (has_image_extension(name)) name.replace_extension();
+    if (!images.emplace(name, file).second)
+      fail("{} and {} have the same name, so neither can be matched", images[name].string(),
+           file.string());
+  }
+  if (images.empty()) fail("{} has no images in it", folder.string());
+  return images;
+}
+
+Pairs pairs_of(const Path& first, const Path& second) {
+  for (const Path& path : {first, second}) {
+    if (!exists(path)) fail("there is no file or folder {}", path.string());
+  }
+  if (is_directory(first) != is_directory(second))
+    fail("compare takes two images or two folders, not one of each");
+  if (!is_directory(first)) return {{first, second}};
+  std::map<Path, Path> others = images_by_name(second);
+  Pairs pairs;
+  for (const auto& [name, file] : images_by_name(first)) {
+    if (!others.contains(name)) fail("{} has no match in {}", file.string(), second.string());
+    pairs.emplace_back(file, others.extract(name).mapped());
+  }
+  if (!others.empty())
+    fail("{} has no match in {}", others.begin()->second.string(), first.string());
+  return pairs;
+}
+
+/// Shrinking by 4 drops up to 3 rows and columns, so the original loses them too.
+std::array<Image, 2> load_pair(const Path& first, const Path& second) {
+  std::array images{over_white(load_with_own_channels(first)),
+                    over_white(load_with_own_channels(second))};
+  const auto& [a, b] = images;
+  if (std::max(std::abs(a.height - b.height), std::abs(a.width - b.width)) > 3) return images;
+  const Box common{0, 0, std::min(a.height, b.height), std::min(a.width, b.width)};
+  return {crop(a, common), crop(b, common)};
+}
+
+struct Scores {
+  Json json() const {
+    return vgg_distance ? Json{{"psnr", psnr}, {"ssim", ssim}, {"vgg_distance", *vgg_distance}}
+                        : Json{{"psnr", psnr}, {"ssim", ssim}};
+  }
+  std::string text() const {
+    return fmt::format("PSNR {:.2f} dB, SSIM {:.4f}{}", psnr, ssim,
+                       vgg_distance ? fmt::format(", VGG distance {:.4g}", *vgg_distance) : "");
+  }
+
+  double psnr = 0;
+  double ssim = 0;
+  std::optional<double> vgg_distance = {};
+};
+
+Scores score(const std::array<Image, 2>& images, const Convention& convention,
+             std::optional<VggLoss>& vgg, Device device) {
+  const auto& [a, b] = images;
+  const auto batch = [&](const Image& image) {
+    return to_batch(std::array{with_channels(image, 3)}, -1).to(device);
+  };
+  Scores scores{psnr(a, b, convention), ssim(a, b, convention)};
+  if (vgg) scores.vgg_distance = (*vgg)(batch(a), batch(b)).item();
+  return scores;
+}
+
+Scores mean_of(const std::vector<Scores>& all) {
+  const auto count = static_cast<double>(all.size());
+  Scores mean;
+  for (const Scores& one : all) {
+    mean.psnr += one.psnr / count;
+    mean.ssim += one.ssim / count;
+    if (one.vgg_distance)
+      mean.vgg_distance = mean.vgg_distance.value_or(0) + *one.vgg_distance / count;
+  }
+  return mean;
+}
+
+}  // namespace
+
+int compare(const Session& session, const CompareOptions& options) {
+  const Convention convention{options.rgb, options.border};
+  const Pairs pairs = pairs_of(options.first, options.second);
+  std::optional<VggLoss> vgg;
+  if (!options.loss_network.empty())
+    vgg.emplace(load_vgg_loss(options.loss_network, options.loss_layer)).to(session.device);
+
+  std::vector<Scores> all;
+  for (const auto& [first, second] : pairs) {
+    try {
+      all.push_back(score(load_pair(first, second), convention, vgg, session.device));
+    } catch (const Error& error) {
+      fmt::print(stderr, "error: cannot compare {} with {}: {}\n", first.string(), second.string(),
+                 error.what());
+      continue;
+    }
+    Json object{{"image", first}, {"other", second}};
+    object.update(all.back().json());
+    if (pairs.size() > 1)
+      report(session, object, fmt::format("{}: {}", first.string(), all.back().text()));
+  }
+  if (all.empty()) return 1;
+  Json result{{"images", all.size()}, {"convention", convention.describe()}};
+  result.update(mean_of(all).json());
+  report(session, result,
+         fmt::format("{}{} (on {})",
+                     all.size() > 1 ? fmt::format("Mean of {} images: ", all.size()) : "",
+                     mean_of(all).text(), convention.describe()));
+  return all.size() < pairs.size() ? 1 : 0;
+}
+
+}  // namespace fovea::cli

@@ -1,0 +1,233 @@
+// `fovea train` for srresnet and srgan. docs/super-resolution.md has the defaults.
+#include <fmt/core.h>
+#include "data/checksum.h"
+#include "experiments/cli/train_report.h"
+#include "experiments/upscaler_run.h"
+#include "kernels/parallel.h"
+#include "models/model_file.h"
+#include "models/pretrained.h"
+#include "models/srgan.h"
+
+namespace fovea::cli {
+namespace {
+
+constexpr int64_t kDiscriminatorSide = 96;
+
+bool follows_paper(const TrainOptions& options) { return options.upscaler.preset == "paper"; }
+bool is_adversarial(const Upscaler& model) { return model.architecture->name == "srgan"; }
+bool starts_fresh(const TrainOptions& options) {
+  return options.model == "srresnet" && !options.pretrained && options.upscaler.from.empty();
+}
+
+void check_options(const TrainOptions& options) {
+  if (options.freeze_backbone || options.head != "linear" || options.image_size ||
+      options.recipe.label_smoothing > 0 || !options.recipe.augmentation.is_none()) {
+    fail(
+        "--freeze-backbone, --head, --image-size, --label-smoothing and --augment are for "
+        "classifiers, and {} gives pictures",
+        options.model);
+  }
+  if (options.data == TrainOptions().data && !exists(Path(options.data)))
+    fail("{} trains on a folder of photos: name one with --data", options.model);
+  if (!options.upscaler.from.empty() && find_architecture(options.model) == nullptr)
+    fail("--from goes with --model srresnet or --model srgan");
+}
+
+Upscaler starting_model(const TrainOptions& options) {
+  const UpscalerOptions& wanted = options.upscaler;
+  const Architecture* named = find_architecture(options.model);
+  if (starts_fresh(options)) {
+    Upscaler fresh{named, wanted.scale.value_or(4),
+                   srresnet(/*blocks=*/16, /*width=*/64, wanted.scale.value_or(4))};
+    if (!follows_paper(options)) start_as_interpolation(fresh.network);
+    return fresh;
+  }
+  std::string source = named != nullptr && !options.pretrained ? "srresnet" : options.model;
+  if (!wanted.from.empty()) source = wanted.from;
+  Upscaler model = load_trained_upscaler(source, options.architecture);
+  if (wanted.scale.value_or(model.scale) != model.scale)
+    fail("{} enlarges by {}: for another --scale, train a srresnet and name it with --from", source,
+         model.scale);
+  if (named != nullptr) model.architecture = named;
+  return model;
+}
+
+UpscalerPlan plan_for(const TrainOptions& options, const Upscaler& model) {
+  const UpscalerOptions& wanted = options.upscaler;
+  const bool is_paper = follows_paper(options);
+  const bool is_gan = is_adversarial(model);
+  struct Defaults {
+    int64_t steps;
+    const char* optimizer;
+    double rate;
+    const char* schedule;
+  };
+  constexpr Defaults kAnHour[] = {{10'000, "muon", 1e-3, "linear"},
+                                  {2'500, "adam", 1e-4, "linear"}};
+  constexpr Defaults kPaper[] = {{1'000'000, "adam", 1e-4, "constant"},
+                                 {200'000, "adam", 1e-4, "halves"}};
+  const Defaults& usual = (is_paper ? kPaper : kAnHour)[is_gan ? 1 : 0];
+
+  Recipe recipe = options.recipe;
+  recipe.batch_size = recipe.batch_size.value_or(16);
+  recipe.optimizer = recipe.optimizer.value_or(usual.optimizer);
+  recipe.learning_rate = recipe.learning_rate.value_or(usual.rate);
+  recipe.schedule = recipe.schedule.value_or(usual.schedule);
+  const CropOptions crops{
+      model.scale, wanted.crop.value_or(kDiscriminatorSide),        recipe.batch(),
+      !is_paper,   wanted.jpeg_share.value_or(is_paper ? 0 : 0.15), recipe.seed};
+  if (crops.side % model.scale != 0)
+    fail("--crop must be a multiple of the scale, {}", model.scale);
+  if (is_gan && crops.side != kDiscriminatorSide)
+    fail("SRGAN's discriminator takes only --crop {}", kDiscriminatorSide);
+  return {recipe.steps.value_or(usual.steps),
+          recipe,
+          crops,
+          wanted.discriminator_rate.value_or(1e-4),
+          wanted.measuring_steps.value_or(is_paper ? INT64_MAX : 0),
+          wanted.report_every.value_or(250),
+          wanted.save_fp16 ? Stored::InFp16 : Stored::Exactly};
+}
+
+UpscalerLosses losses_for(const TrainOptions& options, const Upscaler& model, Device device) {
+  const UpscalerOptions& wanted = options.upscaler;
+  const std::string usual = is_adversarial(model) ? "vgg" : "mse";
+  const std::string kind = wanted.loss.empty() ? usual : wanted.loss;
+  UpscalerLosses losses{.mse_weight = kind == "mse" ? 1.0F : 0,
+                        .l1_weight = kind == "l1" ? 1.0F : 0};
+  if (kind == "vgg") {
+    losses.mse_weight = wanted.pixel_weight.value_or(follows_paper(options) ? 0 : 10);
+    losses.vgg
+        .emplace(load_vgg_loss(wanted.loss_network.empty() ? "vgg19" : wanted.loss_network,
+                               wanted.loss_layer))
+        .to(device);
+  } else if (!wanted.loss_network.empty() || !wanted.loss_layer.empty() || wanted.pixel_weight) {
+    fail("--loss-network, --loss-layer and --pixel-weight go with --loss vgg");
+  }
+  if (is_adversarial(model)) {
+    losses.adversarial_weight = wanted.adversarial_weight.value_or(1e-3F);
+    losses.discriminator.emplace(discriminator()).to(device);
+  } else if (wanted.adversarial_weight || wanted.discriminator_rate) {
+    fail("--adversarial-weight and --discriminator-lr go with --model srgan");
+  }
+  return losses;
+}
+
+/// Returns how many files were left out.
+int64_t prepare(Dataset& data, const TrainOptions& options, int64_t crop) {
+  constexpr int64_t kLeastJudgedSide = 16;
+  if (options.limit) data.limit(*options.limit, options.recipe.seed);
+  const int64_t skipped = prepare_photos(data.train, crop) +
+                          prepare_photos(data.valid, kLeastJudgedSide) +
+                          prepare_photos(data.test, kLeastJudgedSide);
+  if (data.train.empty())
+    fail("{} has no readable photos of at least {} pixels a side to train on", options.data, crop);
+  // A few are enough to watch, and each report has to enlarge them all.
+  const double fraction = options.valid_fraction.value_or(
+      std::min(0.05, 20.0 / static_cast<double>(data.train.size())));
+  if (data.valid.empty() && fraction > 0) data.hold_out_validation(fraction, options.recipe.seed);
+  return skipped;
+}
+
+std::string describe(UpscalerLosses& losses) {
+  std::string text = losses.l1_weight > 0 ? "L1" : fmt::format("{} MSE", losses.mse_weight);
+  if (losses.vgg) text += " + " + losses.vgg->name();
+  if (losses.discriminator) text += fmt::format(" + {} adversarial", losses.adversarial_weight);
+  return text;
+}
+
+Settings settings_of(const TrainOptions& options, const Upscaler& model, UpscalerLosses& losses,
+                     const UpscalerPlan& plan, const Dataset& data) {
+  const auto text = [](auto value) { return fmt::format("{}", value); };
+  Settings settings = plan.recipe.settings(plan.steps);
+  settings.insert({{"--model", text(model.architecture->name)},
+                   {"--preset", follows_paper(options) ? "paper" : "not set"},
+                   {"--scale", text(model.scale)},
+                   {"--crop", text(plan.crops.side)},
+                   {"--jpeg-share", text(plan.crops.jpeg_share)},
+                   {"--measuring-steps", text(plan.measuring_steps)},
+                   {"--report-every", text(plan.report_every)},
+                   {"--save-fp16", text(options.upscaler.save_fp16)},
+                   {"the loss", describe(losses)},
+                   {"the training images", describe_exactly(data.train)},
+                   {"the validation images", describe_exactly(data.valid)}});
+  if (!starts_fresh(options))
+    settings["the starting tensors"] = describe_exactly(model.network.state_dict());
+  if (losses.vgg)
+    settings["the loss network's tensors"] = describe_exactly(losses.vgg->network().state_dict());
+  if (losses.discriminator) settings["--discriminator-lr"] = text(plan.discriminator_rate);
+  return settings;
+}
+
+void report_progress(const Session& session, bool is_gan, const UpscalerReport& now) {
+  Json object{{"steps", now.steps}, {"loss", now.loss}};
+  std::string text = fmt::format("Step {}: loss {:.4g}", now.steps, now.loss);
+  if (is_gan) {
+    object["discriminator_loss"] = now.discriminator_loss;
+    text += fmt::format(", discriminator's {:.3g}", now.discriminator_loss);
+  }
+  if (now.psnr) {
+    object["valid_psnr"] = *now.psnr;
+    text += fmt::format("; held-out PSNR {:.2f} dB", *now.psnr);
+  }
+  report(session, object, text);
+}
+
+/// Judges the model as it was saved.
+void report_saved_model(const Session& session, const Path& folder, const Dataset& data,
+                        Json object) {
+  object["model"] = folder / kModelFileName;
+  std::string text = fmt::format("Saved {}, and sample pictures in {}",
+                                 (folder / kModelFileName).string(), (folder / "samples").string());
+  if (const Samples& judged = data.test.empty() ? data.valid : data.test; !judged.empty()) {
+    Upscaler saved = load_upscaler(folder);
+    saved.network.to(session.device);
+    const double decibels = mean_psnr(saved, judged, /*side=*/2048);
+    object.update({{"split", data.test.empty() ? "valid" : "test"},
+                   {"images", judged.size()},
+                   {"psnr", decibels}});
+    text += fmt::format("\n{} PSNR {:.2f} dB on {} images", data.test.empty() ? "Held-out" : "Test",
+                        decibels, judged.size());
+  }
+  report(session, object, text);
+  say(session, fmt::format("Try it:\n  {} upscale {} --model {} --out big.png", program_name(),
+                           shell_word(data.train.front().file), shell_word(folder)));
+}
+
+}  // namespace
+
+int train_super_resolution(const Session& session, const TrainOptions& options) {
+  check_options(options);
+  seed_modules(options.recipe.seed);
+  Upscaler model = starting_model(options);
+  model.network.to(session.device);
+  UpscalerPlan plan = plan_for(options, model);
+  Dataset data = open_photos(options.data);
+  UpscalerLosses losses = losses_for(options, model, session.device);
+  const int64_t skipped = prepare(data, options, plan.crops.side);
+  if (options.recipe.epochs)
+    plan.steps =
+        *options.recipe.epochs * kernels::ceil_div(std::ssize(data.train), plan.recipe.batch());
+
+  RunFolder folder(folder_for(options, *model.architecture),
+                   {settings_of(options, model, losses, plan, data), session.arithmetic,
+                    options.resume, options.checkpoint_every});
+  say(session,
+      fmt::format("Photos: {} training, {} held out and {} test; crops of {}, enlarged by {}",
+                  data.train.size(), data.valid.size(), data.test.size(), plan.crops.side,
+                  model.scale));
+  say(session,
+      fmt::format("Training {} on {} with the loss {}: steps {}, batch {}, {} at {:g}, {} "
+                  "schedule, seed {}, threads {}",
+                  model.architecture->name, to_string(session.device), describe(losses), plan.steps,
+                  plan.recipe.batch(), plan.recipe.optimizer_name(), plan.recipe.peak_rate(),
+                  plan.recipe.schedule_name(), plan.recipe.seed, thread_count()));
+  const UpscalerReport last =
+      train_upscaler(model, losses, data, plan, folder,
+                     std::bind_front(report_progress, session, is_adversarial(model)));
+  report_saved_model(session, folder.path(), data,
+                     {{"steps", last.steps}, {"loss", last.loss}, {"skipped", skipped}});
+  return 0;
+}
+
+}  // namespace fovea::cli

@@ -1,0 +1,41 @@
+#include "experiments/upscaler_losses.h"
+
+#include "kernels/copy/copy.h"
+#include "nn/losses.h"
+#include "tensor/error.h"
+
+namespace fovea {
+namespace {
+
+Variable loss_of_verdict(const Variable& logits, bool should_be_real) {
+  const Tensor target = logits.value().empty_like();
+  kernels::fill(target, should_be_real ? 1 : 0);
+  return bce_with_logits(logits, target);
+}
+
+Variable without_learning(Module& network, const Variable& images) {
+  for (Variable& parameter : network.parameters()) parameter.set_requires_grad(false);
+  Variable logits = network(images);
+  for (Variable& parameter : network.parameters()) parameter.set_requires_grad(true);
+  return logits;
+}
+
+}  // namespace
+
+Variable UpscalerLosses::of_generator(const Variable& made, const Tensor& real) {
+  Variable loss = mse_weight * mse_loss(made, real);
+  if (l1_weight > 0) loss = loss + l1_weight * l1_loss(made, real);
+  if (vgg) loss = loss + (*vgg)(made, real);
+  if (discriminator)
+    loss = loss + adversarial_weight * loss_of_verdict(without_learning(*discriminator, made),
+                                                       /*should_be_real=*/true);
+  return loss;
+}
+
+Variable UpscalerLosses::of_discriminator(const Tensor& made, const Tensor& real) {
+  if (!discriminator) fail("there is no discriminator");
+  const Variable on_real = loss_of_verdict((*discriminator)(real), /*should_be_real=*/true);
+  return on_real + loss_of_verdict((*discriminator)(made), /*should_be_real=*/false);
+}
+
+}  // namespace fovea

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include "models/vgg_loss.h"
+
+namespace fovea {
+
+/// The generator's loss is the sum of these terms, each with its weight. Images are from -1 to 1.
+struct UpscalerLosses {
+  /// With a discriminator, its verdict counts, but its own weights get no gradient.
+  Variable of_generator(const Variable& made, const Tensor& real);
+
+  /// It should call the real images real, and the made ones not.
+  Variable of_discriminator(const Tensor& made, const Tensor& real);
+
+  float mse_weight = 1;
+  float l1_weight = 0;
+  std::optional<VggLoss> vgg = {};
+  std::optional<Sequential> discriminator = {};
+  float adversarial_weight = 0;
+};
+
+}  // namespace fovea

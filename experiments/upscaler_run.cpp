@@ -1,0 +1,196 @@
+#include "experiments/upscaler_run.h"
+
+#include "data/bicubic.h"
+#include "data/drawing.h"
+#include "data/quality.h"
+#include "experiments/step_queue.h"
+#include "models/model_file.h"
+#include "nn/layers.h"
+
+namespace fovea {
+namespace {
+
+constexpr int64_t kJudgedSide = 320;
+
+/// With sides that the scale divides.
+Image middle_of(const Image& photo, int64_t side, int64_t scale) {
+  const int64_t height = std::min(side, photo.height) / scale * scale;
+  const int64_t width = std::min(side, photo.width) / scale * scale;
+  return crop(photo, {(photo.height - height) / 2, (photo.width - width) / 2, height, width});
+}
+
+void save_sample(Upscaler& model, const Sample& photo, const Path& file) {
+  const Image original = middle_of(photo.load(), kJudgedSide, model.scale);
+  const Image small = shrink(original, model.scale);
+  create_directories(file.parent_path());
+  save_image(file, side_by_side({{"bicubic", enlarge(small, model.scale)},
+                                 {std::string(model.architecture->name), model.upscale(small)},
+                                 {"original", original}}));
+}
+
+class Trainer {
+ public:
+  Trainer(Upscaler& model, UpscalerLosses& losses, const Dataset& data, const UpscalerPlan& plan,
+          RunFolder& folder)
+      : model_(model),
+        losses_(losses),
+        data_(data),
+        plan_(plan),
+        folder_(folder),
+        optimizer_(plan.recipe.make_optimizer(model.network.parameters())),
+        schedule_(plan.recipe.make_schedule(plan.steps)) {
+    if (losses.discriminator)
+      rival_.emplace(*losses.discriminator, adam(losses.discriminator->parameters()));
+    if (const std::optional<Checkpoint> checkpoint = folder.take_checkpoint()) {
+      restore(*checkpoint);
+    } else {
+      save();
+    }
+  }
+
+  UpscalerReport run(const std::function<void(const UpscalerReport&)>& on_report) {
+    CropLoader loader(data_.train, plan_.crops, steps_);
+    Progress progress(plan_.steps - steps_);
+    while (steps_ < plan_.steps) {
+      const int64_t next_report =
+          std::min(plan_.steps, kernels::round_up(steps_ + 1, plan_.report_every));
+      if (steps_ >= plan_.measuring_steps) keep_all_statistics(model_.network);
+      train_until(steps_ < plan_.measuring_steps ? std::min(next_report, plan_.measuring_steps)
+                                                 : next_report,
+                  loader, progress);
+      progress.clear();
+      if (steps_ == next_report) on_report(record());
+      if (folder_.checkpoint_is_due(steps_) || steps_ == plan_.steps) save();
+    }
+    return last_;
+  }
+
+ private:
+  struct Rival {
+    Rival(Module& network, Optimizer optimizer)
+        : network(network), optimizer(std::move(optimizer)) {}
+
+    Module& network;
+    Optimizer optimizer;
+  };
+
+  Tensors step(const Tensors& batch) {
+    const Tensor& real = batch[1];
+    const Variable made = model_.network(batch[0]);
+    Variable rival_loss;
+    if (rival_) {
+      rival_loss = losses_.of_discriminator(made.value(), real);
+      rival_->optimizer.backward(rival_loss);
+      rival_->optimizer.step();
+    }
+    const Variable loss = losses_.of_generator(made, real);
+    optimizer_.backward(loss);
+    optimizer_.step();
+    return rival_ ? Tensors{loss.value(), rival_loss.value()} : Tensors{loss.value()};
+  }
+
+  void train_until(int64_t end, CropLoader& loader, Progress& progress) {
+    StepQueue queue(
+        model_.network.device(), std::bind_front(&Trainer::step, this), [&](const Tensors& losses) {
+          steps_ += 1;
+          for (size_t i = 0; i < losses.size(); ++i) {
+            if (!std::isfinite(losses[i].item()))
+              fail("the loss became {} at step {}: try a lower learning rate", losses[i].item(),
+                   steps_);
+            loss_sums_[i] += losses[i].item();
+          }
+          progress.advance(plan_.crops.batch_size, fmt::format("step {}/{}", steps_, plan_.steps));
+        });
+    Recipe rival_recipe = plan_.recipe;
+    rival_recipe.learning_rate = plan_.discriminator_rate;
+    const Schedule rival_schedule = rival_recipe.make_schedule(plan_.steps);
+    for (int64_t step = steps_; step < end; ++step) {
+      optimizer_.set_learning_rate(schedule_(step));
+      if (rival_) rival_->optimizer.set_learning_rate(rival_schedule(step));
+      queue.push(loader.next());
+      if (step + 1 == end || !folder_.checkpoint_is_due(step + 1)) continue;
+      queue.finish();
+      save();
+    }
+    queue.finish();
+  }
+
+  const UpscalerReport& record() {
+    check_weights_are_finite(model_.network, steps_);
+    const auto count = static_cast<double>(steps_ - last_.steps);
+    last_ = {steps_, loss_sums_[0] / count, loss_sums_[1] / count};
+    loss_sums_ = {0, 0};
+    if (!data_.valid.empty()) last_.psnr = mean_psnr(model_, data_.valid, kJudgedSide);
+    save_sample(model_, (data_.valid.empty() ? data_.train : data_.valid).front(),
+                folder_.path() / "samples" / fmt::format("step-{:07}.png", steps_));
+    save_upscaler(folder_.path() / kModelFileName, model_, plan_.stored);
+    folder_.add_metrics(
+        "steps,learning_rate,loss,discriminator_loss,valid_psnr",
+        fmt::format("{},{:.6g},{:.9g},{},{}", steps_, schedule_(steps_ - 1), last_.loss,
+                    rival_ ? fmt::format("{:.9g}", last_.discriminator_loss) : "",
+                    last_.psnr ? fmt::format("{:.9g}", *last_.psnr) : ""));
+    return last_;
+  }
+
+  void save() {
+    Checkpoint checkpoint;
+    checkpoint.steps = steps_;
+    checkpoint.keep("network", model_.network);
+    checkpoint.keep("optimizer", optimizer_);
+    if (rival_) {
+      checkpoint.keep("discriminator", rival_->network);
+      checkpoint.keep("discriminator_optimizer", rival_->optimizer);
+    }
+    const Tensor last = Tensor::from<double>(
+        {static_cast<double>(last_.steps), last_.loss, last_.discriminator_loss}, {3});
+    checkpoint.keep("losses",
+                    NamedTensors{{"sums", Tensor::from(loss_sums_, {2})}, {"last_report", last}});
+    folder_.save(checkpoint);
+  }
+
+  void restore(const Checkpoint& checkpoint) {
+    steps_ = checkpoint.steps;
+    checkpoint.restore("network", model_.network);
+    checkpoint.restore("optimizer", optimizer_);
+    if (rival_) {
+      checkpoint.restore("discriminator", rival_->network);
+      checkpoint.restore("discriminator_optimizer", rival_->optimizer);
+    }
+    loss_sums_ = checkpoint.tensors("losses")["sums"].reshape({2}).to_vector<double>();
+    const std::vector<double> last =
+        checkpoint.tensors("losses")["last_report"].reshape({3}).to_vector<double>();
+    last_ = {static_cast<int64_t>(last[0]), last[1], last[2]};
+  }
+
+  Upscaler& model_;
+  UpscalerLosses& losses_;
+  const Dataset& data_;
+  const UpscalerPlan& plan_;
+  RunFolder& folder_;
+  Optimizer optimizer_;
+  std::optional<Rival> rival_;
+  Schedule schedule_;
+  int64_t steps_ = 0;
+  std::vector<double> loss_sums_{
+      0, 0};  ///< The generator's and the discriminator's, since the last report.
+  UpscalerReport last_;
+};
+
+}  // namespace
+
+double mean_psnr(Upscaler& model, const Samples& photos, int64_t side) {
+  double sum = 0;
+  for (const Sample& photo : photos) {
+    const Image original = middle_of(photo.load(), side, model.scale);
+    sum += psnr(model.upscale(shrink(original, model.scale)), original, {.border = model.scale});
+  }
+  return sum / static_cast<double>(photos.size());
+}
+
+UpscalerReport train_upscaler(Upscaler& model, UpscalerLosses& losses, const Dataset& data,
+                              const UpscalerPlan& plan, RunFolder& folder,
+                              const std::function<void(const UpscalerReport&)>& on_report) {
+  return Trainer(model, losses, data, plan, folder).run(on_report);
+}
+
+}  // namespace fovea

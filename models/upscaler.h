@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include "data/image.h"
+#include "models/architectures.h"
+
+namespace fovea {
+
+struct Tiles {
+  int64_t side = 384;  ///< In pixels of the input. It sets the memory that the network takes.
+  std::function<void(int64_t output_pixels)> on_progress = nullptr;
+};
+
+/// SRResNet or SRGAN's generator, with all that it takes to enlarge a picture.
+struct Upscaler {
+  /// Tiles overlap by all that an output pixel sees, so the result is that of the whole picture at
+  /// once. Grey stays grey, and alpha is enlarged by bicubic.
+  Image upscale(const Image& image, const Tiles& tiles = {});
+
+  const Architecture* architecture;
+  int64_t scale;
+  Sequential network;
+};
+
+}  // namespace fovea
