@@ -35,6 +35,9 @@ ONLY_AVX2 = {
 }
 
 
+QUICK = ("train-cnn18", "train-dog-cnn", "infer-resnet50")  # These get five times the steps.
+
+
 class Side(NamedTuple):
     name: str  # Of several with one name, the fastest counts.
     command: list[str]
@@ -42,7 +45,8 @@ class Side(NamedTuple):
 
 
 def sides_for(workloads: list[str], options: argparse.Namespace) -> list[Side]:
-    timing = [*workloads, "--threads", str(options.threads), "--steps", str(options.steps)]
+    steps = options.steps * (5 if workloads[0] in QUICK else 1)
+    timing = [*workloads, "--threads", str(options.threads), "--steps", str(steps)]
     shared = [*timing, "--device", options.device, "--precision", options.precision]
     target = ["--vector-target", "AVX2"] if options.avx2 else []
     sides = [Side("Fovea", [options.fovea, "bench", *shared, *target, *options.more, "--json"], {})]
@@ -90,11 +94,20 @@ def best_times(options: argparse.Namespace) -> tuple[dict[str, dict[str, float]]
         [options.workloads] if options.device == "cuda" else [[one] for one in options.workloads]
     )
     for workloads in groups:
-        for side in options.rounds * sides_for(workloads, options):
-            times = run(side)[0]
-            is_complete &= len(times) == len(workloads)
-            for workload, ms in times.items():
-                best[side.name][workload] = min(ms, best[side.name].get(workload, ms))
+        sides = sides_for(workloads, options)
+        for _ in range(options.rounds):
+            results = [(side, run(side)[0]) for side in sides]
+            for side, times in results:
+                is_complete &= len(times) == len(workloads)
+                for workload, ms in times.items():
+                    best[side.name][workload] = min(ms, best[side.name].get(workload, ms))
+            # A memory format that is far behind gets no more rounds.
+            sides = [
+                side
+                for side, times in results
+                if not any(ms > 1.25 * best[side.name][name] for name, ms in times.items())
+                or side.command[-1] != "--channels-first"
+            ]
     return best, is_complete
 
 
@@ -145,7 +158,7 @@ def main() -> None:
     parser.add_argument("--precision", default="fp32", choices=["fp32", "tf32", "bf16", "fp16"])
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--steps", type=int, default=5)
+    parser.add_argument("--steps", type=int, default=3)
     parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
     parser.add_argument(
         "--memory", action="store_true", help="compare peak resident memory instead"

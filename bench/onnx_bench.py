@@ -6,8 +6,9 @@ import json
 import statistics
 from functools import partial
 
+import torch  # isort: skip  # First, as conda's build needs its own C++ library.
+
 import onnxruntime
-import torch
 from torch_bench import WARM_UP_STEPS, build_model, time_step
 from workloads import WORKLOADS
 

@@ -10,7 +10,7 @@ import torch
 import torch_models
 from workloads import WORKLOADS
 
-WARM_UP_STEPS = 3
+WARM_UP_STEPS = 2
 NARROW = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 

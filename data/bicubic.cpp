@@ -7,11 +7,6 @@
 namespace fovea {
 namespace {
 
-int64_t mirrored(int64_t position, int64_t size) {
-  const int64_t folded = (position % (2 * size) + 2 * size) % (2 * size);
-  return folded < size ? folded : 2 * size - 1 - folded;
-}
-
 /// A row at a time, so that it needs no memory beyond the result's.
 Image resample(const Image& image, Size2 used, Size2 size) {
   const auto rows = bicubic_taps(used.height, size.height);
@@ -26,6 +21,8 @@ Image resample(const Image& image, Size2 used, Size2 size) {
         const uint8_t* from = image.at(source, 0);
         for (float& value : line) value += weight * static_cast<float>(*from++);
       }
+      for (float& value : line)
+        value = to_byte(value / 255);  // MATLAB keeps bytes between the passes.
       for (int64_t i = 0; i < size.width * channels; ++i) {
         float sum = 0;
         for (const auto& [source, weight] : columns[i / channels])
@@ -49,7 +46,7 @@ std::vector<std::vector<BicubicTap>> bicubic_taps(int64_t source, int64_t resize
          static_cast<double>(in) < centre + 2 * widening; ++in) {
       const double weight =
           filter_weight(Filter::Bicubic, (static_cast<double>(in) - centre) / widening) / widening;
-      all[out].push_back({mirrored(in, source), static_cast<float>(weight)});
+      all[out].push_back({std::clamp<int64_t>(in, 0, source - 1), static_cast<float>(weight)});
     }
   }
   return all;

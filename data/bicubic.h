@@ -1,5 +1,6 @@
-// MATLAB's bicubic, by which super-resolution is defined and judged. It differs from resize.h in
-// that it mirrors the edges, and rounds only once.
+// MATLAB's bicubic, by which super-resolution is defined and judged. Unlike resize.h, it resizes
+// the height first and repeats the edge pixels. Today's MATLAB mirrors them, but the standard test
+// sets were made by one that repeated them.
 #pragma once
 
 #include "data/image.h"

@@ -20,11 +20,11 @@ std::vector<double> losses_of(bool is_upscaler, Device device) {
   Optimizer optimizer =
       is_upscaler ? adam(network.parameters()) : sgd(network.parameters(), {0.002});
   Random random({1});
+  // With fewer images, a single value that rounds across a kink would move the loss by percents.
   const Tensor images =
-      random.normal_tensor({4, is_upscaler ? 3 : 8, is_upscaler ? 3 : 8, 3}).to(device);
-  const Tensor target =
-      (is_upscaler ? Tensor::full({4, 12, 12, 3}, 0.5) : Tensor::from<int32_t>({0, 1, 2, 1}, {4}))
-          .to(device);
+      random.normal_tensor(is_upscaler ? Shape{4, 3, 3, 3} : Shape{12, 8, 8, 3}).to(device);
+  const Tensor labels = random.uniform_tensor({12}, 0, 3).to(DType::I32);
+  const Tensor target = (is_upscaler ? Tensor::full({4, 12, 12, 3}, 0.5) : labels).to(device);
   std::vector<double> losses;
   for (int step = 0; step < 4; ++step) {
     const Variable loss =

@@ -65,7 +65,7 @@ TEST_CASE("PSNR is taken on Y, and SSIM with a Gaussian window") {
   CHECK_FAILS(psnr(grey, plane), "their sizes differ");
 }
 
-TEST_CASE("bicubic widens when it shrinks, and mirrors its edges") {
+TEST_CASE("bicubic widens when it shrinks, and repeats its edges") {
   const auto shrunk = [](int64_t out, int64_t source) {
     const auto taps = bicubic_taps(64, 16);
     float sum = 0;
@@ -74,7 +74,7 @@ TEST_CASE("bicubic widens when it shrinks, and mirrors its edges") {
   };
   CHECK(Floats{shrunk(6, 32), shrunk(7, 32), shrunk(8, 32), shrunk(9, 32)} ==
         Floats{-45, 399, 745, -75});
-  CHECK(shrunk(0, 0) == 745 + 399);
+  CHECK(shrunk(0, 0) == 745 + 399 + 93 - 49 - 75 - 45 - 7);
   CHECK(shrink(filled(11, 9, {7, 200}), 4) == filled(2, 2, {7, 200}));
   CHECK(enlarge(filled(1, 1, {7}), 4) == filled(4, 4, {7}));
 }

@@ -157,7 +157,7 @@ void add_upscaler_options(CLI::App& app, UpscalerOptions& options) {
                  "Of the inputs, how many are compressed [0.15]")
       ->check(within(0, 1));
   app.add_option("--measuring-steps", options.measuring_steps,
-                 "Steps before batchnorm keeps its statistics [0]")
+                 "Steps before batchnorm keeps its statistics [two thirds from scratch, else 0]")
       ->check(within(0, 1e18));
   app.add_option("--report-every", options.report_every,
                  "Steps between saving the model, its PSNR and a sample [250]")

@@ -52,6 +52,14 @@ Upscaler starting_model(const TrainOptions& options) {
   return model;
 }
 
+/// Batchnorm speeds up the start, but a batch's own statistics add noise to its colours, which the
+/// end of training should be free of.
+int64_t measuring_steps(const TrainOptions& options, int64_t steps) {
+  if (options.upscaler.measuring_steps) return *options.upscaler.measuring_steps;
+  if (follows_paper(options)) return steps;
+  return starts_fresh(options) ? steps * 2 / 3 : 0;
+}
+
 UpscalerPlan plan_for(const TrainOptions& options, const Upscaler& model) {
   const UpscalerOptions& wanted = options.upscaler;
   const bool is_paper = follows_paper(options);
@@ -62,8 +70,7 @@ UpscalerPlan plan_for(const TrainOptions& options, const Upscaler& model) {
     double rate;
     const char* schedule;
   };
-  constexpr Defaults kAnHour[] = {{10'000, "muon", 1e-3, "linear"},
-                                  {2'500, "adam", 1e-4, "linear"}};
+  constexpr Defaults kAnHour[] = {{8'000, "muon", 2e-3, "linear"}, {2'500, "adam", 1e-4, "linear"}};
   constexpr Defaults kPaper[] = {{1'000'000, "adam", 1e-4, "constant"},
                                  {200'000, "adam", 1e-4, "halves"}};
   const Defaults& usual = (is_paper ? kPaper : kAnHour)[is_gan ? 1 : 0];
@@ -84,7 +91,7 @@ UpscalerPlan plan_for(const TrainOptions& options, const Upscaler& model) {
           recipe,
           crops,
           wanted.discriminator_rate.value_or(1e-4),
-          wanted.measuring_steps.value_or(is_paper ? INT64_MAX : 0),
+          /*measuring_steps=*/0,
           wanted.report_every.value_or(250),
           wanted.save_fp16 ? Stored::InFp16 : Stored::Exactly};
 }
@@ -208,6 +215,7 @@ int train_super_resolution(const Session& session, const TrainOptions& options) 
   if (options.recipe.epochs)
     plan.steps =
         *options.recipe.epochs * kernels::ceil_div(std::ssize(data.train), plan.recipe.batch());
+  plan.measuring_steps = measuring_steps(options, plan.steps);
 
   RunFolder folder(folder_for(options, *model.architecture),
                    {settings_of(options, model, losses, plan, data), session.arithmetic,

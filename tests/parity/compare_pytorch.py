@@ -28,8 +28,8 @@ CLASSES = 5
 
 # Architecture, head, then batch and side for the comparison, and for the recording.
 CASES = [
-    ("cnn9", "linear", (32, 32), (2, 16)),
-    ("cnn18", "linear", (32, 32), (2, 16)),
+    ("cnn9", "linear", (32, 32), (8, 32)),
+    ("cnn18", "linear", (32, 32), (8, 32)),
     ("dog-cnn", "linear", (4, 224), (2, 16)),
     ("resnet18", "linear", (4, 224), (2, 64)),
     ("resnet34", "transfer", (4, 224), (2, 64)),
