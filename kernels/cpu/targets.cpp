@@ -1,13 +1,30 @@
 #include "kernels/cpu/targets.h"
 
 #include <fmt/ranges.h>
-#include <hwy/targets.h>
 
 #include "tensor/error.h"
 
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/targets.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/simd-inl.h"
+
+namespace fovea::kernels::HWY_NAMESPACE {
+namespace {
+
+const char* target_name() { return hwy::TargetName(HWY_TARGET); }
+
+}  // namespace
+}  // namespace fovea::kernels::HWY_NAMESPACE
+
+#if HWY_ONCE
 namespace fovea::kernels {
 namespace {
 
+HWY_EXPORT(target_name);
+
+/// Asked only once, because asking makes Highway go back to the best, even if that is disabled.
 const std::vector<int64_t>& runnable_targets() {
   static const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
   return targets;
@@ -21,9 +38,8 @@ std::vector<std::string> vector_targets() {
   return names;
 }
 
-std::string current_vector_target() {
-  return hwy::TargetName(hwy::SupportedAndGeneratedTargets().front());
-}
+// It is dispatched like a kernel, so it tells what the kernels really run.
+std::string current_vector_target() { return HWY_DYNAMIC_DISPATCH(target_name)(); }
 
 void use_vector_target(std::string_view name) {
   for (const int64_t target : runnable_targets()) {
@@ -35,3 +51,4 @@ void use_vector_target(std::string_view name) {
 }
 
 }  // namespace fovea::kernels
+#endif
