@@ -63,6 +63,17 @@ struct Fetchers {
 /// that would work out their addresses, which compete with the multiplications.
 enum class Adjacent : uint8_t { Neither, Steps, Rows };
 
+/// sum + a * b, in sum's own register. Left to choose, g++ puts results in the factors' registers,
+/// and in an unrolled loop then runs out of them.
+HWY_INLINE hn::Vec<Floats> add_product(hn::Vec<Floats> sum, hn::Vec<Floats> a, hn::Vec<Floats> b) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  return sum;
+#else
+  return hn::MulAdd(a, b, sum);
+#endif
+}
+
 // The unroll pragmas turn the small arrays into named values, which can then live in registers.
 template <int kRows, int kVectors>
 struct Tile {
@@ -83,7 +94,7 @@ struct Tile {
 #pragma GCC unroll 4
     for (int n = 0; n < kVectors; ++n) b[n] = hn::LoadU(Floats(), right + n * kLanes);
     update([&](Vector sum, int m, int64_t column) HWY_ATTR {
-      return hn::MulAdd(hn::Set(Floats(), left[m][at]), b[column / kLanes], sum);
+      return add_product(sum, hn::Set(Floats(), left[m][at]), b[column / kLanes]);
     });
   }
 
@@ -105,7 +116,12 @@ struct Tile {
       for (const float* end = right + left.run_length * kWidth; right != end;) {
         ahead.first.advance();
         ahead.second.advance();
-        // Unrolled, this loop makes g++ run out of registers.
+        if (kAdjacent != Adjacent::Neither && end - right >= kRoundSteps * kWidth) {
+#pragma GCC unroll 8
+          for (int i = 0; i < kRoundSteps; ++i, at += step, right += kWidth)
+            add_step(rows, at, right);
+          continue;
+        }
         const float* round_end = right + std::min(kRoundSteps * kWidth, end - right);
 #pragma GCC unroll 1
         for (; right != round_end; at += step, right += kWidth) add_step(rows, at, right);

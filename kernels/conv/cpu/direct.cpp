@@ -52,6 +52,9 @@ std::span<const int64_t> outputs_of(const Correlation& p, int64_t first_row, int
   return offsets;
 }
 
+/// More tasks even out the threads, but each has to copy its band if that is padded.
+int64_t tasks_per_thread(const Correlation& p) { return p.rows.padding > 0 ? 2 : 8; }
+
 /// A task multiplies one band of rows by some of the panels of weights.
 class Direct {
  public:
@@ -64,7 +67,7 @@ class Direct {
         bands_(std::min(rows_, std::max(rows_ / Band::preferred_rows(problem),
                                         ceil_div(tensors.wanted_tasks(), panels_)))),
         // When bands are too few to keep the threads evenly busy, several tasks share each one.
-        sharers_(std::min(panels_, ceil_div(int64_t{8} * thread_count(), bands_))) {}
+        sharers_(std::min(panels_, ceil_div(tasks_per_thread(problem) * thread_count(), bands_))) {}
 
   void run() {
     if (tensors_.statistics != nullptr) sums_.emplace(bands_, p_.out_channels);

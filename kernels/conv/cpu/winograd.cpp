@@ -220,9 +220,9 @@ class Winograd {
   /// them.
   int64_t tiles_in_a_block() const {
     const int64_t most = p_.in_channels * p_.out_channels <= kChunk * kGroup ? 18 : 36;
-    const int64_t blocks =
-        std::max(ceil_div(tiling_.count(), most), ceil_div(tensors_.wanted_tasks(), groups_));
-    return round_up(ceil_div(tiling_.count(), blocks), kTileRows);
+    const int64_t count = tiling_.count();
+    const int64_t even = round_up(ceil_div(count, ceil_div(count, most)), kTileRows);
+    return std::clamp<int64_t>(count / ceil_div(tensors_.wanted_tasks(), groups_), 1, even);
   }
 
   void run_task(int64_t index, int64_t first_group, int64_t end_group) {
