@@ -4,6 +4,7 @@ project(fovea VERSION 0.1.0 LANGUAGES CXX)
 set(FOVEA_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for where nvcc is found")
 set(FOVEA_KERNEL_DIRS "" CACHE STRING "Folders of further kernel variants")
 option(FOVEA_DOWNLOADS "Download weights and data, if libcurl, libarchive and libcrypto are found" ON)
+option(FOVEA_MORE_FORMATS "Read HEIC, AVIF and TIFF, if libheif and libtiff are found" ON)
 option(FOVEA_BUILD_TESTS "Build the tests, benchmarks and examples" ON)
 option(FOVEA_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 

@@ -6,7 +6,11 @@ build_packages=(
   g++ cmake ninja-build pkgconf
   libboost-context-dev libcli11-dev libexif-dev libfmt-dev libhwy-dev libpng-dev libstb-dev
   nlohmann-json3-dev zlib1g-dev doctest-dev libbenchmark-dev libcsv-dev libpugixml-dev
+  libjpeg-dev libutf8proc-dev libwebp-dev
 )
+
+# shellcheck disable=SC2034
+format_packages=(libheif-dev libtiff-dev)
 
 # Any of libcurl's three TLS flavours will do, and installing one would remove another.
 # shellcheck disable=SC2034

@@ -12,6 +12,7 @@ function(fovea_configure target)
   if(FOVEA_SANITIZE)
     target_compile_options(${target} PRIVATE
       "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all>")
+    target_compile_definitions(${target} PRIVATE FOVEA_SANITIZE)
     target_link_options(${target} PUBLIC -fsanitize=address,undefined)
   endif()
 endfunction()

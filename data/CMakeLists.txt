@@ -1,7 +1,18 @@
 fovea_folder_library(fovea_data)
 target_link_libraries(fovea_data
   PUBLIC fovea_kernels
-  PRIVATE Boost::headers Csv::csv PkgConfig::exif PkgConfig::stb PNG::PNG Threads::Threads ZLIB::ZLIB)
+  PRIVATE Boost::headers Csv::csv JPEG::JPEG PkgConfig::exif PkgConfig::stb PkgConfig::utf8proc PkgConfig::webp
+    PNG::PNG Threads::Threads ZLIB::ZLIB)
+
+target_sources(fovea_data PRIVATE codecs/jpeg.cpp codecs/png.cpp codecs/shared.cpp codecs/stb.cpp codecs/webp.cpp)
+foreach(codec heif tiff)
+  if(TARGET PkgConfig::${codec})
+    target_sources(fovea_data PRIVATE codecs/${codec}.cpp)
+    target_link_libraries(fovea_data PRIVATE PkgConfig::${codec})
+  else()
+    target_sources(fovea_data PRIVATE codecs/${codec}_absent.cpp)
+  endif()
+endforeach()
 
 if(FOVEA_HAS_DOWNLOADS)
   target_sources(fovea_data PRIVATE network/download.cpp network/http.cpp network/unpack.cpp)

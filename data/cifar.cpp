@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "data/formats.h"
+#include "data/text.h"
 #include "tensor/error.h"
 
 namespace fovea {
@@ -38,7 +39,8 @@ std::vector<std::string> class_names(const Path& list) {
     return {"airplane", "automobile", "bird",  "cat",  "deer",
             "dog",      "frog",       "horse", "ship", "truck"};
   }
-  std::istringstream text(read_file(list));
+  std::istringstream text(read_file(list, /*most_megabytes=*/1));
+  if (!is_utf8(text.str())) fail("cannot read {}: it is not UTF-8", list.string());
   return {std::istream_iterator<std::string>(text), {}};
 }
 

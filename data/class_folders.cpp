@@ -10,10 +10,23 @@
 namespace fovea {
 namespace {
 
-/// Whether a link points to a folder that it lies in, so that following it would never end.
-bool leads_back(const Path& link) {
-  const Path way_down = canonical(link.parent_path()).lexically_relative(canonical(link));
-  return *way_down.begin() != "..";
+/// `above` are the real places of the folders on the way here. A link to one of them, or to what
+/// holds one, would never end.
+void add_images(const Path& folder, std::vector<Path> above, std::vector<Path>& images) {
+  const Path place = canonical(folder);
+  const auto is_inside = [&](const Path& other) {
+    return *other.lexically_relative(place).begin() != "..";
+  };
+  if (std::ranges::any_of(above, is_inside)) return;
+  above.push_back(place);
+  for (const Path& entry : visible_entries(folder)) {
+    std::error_code ignored;  // A broken link is named when it is read.
+    if (is_directory(entry, ignored)) {
+      add_images(entry, above, images);
+    } else if (has_image_extension(entry)) {
+      images.push_back(entry);
+    }
+  }
 }
 
 std::vector<Path> subfolders(const Path& folder) {
@@ -71,11 +84,13 @@ Path without_wrapping(const Path& root) {
 std::map<std::string, std::vector<Path>> list_classes(const Path& folder) {
   std::map<std::string, std::vector<Path>> classes;
   for (const Path& subfolder : subfolders(folder)) {
-    std::vector<Path> images = list_images(subfolder);
+    const std::vector<Path> images = list_images(subfolder);
     if (images.empty()) {
       warn("{} has no files with an image's extension, and is not a class", subfolder.string());
+    } else if (!is_utf8(subfolder.filename())) {
+      fail("the name of {} is not UTF-8, so it cannot name a class: rename it", subfolder.string());
     } else {
-      classes[subfolder.filename()] = std::move(images);
+      std::ranges::copy(images, std::back_inserter(classes[composed(subfolder.filename())]));
     }
   }
   const auto loose = std::ranges::count_if(visible_entries(folder), has_image_extension);
@@ -149,14 +164,7 @@ std::vector<Path> visible_entries(const Path& folder) {
 
 std::vector<Path> list_images(const Path& folder) {
   std::vector<Path> images;
-  for (const Path& entry : visible_entries(folder)) {
-    if (is_directory(entry)) {
-      if (is_symlink(entry) && leads_back(entry)) continue;
-      std::ranges::move(list_images(entry), std::back_inserter(images));
-    } else if (has_image_extension(entry)) {
-      images.push_back(entry);
-    }
-  }
+  add_images(folder, {}, images);
   return images;
 }
 

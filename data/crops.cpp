@@ -1,5 +1,7 @@
 #include "data/crops.h"
 
+#include <atomic>
+
 #include "data/bicubic.h"
 #include "data/formats.h"
 #include "data/prepare.h"
@@ -11,6 +13,21 @@ namespace {
 
 void add_photos(Samples& photos, const Path& folder) {
   for (const Path& file : list_images(folder)) photos.push_back({0, file});
+}
+
+std::shared_ptr<const Image> decoded(const Sample& photo) {
+  return photo.image ? photo.image : std::make_shared<const Image>(photo.load());
+}
+
+/// One for each 400,000 pixels of a typical photo, so that decoding costs a batch about the same.
+uint64_t batches_in_a_turn(const Samples& photos) {
+  constexpr int64_t kLookedAt = 8;
+  int64_t pixels = 0;
+  for (int64_t i = 0; i < kLookedAt; ++i) {
+    const auto photo = decoded(photos[std::ssize(photos) * i / kLookedAt]);
+    pixels += photo->height * photo->width;
+  }
+  return std::clamp<int64_t>(pixels / kLookedAt / 400'000, 1, 64);
 }
 
 }  // namespace
@@ -30,22 +47,20 @@ Dataset open_photos(const Path& folder) {
   return data;
 }
 
-int64_t prepare_photos(Samples& photos, int64_t least_side) {
-  int64_t room = kImageCacheBytes;
-  Samples usable;
-  for (const Sample& photo : photos) {
-    try {
-      const auto image = std::make_shared<const Image>(photo.load());
+int64_t prepare_photos(Dataset& data, int64_t crop_side) {
+  constexpr int64_t kLeastJudgedSide = 16;
+  std::atomic room = image_cache_bytes();
+  int64_t skipped = 0;
+  for (Samples* split : {&data.train, &data.valid, &data.test}) {
+    const int64_t least_side = split == &data.train ? crop_side : kLeastJudgedSide;
+    skipped += drop_unreadable(*split, [&](Sample& photo) {
+      const auto image = decoded(photo);
       if (std::min(image->height, image->width) < least_side)
         fail("{} has a side under {} pixels", photo.file.string(), least_side);
-      room -= std::ssize(image->pixels);
-      usable.push_back({0, photo.file, room >= 0 ? image : nullptr});
-    } catch (const Error& error) {
-      warn("{}; skipping it", error.what());
-    }
+      if ((room -= std::ssize(image->pixels)) >= 0) photo.image = image;
+    });
   }
-  std::swap(photos, usable);
-  return std::ssize(usable) - std::ssize(photos);
+  return skipped;
 }
 
 Tensor to_batch(std::span<const Image> images, float black) {
@@ -60,40 +75,55 @@ Tensor to_batch(std::span<const Image> images, float black) {
 }
 
 CropLoader::CropLoader(const Samples& photos, const CropOptions& options, int64_t first_batch)
-    : photos_(photos), options_(options), started_(first_batch) {}
+    : photos_(photos),
+      options_(options),
+      started_(first_batch),
+      batches_in_a_turn_(batches_in_a_turn(photos)) {
+  constexpr int64_t kMostLargePhotos = 16;
+  slots_.resize(batches_in_a_turn_ == 1 ? options.batch_size
+                                        : std::min(options.batch_size, kMostLargePhotos));
+}
 
 std::vector<Tensor> CropLoader::next() {
-  while (std::ssize(pending_) <= std::clamp(thread_count() / 2, 1, 8)) {
-    pending_.push_back(std::async(std::launch::async, &CropLoader::build, this, started_++));
+  for (; std::ssize(pending_) <= std::clamp(thread_count() / 2, 1, 8); ++started_) {
+    fill_slots(started_);
+    pending_.push_back(std::async(std::launch::async, &CropLoader::build, this, started_, slots_));
   }
   std::vector<Tensor> batch = pending_.front().get();
   pending_.pop_front();
   return batch;
 }
 
-Image CropLoader::draw_crop(Random& random) const {
-  const Sample& sample = photos_[random.integer(0, std::ssize(photos_) - 1)];
-  const std::shared_ptr<const Image> photo =
-      sample.image ? sample.image : std::make_shared<const Image>(sample.load());
+void CropLoader::fill_slots(uint64_t number) {
+  for (uint64_t i = 0; i < slots_.size(); ++i) {
+    // Each slot changes at another time, which spreads the decoding.
+    const uint64_t turn = (number + batches_in_a_turn_ * i / slots_.size()) / batches_in_a_turn_;
+    if (slots_[i].photo.valid() && slots_[i].turn == turn) continue;
+    const int64_t index = Random({options_.seed, turn, i}).integer(0, std::ssize(photos_) - 1);
+    slots_[i] = {turn, std::async(std::launch::deferred, decoded, std::cref(photos_[index]))};
+  }
+}
+
+Image CropLoader::draw_crop(const Image& photo, Random& random) const {
   const int64_t side = options_.side;
-  const int64_t shorter = std::min(photo->height, photo->width);
+  const int64_t shorter = std::min(photo.height, photo.width);
   const int64_t zoomed = options_.varies && random.integer(0, 2) > 0
                              ? random.integer(std::max(side, shorter / 2), shorter)
                              : shorter;
-  const Size2 size(photo->height * zoomed / shorter, photo->width * zoomed / shorter);
+  const Size2 size(photo.height * zoomed / shorter, photo.width * zoomed / shorter);
   const Box box{random.integer(0, size.height - side), random.integer(0, size.width - side), side,
                 side};
   Image part =
-      zoomed == shorter ? crop(*photo, box) : resize_and_crop(*photo, size, box, Filter::Bicubic);
+      zoomed == shorter ? crop(photo, box) : resize_and_crop(photo, size, box, Filter::Bicubic);
   return oriented(std::move(part), options_.varies ? static_cast<int>(random.integer(1, 8)) : 1);
 }
 
-std::vector<Tensor> CropLoader::build(uint64_t number) const {
+std::vector<Tensor> CropLoader::build(uint64_t number, const std::vector<Slot>& slots) const {
   Random random({options_.seed, number});
   std::vector<Image> small(options_.batch_size);
   std::vector<Image> large(options_.batch_size);
   for (int64_t i = 0; i < options_.batch_size; ++i) {
-    large[i] = draw_crop(random);
+    large[i] = draw_crop(*slots[i % slots.size()].photo.get(), random);
     small[i] = shrink(large[i], options_.scale);
     if (random.uniform() < options_.jpeg_share)
       small[i] = through_jpeg(small[i], static_cast<int>(random.integer(60, 95)));

@@ -12,8 +12,8 @@ namespace fovea {
 Dataset open_photos(const Path& folder);
 
 /// Decodes each once, and keeps as many in memory as the image cache allows. Those that cannot be
-/// read or have a side under `least_side` are named and removed; it returns their number.
-int64_t prepare_photos(Samples& photos, int64_t least_side);
+/// read, and training photos smaller than a crop, are named and removed; it returns their number.
+int64_t prepare_photos(Dataset& data, int64_t crop_side);
 
 struct CropOptions {
   int64_t scale = 4;
@@ -39,14 +39,26 @@ class CropLoader {
   std::vector<Tensor> next();
 
  private:
-  Image draw_crop(Random& random) const;
-  std::vector<Tensor> build(uint64_t number) const;
+  using Photo = std::shared_future<std::shared_ptr<const Image>>;
+
+  /// Holds one photo after another. Decoding a large photo takes longer than a training step, so it
+  /// stays for several batches, and gives each a new crop.
+  struct Slot {
+    uint64_t turn = 0;
+    Photo photo = {};
+  };
+
+  void fill_slots(uint64_t number);
+  Image draw_crop(const Image& photo, Random& random) const;
+  std::vector<Tensor> build(uint64_t number, const std::vector<Slot>& slots) const;
 
   const Samples& photos_;
   CropOptions options_;
   uint64_t started_;
-  std::deque<std::future<std::vector<Tensor>>>
-      pending_;  ///< Last, so that it waits before the rest is destroyed.
+  uint64_t batches_in_a_turn_;
+  std::vector<Slot> slots_;
+  /// Last, so that it waits before the rest is destroyed.
+  std::deque<std::future<std::vector<Tensor>>> pending_;
 };
 
 }  // namespace fovea

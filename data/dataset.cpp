@@ -14,15 +14,19 @@
 namespace fovea {
 namespace {
 
-constexpr const char* kLabelsFileName = "labels.csv";
+Path labels_file_in(const Path& folder) {
+  for (const char* name : {"labels.csv", "Labels.csv", "labels.CSV", "Labels.CSV", "LABELS.CSV"}) {
+    if (exists(folder / name)) return (folder / name).lexically_normal();
+  }
+  return {};
+}
 
 /// In the folder, or beside it if it is a flat folder of images. Empty if there is none.
 Path labels_file_for(const Path& folder) {
-  if (exists(folder / kLabelsFileName)) return folder / kLabelsFileName;
-  Path beside = (folder / ".." / kLabelsFileName).lexically_normal();
   const auto is_folder = [](const Path& entry) { return is_directory(entry); };
-  return exists(beside) && std::ranges::none_of(visible_entries(folder), is_folder) ? beside
-                                                                                    : Path();
+  Path inside = labels_file_in(folder);
+  if (!inside.empty() || std::ranges::any_of(visible_entries(folder), is_folder)) return inside;
+  return labels_file_in((folder / "..").lexically_normal());
 }
 
 Dataset read_folder(const Path& folder) {
@@ -48,11 +52,14 @@ Dataset open_named(const NamedDataset& named) {
 void Dataset::adopt_classes(const std::vector<std::string>& model_classes) {
   std::map<std::string, int32_t> model_labels;
   for (int32_t label = 0; label < std::ssize(model_classes); ++label) {
-    model_labels.emplace(classes_are_named ? model_classes[label] : std::to_string(label), label);
+    model_labels.emplace(classes_are_named ? composed(model_classes[label]) : std::to_string(label),
+                         label);
   }
+  std::vector<std::string> names(classes.size());
+  std::ranges::transform(classes, names.begin(), composed);
   for (Samples* split : {&train, &valid, &test}) {
     for (Sample& sample : *split) {
-      const auto found = model_labels.find(classes[sample.label]);
+      const auto found = model_labels.find(names[sample.label]);
       if (found == model_labels.end()) {
         fail("the data has a class '{}', which is not among the model's {} classes",
              classes[sample.label], model_classes.size());

@@ -7,6 +7,7 @@
 
 #include "data/formats.h"
 #include "tensor/error.h"
+#include "tensor/host.h"
 
 namespace fovea {
 namespace {
@@ -52,7 +53,6 @@ class IdxFile {
   std::unique_ptr<gzFile_s, decltype(&gzclose)> file_;
 };
 
-/// Memory grows with what is really read, so a header that lies cannot make it allocate much.
 Samples read_pair(const Path& image_path, const Path& label_path) {
   IdxFile images(image_path, 3);
   IdxFile labels(label_path, 1);
@@ -65,6 +65,12 @@ Samples read_pair(const Path& image_path, const Path& label_path) {
   if (images.sizes[0] != labels.sizes[0]) {
     fail("{} has {} images, but {} has {} labels", image_path.string(), images.sizes[0],
          label_path.string(), labels.sizes[0]);
+  }
+  // A small gzipped file can hold a great deal.
+  constexpr int64_t kBytesBesidePixels = 256;
+  if (images.sizes[0] * (height * width + kBytesBesidePixels) > available_memory()) {
+    fail("cannot read {}: it is damaged, or its {} images of {}x{} are more than memory holds",
+         image_path.string(), images.sizes[0], width, height);
   }
   Samples samples;
   for (int64_t i = 0; i < images.sizes[0]; ++i) {

@@ -64,6 +64,9 @@ Image with_channels(Image image, int64_t channels);
 
 // ---- image_file.cpp
 
+/// 268 million, which is more than any camera takes.
+constexpr int64_t kMostPixels = int64_t{1} << 28;
+
 /// Decodes a file by its content, upright by its EXIF orientation, with the channels that it has.
 Image load_with_own_channels(const Path& path);
 
@@ -72,12 +75,17 @@ inline Image load_image(const Path& path) {
   return with_channels(over_white(load_with_own_channels(path)), 3);
 }
 
+/// The ICC profile that says what a file's colours mean, or nothing.
+std::string load_colour_profile(const Path& path);
+
 /// Whether the name ends in .png, .jpg or .jpeg, which say how save_image() encodes it.
 bool can_save_as(const Path& path);
 
 /// Throws if the file's format cannot hold so large an image.
 void check_can_save(const Path& path, int64_t height, int64_t width, int64_t channels);
-void save_image(const Path& path, const Image& image);
+
+/// A profile of another kind than the image, such as CMYK, is left out.
+void save_image(const Path& path, const Image& image, const std::string& colour_profile = "");
 
 /// An RGB image as it would be after saving it as a JPEG of that quality.
 Image through_jpeg(const Image& image, int quality);

@@ -1,92 +1,72 @@
-#include <libexif/exif-data.h>
-#include <png.h>
-#include <stb_image.h>
-#include <stb_image_write.h>
 #include <climits>
-#include <memory>
-#include "data/image.h"
+
+#include "data/codecs/codecs.h"
 #include "data/text.h"
 #include "tensor/error.h"
 
 namespace fovea {
 namespace {
 
-const uint8_t* as_bytes(const std::string& file) {
-  return reinterpret_cast<const uint8_t*>(file.data());
-}
+using namespace codecs;
+using namespace std::string_view_literals;
 
-Image decode(const std::string& file, const Path& path) {
-  if (file.empty() || file.size() > INT_MAX)
-    fail("cannot read {}: the file is {}", path.string(), file.empty() ? "empty" : "over 2 GiB");
-  int width = 0;
-  int height = 0;
-  int channels = 0;
-  // Asked for four, stb_image also applies a PNG's one transparent colour.
-  const std::unique_ptr<uint8_t, decltype(&stbi_image_free)> rgba(
-      stbi_load_from_memory(as_bytes(file), static_cast<int>(file.size()), &width, &height,
-                            &channels, 4),
-      stbi_image_free);
-  if (!rgba)
-    fail("cannot read {}: {} (JPEG, PNG, BMP, GIF, TGA and PNM are supported)", path.string(),
-         stbi_failure_reason());
-
-  const int64_t pixels = int64_t{width} * height;
-  bool has_alpha = channels % 2 == 0;
-  for (int64_t pixel = 0; pixel < pixels && !has_alpha; ++pixel)
-    has_alpha = rgba.get()[4 * pixel + 3] < 255;
-  Image image(height, width, (channels < 3 ? 1 : 3) + (has_alpha ? 1 : 0));
-  uint8_t* to = image.pixels.data();
-  for (const uint8_t* from = rgba.get(); from != rgba.get() + 4 * pixels; from += 4) {
-    for (int c = 0; c < (channels < 3 ? 1 : 3); ++c) *to++ = from[c];
-    if (has_alpha) *to++ = from[3];
+struct Format {
+  bool has_signature(std::string_view bytes) const {
+    return bytes.substr(std::min(offset, bytes.size())).starts_with(signature);
   }
-  return image;
-}
 
-/// From 1, which is upright, to 8.
-int exif_orientation(const std::string& file) {
-  const std::unique_ptr<ExifData, decltype(&exif_data_unref)> exif(
-      exif_data_new_from_data(as_bytes(file), file.size()), exif_data_unref);
-  const ExifEntry* entry =
-      exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
-  if (entry == nullptr || entry->format != EXIF_FORMAT_SHORT || entry->size < 2) return 1;
-  return exif_get_short(entry->data, exif_data_get_byte_order(exif.get()));
+  size_t offset;
+  std::string_view signature;
+  Image (*decode)(const File&);
+  Notes (*notes)(const File&);
+};
+
+constexpr Format kFormats[] = {
+    {0, "\xFF\xD8", decode_with_stb, notes_of_jpeg},
+    {0, "\x89PNG", decode_with_stb, notes_of_png},
+    {8, "WEBP", decode_webp, notes_of_webp},
+    {4, "ftyp", decode_heif, notes_of_heif},
+    {0, "II*\0"sv, decode_tiff, notes_of_tiff},
+    {0, "MM\0*"sv, decode_tiff, notes_of_tiff},
+    {0, "II+\0"sv, decode_tiff, notes_of_tiff},  // BigTIFF.
+    {0, "MM\0+"sv, decode_tiff, notes_of_tiff},
+    {0, "", decode_with_stb, [](const File&) { return Notes(); }},
+};
+
+/// Returns action(file, its format), and puts the path into any error.
+template <class Action>
+auto with_file(const Path& path, const Action& action) {
+  const File file{path, read_file(path)};
+  try {
+    if (file.bytes.empty()) fail("the file is empty");
+    return action(file, *std::ranges::find_if(kFormats, [&](const Format& format) {
+                    return format.has_signature(file.bytes);
+                  }));
+  } catch (const Error& error) {
+    fail("cannot read {}: {}", path.string(), error.what());
+  }
 }
 
 bool is_png(const Path& path) { return lowercase(path.extension()) == ".png"; }
 
-std::string encode_jpeg(const Image& image, int quality) {
-  if (image.has_alpha()) return encode_jpeg(over_white(image), quality);
-  std::string file;
-  const auto append = [](void* text, void* bytes, int count) {
-    static_cast<std::string*>(text)->append(static_cast<const char*>(bytes), count);
-  };
-  stbi_write_jpg_to_func(append, &file, static_cast<int>(image.width),
-                         static_cast<int>(image.height), static_cast<int>(image.channels),
-                         image.pixels.data(), quality);
-  return file;
-}
-
-/// With libpng, because stb would make two more copies of a large image.
-void save_png(const Path& path, const Image& image) {
-  png_image png{.version = PNG_IMAGE_VERSION,
-                .width = static_cast<png_uint_32>(image.width),
-                .height = static_cast<png_uint_32>(image.height),
-                .format = (image.colours() == 3 ? PNG_FORMAT_FLAG_COLOR : 0) |
-                          (image.has_alpha() ? PNG_FORMAT_FLAG_ALPHA : 0)};
-  png_alloc_size_t bytes = PNG_IMAGE_PNG_SIZE_MAX(png);
-  const auto file = std::make_unique_for_overwrite<char[]>(bytes);
-  if (png_image_write_to_memory(&png, file.get(), &bytes, 0, image.pixels.data(), 0, nullptr) == 0)
-    fail("cannot encode {}: {}", path.string(), png.message);
-  write_file(path, {{file.get(), bytes}});
+/// A profile's header names the kind of pixels that it describes.
+bool describes(std::string_view profile, const Image& image) {
+  return profile.size() > 20 && profile.substr(16, 4) == (image.colours() == 1 ? "GRAY" : "RGB ");
 }
 
 }  // namespace
 
 Image load_with_own_channels(const Path& path) {
-  const std::string file = read_file(path);
-  Image stored = decode(file, path);
-  return oriented(std::move(stored), exif_orientation(file));
+  return with_file(path, [](const File& file, const Format& format) {
+    const int orientation = format.notes(file).orientation;
+    return oriented(format.decode(file), orientation);
+  });
+}
+
+std::string load_colour_profile(const Path& path) {
+  return with_file(path, [](const File& file, const Format& format) {
+    return format.notes(file).colour_profile;
+  });
 }
 
 bool can_save_as(const Path& path) {
@@ -103,15 +83,17 @@ void check_can_save(const Path& path, int64_t height, int64_t width, int64_t cha
   }
 }
 
-void save_image(const Path& path, const Image& image) {
+void save_image(const Path& path, const Image& image, const std::string& colour_profile) {
   constexpr int kJpegQuality = 95;
   check_can_save(path, image.height, image.width, image.channels);
-  if (is_png(path)) return save_png(path, image);
-  write_file(path, {encode_jpeg(image, kJpegQuality)});
+  const std::string_view profile = describes(colour_profile, image) ? colour_profile : ""sv;
+  if (is_png(path)) return write_file(path, {encode_png(image, profile)});
+  if (image.has_alpha()) return save_image(path, over_white(image), colour_profile);
+  write_file(path, {encode_jpeg(image, kJpegQuality, profile)});
 }
 
 Image through_jpeg(const Image& image, int quality) {
-  return decode(encode_jpeg(image, quality), "a JPEG in memory");
+  return decode_with_stb({.bytes = encode_jpeg(image, quality, "")});
 }
 
 }  // namespace fovea

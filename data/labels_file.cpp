@@ -21,7 +21,7 @@ class ImageIndex {
       const Path inside = image.lexically_relative(folder);
       for (const Path& name :
            {inside, inside.parent_path() / inside.stem(), inside.filename(), inside.stem()}) {
-        std::vector<Path>& matches = by_name_[name];
+        std::vector<Path>& matches = by_name_[key_of(name)];
         if (matches.empty() || matches.back() != image) matches.push_back(image);
       }
     }
@@ -30,11 +30,21 @@ class ImageIndex {
   std::vector<Path> find(std::string name) const {
     if (is_file(name)) return {(folder_ / name).lexically_normal()};
     std::ranges::replace(name, '\\', '/');  // As Windows writes paths.
-    const auto found = by_name_.find(Path(name).lexically_normal());
-    return found == by_name_.end() ? std::vector<Path>() : found->second;
+    const auto found = by_name_.find(key_of(name));
+    if (found == by_name_.end()) return {};
+    std::vector<Path> exact = found->second;
+    std::erase_if(exact, [&](const Path& image) {
+      return image.stem() != Path(name).filename() && image.filename() != Path(name).filename();
+    });
+    return exact.empty() ? found->second : exact;
   }
 
  private:
+  /// Windows and macOS ignore case, so tables that were made there may.
+  static std::string key_of(const Path& name) {
+    return lowercase(composed(name.lexically_normal()));
+  }
+
   bool is_file(const std::string& name) const {
     std::error_code ignored;
     return is_regular_file(folder_ / name, ignored);
@@ -104,8 +114,13 @@ struct Listing {
   int64_t row;
 };
 
+[[noreturn]] void fail_not_utf8(const std::string& cell) {
+  fail("'{}' is not UTF-8: save the table as CSV in UTF-8", cell);
+}
+
 Path image_named(const std::string& name, const ImageIndex& images) {
   const std::vector<Path> matches = images.find(name);
+  if (matches.empty() && !is_utf8(name)) fail_not_utf8(name);
   if (matches.empty()) fail("there is no image '{}'", name);
   if (matches.size() > 1) {
     fail("'{}' could be {} or {}: give its folder and extension", name, matches[0].string(),
@@ -125,7 +140,8 @@ void add_row(const CsvRow& row, const Columns& columns, const ImageIndex& images
   }
   const Split split = columns.split ? split_named(cell(*columns.split, "split")) : &Dataset::train;
   if (split == nullptr) fail("its split is not train, valid or test");
-  const Listing listing{cell(columns.label, "label"), split, row.number};
+  const Listing listing{composed(cell(columns.label, "label")), split, row.number};
+  if (!is_utf8(listing.label)) fail_not_utf8(listing.label);
   const std::string name = cell(columns.image, "image");
   const Listing& first = listings.try_emplace(image_named(name, images), listing).first->second;
   if (first.label != listing.label || first.split != listing.split) {

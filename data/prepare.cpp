@@ -2,29 +2,30 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 
 #include "kernels/parallel.h"
 #include "tensor/error.h"
+#include "tensor/host.h"
 
 namespace fovea {
-namespace {
 
-int64_t prepare_split(Samples& samples, const Preprocessing& preprocessing, int64_t room) {
+int64_t image_cache_bytes() {
+  const std::string wanted = environment("FOVEA_IMAGE_CACHE_MB");
+  if (wanted.empty()) return std::min(int64_t{2} << 30, available_memory() / 4);
+  if (wanted.size() > 9 || wanted.find_first_not_of("0123456789") != std::string::npos)
+    fail("FOVEA_IMAGE_CACHE_MB is '{}', which is not a number of megabytes", wanted);
+  return std::stoll(wanted) * 1'000'000;
+}
+
+int64_t drop_unreadable(Samples& samples, const std::function<void(Sample&)>& read) {
   std::vector<std::string> errors(samples.size());
-  parallel_ranges(std::ssize(samples), 16, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      Sample& sample = samples[i];
-      try {
-        if (i < room) {
-          sample.image = std::make_shared<const Image>(fitted_image(sample, preprocessing));
-          sample.is_fitted = true;
-        } else if (!sample.image) {
-          load_image(sample.file);  // Only to learn now whether it can be read.
-        }
-      } catch (const Error& error) {
-        errors[i] = error.what();
-      }
+  parallel_for(std::ssize(samples), [&](int64_t i) {
+    try {
+      read(samples[i]);
+    } catch (const Error& error) {
+      errors[i] = error.what();
     }
   });
   Samples readable;
@@ -39,15 +40,19 @@ int64_t prepare_split(Samples& samples, const Preprocessing& preprocessing, int6
   return std::ssize(errors) - std::ssize(samples);
 }
 
-}  // namespace
-
 int64_t prepare_images(Dataset& data, const Preprocessing& preprocessing, int64_t cache_bytes) {
-  int64_t room = cache_bytes / element_count(preprocessing.batch_shape(1));
+  std::atomic room = cache_bytes / element_count(preprocessing.batch_shape(1));
+  const auto read = [&](Sample& sample) {
+    if (room-- > 0) {
+      sample.image = std::make_shared<const Image>(fitted_image(sample, preprocessing));
+      sample.is_fitted = true;
+    } else if (!sample.image) {
+      load_image(sample.file);  // Only to learn now whether it can be read.
+    }
+  };
   int64_t skipped = 0;
-  for (Samples* split : {&data.train, &data.valid, &data.test}) {
-    skipped += prepare_split(*split, preprocessing, room);
-    room -= std::ssize(*split);
-  }
+  for (Samples* split : {&data.train, &data.valid, &data.test})
+    skipped += drop_unreadable(*split, read);
   return skipped;
 }
 

@@ -1,6 +1,7 @@
 // The pass over a data set before training or evaluation.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "data/dataset.h"
@@ -8,13 +9,17 @@
 
 namespace fovea {
 
-constexpr int64_t kImageCacheBytes = int64_t{2} << 30;
+/// $FOVEA_IMAGE_CACHE_MB, or else 2 GiB or a quarter of the free memory, whichever is less.
+int64_t image_cache_bytes();
 
-/// Decodes every image once, in parallel. Those that cannot be read are named in a warning and
-/// removed, so the run equals one without them; it returns their number. The rest are fitted, and
-/// kept in memory as far as `cache_bytes` allows.
+/// Reads each sample, in parallel. Those for which `read` throws an Error are named in a warning
+/// and removed; it returns their number.
+int64_t drop_unreadable(Samples& samples, const std::function<void(Sample&)>& read);
+
+/// Decodes every image once, and drops the unreadable, so that the run equals one without them.
+/// The rest are fitted, and kept in memory as far as `cache_bytes` allows.
 int64_t prepare_images(Dataset& data, const Preprocessing& preprocessing,
-                       int64_t cache_bytes = kImageCacheBytes);
+                       int64_t cache_bytes = image_cache_bytes());
 
 /// A prepared sample's image, from memory or from its file.
 Image fitted_image(const Sample& sample, const Preprocessing& preprocessing);

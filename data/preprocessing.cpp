@@ -16,8 +16,10 @@ void Preprocessing::validate() const {
   if (crop_fraction < 0.1 || crop_fraction > 1) {
     fail("a crop fraction of {} is not from 0.1 to 1", crop_fraction);
   }
+  const auto is_finite = [](float value) { return std::isfinite(value); };
   if ((channels() != 1 && channels() != 3) || deviation.size() != mean.size() ||
-      std::ranges::min(deviation) <= 0) {
+      std::ranges::min(deviation) <= 0 || !std::ranges::all_of(mean, is_finite) ||
+      !std::ranges::all_of(deviation, is_finite)) {
     fail("preprocessing needs a mean and a positive deviation for each of 1 or 3 channels");
   }
 }

@@ -1,9 +1,23 @@
 #include "data/text.h"
 
+#include <utf8proc.h>
+
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/trim.hpp>
+#include <memory>
+
+#include "tensor/error.h"
 
 namespace fovea {
+namespace {
+
+/// Null if the text is not UTF-8.
+auto normal_form(const std::string& text) {
+  return std::unique_ptr<uint8_t, decltype(&std::free)>(
+      utf8proc_NFC(reinterpret_cast<const uint8_t*>(text.c_str())), std::free);
+}
+
+}  // namespace
 
 std::string lowercase(std::string text) {
   boost::to_lower(text);
@@ -11,5 +25,21 @@ std::string lowercase(std::string text) {
 }
 
 std::string trimmed(std::string_view text) { return boost::trim_copy(std::string(text)); }
+
+bool is_utf8(const std::string& text) { return normal_form(text) != nullptr; }
+
+std::string composed(const std::string& text) {
+  const auto normal = normal_form(text);
+  return normal ? reinterpret_cast<const char*>(normal.get()) : text;
+}
+
+std::string markup_text(std::string_view text) {
+  std::string safe;
+  for (const char letter : printable(text)) {
+    const bool is_markup = std::string_view("<>&'\"").find(letter) != std::string_view::npos;
+    safe += is_markup ? fmt::format("&#{};", int{letter}) : std::string(1, letter);
+  }
+  return safe;
+}
 
 }  // namespace fovea

@@ -7,6 +7,8 @@
 #include <cmath>
 #include <map>
 
+#include "data/text.h"
+
 namespace fovea {
 namespace {
 
@@ -20,20 +22,8 @@ constexpr int kTop = 96;
 constexpr std::array kColours{"#0072B2", "#E69F00", "#009E73", "#CC79A7",
                               "#56B4E9", "#D55E00", "#999999"};
 
-std::string escaped(const std::string& text) {
-  std::string safe;
-  for (const char letter : text) {
-    if (letter == '<' || letter == '>' || letter == '&') {
-      safe += fmt::format("&#{};", int{letter});
-    } else {
-      safe += letter >= 0 && letter < ' ' ? ' ' : letter;
-    }
-  }
-  return safe;
-}
-
 std::string text_at(double x, int y, const std::string& text, std::string_view style = "") {
-  return fmt::format("<text x='{:.1f}' y='{}' {}>{}</text>\n", x, y, style, escaped(text));
+  return fmt::format("<text x='{:.1f}' y='{}' {}>{}</text>\n", x, y, style, markup_text(text));
 }
 
 /// 1, 2 or 5 times a power of ten, so that about five of them reach `largest`.

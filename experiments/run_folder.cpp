@@ -1,6 +1,9 @@
 #include "experiments/run_folder.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <regex>
+
 #include "models/model_file.h"
 
 namespace fovea {
@@ -20,13 +23,12 @@ void check_same(Settings before, Settings now, const Path& folder) {
     fail("cannot resume {}, as these have changed: {}", folder.string(), fmt::join(changes, "; "));
 }
 
-/// What a killed run was writing.
+/// What a killed run was writing: NAME.PID.partial.
 void remove_partial_files(const Path& folder) {
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    const std::string name = entry.path().filename();
-    const bool is_ours = name.starts_with(kCheckpointFileName) ||
-                         name.starts_with(kModelFileName) || name.starts_with(kMetricsFileName);
-    if (is_ours && name.ends_with(".partial")) remove(entry.path());
+  const std::regex ours(R"((checkpoint|model|metrics|split|step-\d+)\.\w+\.\d+\.partial)");
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) {
+    if (std::regex_match(entry.path().filename().string(), ours)) remove(entry.path());
   }
 }
 
@@ -36,6 +38,8 @@ RunFolder::RunFolder(Path path, RunOptions options)
     : path_(std::move(path)), lock_(path_), options_(std::move(options)) {
   if (!lock_.try_lock()) fail("another run is writing to {}: choose another --out", path_.string());
   check_is_free(path_, options_.resume);
+  remove_partial_files(path_);
+  remove_partial_files(path_ / "samples");
   if (!exists(path_ / kCheckpointFileName)) return;
   const Checkpoint& checkpoint = resumed_.emplace(Checkpoint::load(path_ / kCheckpointFileName));
   check_same(checkpoint.settings, options_.settings, path_);
@@ -44,7 +48,6 @@ RunFolder::RunFolder(Path path, RunOptions options)
          checkpoint.arithmetic, options_.arithmetic);
   }
   metrics_ = checkpoint.metrics;
-  remove_partial_files(path_);
 }
 
 void RunFolder::check_is_free(const Path& path, bool resume) {

@@ -87,7 +87,7 @@ Cascade parse_cascade(const std::string& text) {
 }  // namespace
 
 Cascade load_cascade(const Path& file) {
-  const std::string text = read_file(file);
+  const std::string text = read_file(file, /*most_megabytes=*/32);
   try {
     return parse_cascade(text);
   } catch (const Error& error) {

@@ -1,10 +1,8 @@
 #include "models/foreign_weights.h"
 
-#include <array>
-#include <nlohmann/json.hpp>
-
 #include "models/imagenet.h"
 #include "tensor/error.h"
+#include "tensor/json.h"
 
 namespace fovea {
 namespace {
@@ -12,17 +10,18 @@ namespace {
 using Json = nlohmann::json;
 
 Preprocessing timm_preprocessing(const Json& settings) {
-  const auto [channels, height, width] = settings.at("input_size").get<std::array<int64_t, 3>>();
+  const Shape input = whole_numbers(settings.at("input_size"));
+  if (input.size() != 3) fail("its input_size is not channels, height and width");
   if (const std::string mode = settings.value("crop_mode", "center"); mode != "center") {
     fail("its crop_mode is '{}', and only 'center' is supported", mode);
   }
-  Preprocessing preprocessing{{height, width},
+  Preprocessing preprocessing{{input[1], input[2]},
                               settings.value("crop_pct", 0.875),
                               filter_named(settings.value("interpolation", "bicubic")),
                               settings.at("mean"),
                               settings.at("std")};
   preprocessing.validate();
-  if (channels != preprocessing.channels()) fail("its mean does not have {} channels", channels);
+  if (input[0] != preprocessing.channels()) fail("its mean does not have {} channels", input[0]);
   return preprocessing;
 }
 
@@ -55,7 +54,7 @@ std::vector<std::string> unnamed_classes(const Architecture& architecture, int64
 }  // namespace
 
 ModelDescription parse_timm_config(const std::string& text) {
-  const Json config = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  const Json config = parse_json(text);
   if (!config.is_object()) fail("it is not a JSON object");
   if (!config.contains("architecture"))
     fail("it is not in timm's format: it names no 'architecture'");

@@ -1,11 +1,11 @@
 #include "models/model_file.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "models/foreign_weights.h"
 #include "models/srgan.h"
 #include "tensor/error.h"
+#include "tensor/json.h"
 
 namespace fovea {
 namespace {
@@ -27,12 +27,11 @@ Json describe(const Preprocessing& preprocessing) {
 }
 
 Preprocessing parse_preprocessing(const Json& fields) {
-  Preprocessing preprocessing{
-      {fields.at("height").get<int64_t>(), fields.at("width").get<int64_t>()},
-      fields.at("crop_fraction"),
-      filter_named(fields.at("filter")),
-      fields.at("mean"),
-      fields.at("deviation")};
+  Preprocessing preprocessing{{whole_number(fields.at("height")), whole_number(fields.at("width"))},
+                              fields.at("crop_fraction"),
+                              filter_named(fields.at("filter")),
+                              fields.at("mean"),
+                              fields.at("deviation")};
   preprocessing.validate();
   return preprocessing;
 }
@@ -57,8 +56,8 @@ ModelDescription read_metadata(const TensorFile& contents) {
   const Architecture* architecture = stated_architecture(contents);
   if (!architecture->is_classifier())
     fail("{} gives pictures, not classes: use `upscale` and `compare`", architecture->name);
-  return {architecture, Json::parse(field(contents, kClassesKey)),
-          parse_preprocessing(Json::parse(field(contents, kPreprocessingKey)))};
+  return {architecture, parse_json(field(contents, kClassesKey)),
+          parse_preprocessing(parse_json(field(contents, kPreprocessingKey)))};
 }
 
 ModelDescription describe_foreign(const Path& file, const NamedTensors& tensors,
@@ -66,7 +65,7 @@ ModelDescription describe_foreign(const Path& file, const NamedTensors& tensors,
   const Path config = file.parent_path() / kConfigFileName;
   if (file.filename() == kModelFileName && exists(config)) {
     try {
-      return parse_timm_config(read_file(config));
+      return parse_timm_config(read_file(config, kMostJsonMegabytes));
     } catch (const Error& error) {
       if (architecture == nullptr) fail("{} cannot describe it: {}", config.string(), error.what());
       warn("{} is ignored: {}", config.string(), error.what());

@@ -4,6 +4,7 @@
 #include "models/foreign_weights.h"
 #include "models/model_file.h"
 #include "tensor/error.h"
+#include "tensor/json.h"
 
 namespace fovea {
 namespace {
@@ -39,7 +40,9 @@ std::string hub_repository(const std::string& model) {
 
 Path fetch_pretrained(const std::string& repository) {
   // The small file goes first, so that no weights are fetched for a model that cannot be built.
-  const auto check_config = [](const Path& file) { parse_timm_config(read_file(file)); };
+  const auto check_config = [](const Path& file) {
+    parse_timm_config(read_file(file, kMostJsonMegabytes));
+  };
   return fetch_from_hub(repository, {{.name = kConfigFileName, .check = check_config},
                                      {.name = kModelFileName, .has_sha256 = true}});
 }

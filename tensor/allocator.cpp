@@ -6,6 +6,7 @@
 
 #include "tensor/backend.h"
 #include "tensor/error.h"
+#include "tensor/host.h"
 
 namespace fovea {
 namespace {
@@ -35,7 +36,7 @@ void* CachingAllocator::acquire(size_t bytes) {
 void CachingAllocator::give_back(void* block, size_t bytes) {
   const std::scoped_lock lock(mutex_);
   const size_t size = block_size(device_, bytes);
-  backend(device_).end_use(block);
+  backend(device_).end_use(block, bytes);
   stats_.used_bytes -= size;
   if (device_ == Device::Cpu) return arena_.give(static_cast<std::byte*>(block), size);
   const auto owner = owners_.find(block);
@@ -82,9 +83,11 @@ void* CachingAllocator::take_block(size_t size) {
 }
 
 void* CachingAllocator::take_from_arena(size_t size) {
-  constexpr size_t kPiece = size_t{256} << 20;  // Pages that are never touched cost nothing.
   if (void* block = arena_.take(size)) return block;
-  const size_t bytes = (size + kPiece - 1) / kPiece * kPiece;
+  // Pages that are never touched cost nothing, so pieces are large until memory gets short.
+  const size_t piece = std::clamp(std::bit_floor<size_t>(available_memory() / 8), size_t{2} << 20,
+                                  size_t{256} << 20);
+  const size_t bytes = (size + piece - 1) / piece * piece;
   arena_.give(static_cast<std::byte*>(allocate_from_system(bytes)), bytes);
   return arena_.take(size);
 }
@@ -96,8 +99,9 @@ void* CachingAllocator::allocate_from_system(size_t bytes) {
     block = backend(device_).allocate(bytes);
   }
   if (block == nullptr) {
-    fail("{} has no memory for {} MiB beside the {} MiB in use: lower the batch or image size",
-         to_string(device_), bytes >> 20, stats_.used_bytes >> 20);
+    fail(
+        "{} has no memory for {} MiB beside the {} MiB in use: lower the batch, image or tile size",
+        to_string(device_), bytes >> 20, stats_.used_bytes >> 20);
   }
   stats_.system_allocations += 1;
   stats_.reserved_bytes += bytes;

@@ -40,9 +40,10 @@ class Backend {
   virtual void begin_recording() {}
   virtual std::function<void()> end_recording() { return nullptr; }
 
-  /// A cached block starts or stops serving a tensor. The emulator takes its bounds from these.
+  /// A cached block starts or stops serving a tensor. The emulator and AddressSanitizer take their
+  /// bounds from these.
   virtual void begin_use(void* /*block*/, size_t /*bytes*/) {}
-  virtual void end_use(void* /*block*/) {}
+  virtual void end_use(void* /*block*/, size_t /*bytes*/) {}
 };
 
 Backend& backend(Device device);

@@ -86,7 +86,7 @@ class EmuBackend final : public Backend {
     });
   }
 
-  void end_use(void* block) override {
+  void end_use(void* block, size_t /*bytes*/) override {
     enqueue([=] {
       const std::scoped_lock lock(arena().mutex);
       arena().tensors.erase(reinterpret_cast<uintptr_t>(block));

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <stdexcept>
+#include <string>
+#include <string_view>
 #include <utility>
 
 namespace fovea {
@@ -18,9 +20,15 @@ template <class... Args>
   throw Error(fmt::format(message, std::forward<Args>(args)...));
 }
 
+/// With escapes such as \n and \x1b for whatever a terminal would obey or could not show.
+std::string printable(std::string_view text);
+
+/// One printable line on standard error, as in "warning: MESSAGE".
+void print_problem(std::string_view kind, std::string_view message);
+
 template <class... Args>
 void warn(fmt::format_string<Args...> message, Args&&... args) {
-  fmt::print(stderr, "warning: {}\n", fmt::format(message, std::forward<Args>(args)...));
+  print_problem("warning", fmt::format(message, std::forward<Args>(args)...));
 }
 
 }  // namespace fovea

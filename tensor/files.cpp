@@ -15,15 +15,21 @@
 namespace fovea {
 
 std::ifstream open_file(const Path& path) {
+  std::error_code ignored;  // Opening says why.
+  const auto status = std::filesystem::status(path, ignored);
+  if (is_directory(status)) fail("cannot read {}: it is a folder", path.string());
+  if (is_other(status)) fail("cannot read {}: it is a pipe or a device", path.string());
   std::ifstream file(path, std::ios::binary);
   if (!file) fail("cannot read {}: {}", path.string(), std::strerror(errno));
-  if (std::filesystem::is_directory(path)) fail("cannot read {}: it is a folder", path.string());
   return file;
 }
 
-std::string read_file(const Path& path) {
+std::string read_file(const Path& path, int64_t most_megabytes) {
   std::ifstream file = open_file(path);
-  std::string bytes(std::filesystem::file_size(path), '\0');
+  const auto size = static_cast<int64_t>(file_size(path));
+  if (size > most_megabytes * 1'000'000)
+    fail("cannot read {}: it is over the limit of {} MB", path.string(), most_megabytes);
+  std::string bytes(size, '\0');
   if (!file.read(bytes.data(), std::ssize(bytes))) fail("cannot read all of {}", path.string());
   return bytes;
 }

@@ -12,7 +12,7 @@ using Path = std::filesystem::path;
 
 /// These throw an Error that names the path and the cause.
 std::ifstream open_file(const Path& path);
-std::string read_file(const Path& path);
+std::string read_file(const Path& path, int64_t most_megabytes = 2000);
 
 /// Writes the pieces beside `path`, syncs them and renames, so that a crash or a full disk leaves
 /// the old file whole.

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <nlohmann/json.hpp>
 
 #include "tensor/error.h"
 #include "tensor/half.h"
+#include "tensor/json.h"
 
 namespace fovea {
 namespace {
@@ -16,7 +16,7 @@ static_assert(std::endian::native == std::endian::little, "safetensors files are
 using Json = nlohmann::json;
 
 constexpr uint64_t kLengthBytes = 8;
-constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
+constexpr uint64_t kMostHeaderBytes = kMostJsonMegabytes * 1'000'000;
 constexpr const char* kMetadataKey = "__metadata__";
 
 /// A type in a file. Those of 16 bits are widened to F32 as they are read.
@@ -31,7 +31,7 @@ struct Entry {
   std::string name;
   StoredType type;
   Shape shape;
-  std::array<uint64_t, 2> offsets;
+  std::vector<int64_t> offsets;
 };
 
 StoredType parse_type(const std::string& name) {
@@ -60,30 +60,32 @@ Json read_header(std::ifstream& file, uint64_t file_bytes) {
   std::array<char, kLengthBytes> start{};
   file.read(start.data(), kLengthBytes);
   const auto length = std::bit_cast<uint64_t>(start);
-  if (!file || length > kMaxHeaderBytes) {
+  const bool fits = file && length <= file_bytes - kLengthBytes;
+  if (fits && length > kMostHeaderBytes)
+    fail("its header is over the limit of {} MB", kMostJsonMegabytes);
+  if (!file || length > kMostHeaderBytes)
     fail("{}", why_not_safetensors({start.data(), static_cast<size_t>(file.gcount())}));
-  }
-  if (length > file_bytes - kLengthBytes) fail("it is cut short, inside its header");
+  if (!fits) fail("it is cut short, inside its header");
   std::string text(length, '\0');
   file.read(text.data(), std::ssize(text));
-  Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  Json header = parse_json(text);
   if (!header.is_object()) fail("it is not a safetensors file: its header is not a JSON object");
   return header;
 }
 
 /// The entries in file order. They must tile the data exactly, which bounds the memory they take.
-std::vector<Entry> list_entries(const Json& header, uint64_t data_bytes) {
+std::vector<Entry> list_entries(const Json& header, int64_t data_bytes) {
   std::vector<Entry> entries;
   for (const auto& [name, fields] : header.items()) {
     if (name == kMetadataKey) continue;
-    entries.push_back({name, parse_type(fields.at("dtype")), fields.at("shape").get<Shape>(),
-                       fields.at("data_offsets").get<std::array<uint64_t, 2>>()});
+    entries.push_back({name, parse_type(fields.at("dtype")), whole_numbers(fields.at("shape")),
+                       whole_numbers(fields.at("data_offsets"))});
   }
   std::ranges::sort(entries, {}, &Entry::offsets);
-  uint64_t end = 0;
+  int64_t end = 0;
   for (const Entry& entry : entries) {
-    const uint64_t bytes = element_count(entry.shape) * entry.type.bytes();
-    if (entry.offsets != std::array{end, end + bytes}) {
+    const int64_t bytes = element_count(entry.shape) * entry.type.bytes();
+    if (entry.offsets != std::vector{end, end + bytes}) {
       fail("the offsets of tensor '{}' do not match its shape and place", entry.name);
     }
     end += bytes;
@@ -114,7 +116,7 @@ TensorFile read_contents(std::ifstream& file, uint64_t file_bytes, Reading readi
   TensorFile contents;
   if (header.contains(kMetadataKey)) header[kMetadataKey].get_to(contents.metadata);
   if (reading == Reading::MetadataOnly) return contents;
-  for (const Entry& entry : list_entries(header, file_bytes - file.tellg())) {
+  for (const Entry& entry : list_entries(header, static_cast<int64_t>(file_bytes) - file.tellg())) {
     contents.tensors[entry.name] = read_tensor(file, entry);
   }
   return contents;
@@ -176,6 +178,8 @@ void save_safetensors(const Path& path, const TensorFile& contents, Stored store
   std::string text = header.dump();
   text.resize((text.size() + 7) / 8 * 8, ' ');
   const uint64_t length = text.size();
+  if (length > kMostHeaderBytes)
+    fail("cannot write {}: its header would pass {} MB", path.string(), kMostJsonMegabytes);
   pieces[0] = {reinterpret_cast<const char*>(&length), kLengthBytes};
   pieces[1] = text;
   write_file(path, pieces);

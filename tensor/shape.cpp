@@ -7,11 +7,12 @@
 namespace fovea {
 
 int64_t element_count(const Shape& shape) {
-  constexpr int64_t kMaxElements = int64_t{1} << 48;  // Byte counts stay far from overflow.
+  constexpr int64_t kMaxElements = int64_t{1} << 40;  // 4 TiB of floats.
   int64_t count = 1;
   for (const int64_t size : shape) {
     if (size < 1) fail("shape {} has a size below 1", to_string(shape));
-    if (size > kMaxElements / count) fail("shape {} is too large", to_string(shape));
+    if (size > kMaxElements / count)
+      fail("shape {} is too large: the limit is 2^40 values", to_string(shape));
     count *= size;
   }
   return count;

@@ -10,20 +10,45 @@ if(NOT FOVEA_HAS_CUDNN)
   list(FILTER test_files EXCLUDE REGEX cudnn_test)
 endif()
 
-add_executable(fovea_tests ${sources})
+add_executable(fovea_tests ${sources} fuzz/parsers.cpp)
 fovea_configure(fovea_tests)
 file(GLOB emulated CONFIGURE_DEPENDS *.cu)
 if(NOT FOVEA_KERNEL_DIRS MATCHES own_kernel)
   list(APPEND emulated ${PROJECT_SOURCE_DIR}/examples/own_kernel/atomic_weight_gradient.cu)
 endif()
 fovea_add_emulated(fovea_tests ${emulated})
+pkg_check_modules(webpmux REQUIRED IMPORTED_TARGET libwebpmux libwebp)
 target_link_libraries(fovea_tests
-  PRIVATE fovea_experiments doctest::doctest nlohmann_json::nlohmann_json PkgConfig::stb ZLIB::ZLIB)
+  PRIVATE fovea_experiments doctest::doctest JPEG::JPEG nlohmann_json::nlohmann_json PkgConfig::stb
+    PkgConfig::webpmux ZLIB::ZLIB)
+set_source_files_properties(formats_test.cpp PROPERTIES COMPILE_DEFINITIONS
+  "FOVEA_HAS_HEIF=$<TARGET_EXISTS:PkgConfig::heif>;FOVEA_HAS_TIFF=$<TARGET_EXISTS:PkgConfig::tiff>")
 # The work is in the libraries, so optimising the tests would only slow the build.
 target_compile_options(fovea_tests PRIVATE -O0)
 target_compile_definitions(fovea_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 add_dependencies(fovea_tests fovea)
 fovea_embed_text(fovea_tests parity/recorded.json parity_recorded.inc)
+file(GLOB stored_files CONFIGURE_DEPENDS files/*)
+foreach(stored ${stored_files})
+  configure_file(${stored} ${PROJECT_BINARY_DIR}/share/fovea-tests/ COPYONLY)
+endforeach()
+
+# libFuzzer comes with clang. Other builds only compile the target.
+if(FOVEA_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_executable(fovea_fuzz fuzz/target.cpp fuzz/parsers.cpp)
+  target_link_options(fovea_fuzz PRIVATE -fsanitize=fuzzer)
+  # Counting branches slows code down, so only the parsers do it.
+  foreach(parser tensor/json tensor/safetensors tensor/shape data/cifar data/idx data/preprocessing
+      models/cascade models/foreign_weights)
+    get_filename_component(folder ${parser} DIRECTORY)
+    set_source_files_properties(../${parser}.cpp DIRECTORY ../${folder} PROPERTIES
+      COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+  endforeach()
+else()
+  add_library(fovea_fuzz OBJECT fuzz/target.cpp)
+endif()
+fovea_configure(fovea_fuzz)
+target_link_libraries(fovea_fuzz PRIVATE fovea_models)
 
 add_executable(fovea_probe parity/probe.cpp)
 fovea_configure(fovea_probe)

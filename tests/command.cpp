@@ -6,6 +6,16 @@
 #include <sstream>
 
 namespace fovea::test {
+namespace {
+
+Path own_folder() { return std::filesystem::read_symlink("/proc/self/exe").parent_path(); }
+
+}  // namespace
+
+Path stored_file(const std::string& name) {
+  const Path inside = Path("share/fovea-tests") / name;
+  return exists(own_folder() / inside) ? own_folder() / inside : own_folder() / ".." / inside;
+}
 
 std::vector<nlohmann::json> Outcome::objects() const {
   std::vector<nlohmann::json> all;
@@ -21,7 +31,7 @@ nlohmann::json Outcome::result() const {
 
 Outcome run_fovea(const TempFolder& folder, const std::string& arguments,
                   const std::string& environment) {
-  const Path program = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "fovea";
+  const Path program = own_folder() / "fovea";
   const std::string command =
       fmt::format("cd '{}' && FOVEA_CACHE=cache HF_HUB_OFFLINE=1 {}  '{}' >.out 2>.err {}",
                   folder.path().string(), environment, program.string(), arguments);

@@ -17,8 +17,11 @@ struct Outcome {
   std::string err;
 };
 
-/// `arguments` are shell words. `environment` is NAME=VALUE words. Unless it says otherwise, the
-/// program is offline, with the folder's `cache` as its cache.
+/// One of tests/files, which the build copies.
+Path stored_file(const std::string& name);
+
+/// `arguments` are shell words. `environment` is NAME=VALUE words, and then perhaps a program to
+/// run it under. Unless it says otherwise, it is offline, with the folder's `cache` as its cache.
 Outcome run_fovea(const TempFolder& folder, const std::string& arguments,
                   const std::string& environment = "");
 

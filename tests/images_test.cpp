@@ -1,5 +1,3 @@
-#include <stb_image_write.h>
-
 #include <algorithm>
 
 #include "data/augmentation.h"
@@ -17,52 +15,6 @@ Image grey(int64_t height, int64_t width, Bytes pixels) {
   Image image(height, width, 1);
   image.pixels = std::move(pixels);
   return image;
-}
-
-/// A JPEG of 2 x 3 flat squares, valued 0, 50 and so on row by row, with an EXIF orientation.
-void write_turned_jpeg(const Path& path, char orientation) {
-  Image image(16, 24, 1);
-  for (int64_t i = 0; i < std::ssize(image.pixels); ++i) {
-    image.pixels[i] = 50 * (i / 24 / 8 * 3 + i % 24 / 8);
-  }
-  stbi_write_jpg(path.c_str(), 24, 16, 1, image.pixels.data(), 100);
-  const std::string jpeg = read_file(path);
-  std::string exif(
-      "\xFF\xE1\0\x22"
-      "Exif\0\0MM\0*\0\0\0\x08\0\1\x01\x12\0\3\0\0\0\1\0?\0\0\0\0\0\0",
-      36);
-  exif[exif.find('?')] = orientation;
-  write_file(path, {jpeg.substr(0, 2), exif, jpeg.substr(2)});
-}
-
-TEST_CASE("a JPEG is turned upright by its EXIF orientation") {
-  const TempFolder folder;
-  const std::vector<std::string> expected{"012345", "210543", "543210", "345012",
-                                          "031425", "304152", "524130", "251403"};
-  for (char orientation = 1; orientation <= 8; ++orientation) {
-    write_turned_jpeg(folder / "a.jpg", orientation);
-    const Image image = load_image(folder / "a.jpg");
-    CHECK(image.width == (orientation <= 4 ? 24 : 16));
-    std::string squares;
-    for (int64_t row = 4; row < image.height; row += 8) {
-      for (int64_t column = 4; column < image.width; column += 8) {
-        squares += std::to_string((*image.at(row, column) + 25) / 50);
-      }
-    }
-    CHECK(squares == expected[orientation - 1]);
-  }
-}
-
-TEST_CASE("an image is read by its content, and hidden colour is ignored") {
-  const TempFolder folder;
-  const Bytes rgba{0, 255, 0, 0, 10, 20, 30, 255};
-  stbi_write_png((folder / "a.JPEG").c_str(), 2, 1, 4, rgba.data(), 0);
-  CHECK(load_image(folder / "a.JPEG").pixels == Bytes{255, 255, 255, 10, 20, 30});
-
-  write_file(folder / "empty.jpg", {});
-  write_file(folder / "text.jpg", {"This is no picture."});
-  CHECK_FAILS(load_image(folder / "empty.jpg"), "empty.jpg: the file is empty");
-  CHECK_FAILS(load_image(folder / "text.jpg"), "text.jpg: unknown image type (JPEG, PNG");
 }
 
 // The expected values are Pillow's.

@@ -3,6 +3,7 @@
 #include "data/crops.h"
 #include "data/formats.h"
 #include "data/quality.h"
+#include "data/text.h"
 #include "experiments/cli/output.h"
 #include "models/vgg_loss.h"
 #include "tensor/error.h"
@@ -16,7 +17,7 @@ using Pairs = std::vector<std::pair<Path, Path>>;
 std::map<Path, Path> images_by_name(const Path& folder) {
   std::map<Path, Path> images;
   for (const Path& file : list_images(folder)) {
-    Path name = file.lexically_relative(folder);
+    Path name = composed(file.lexically_relative(folder));
     while (has_image_extension(name)) name.replace_extension();
     if (!images.emplace(name, file).second)
       fail("{} and {} have the same name, so neither can be matched", images[name].string(),
@@ -106,14 +107,14 @@ int compare(const Session& session, const CompareOptions& options) {
     try {
       all.push_back(score(load_pair(first, second), convention, vgg, session.device));
     } catch (const Error& error) {
-      fmt::print(stderr, "error: cannot compare {} with {}: {}\n", first.string(), second.string(),
-                 error.what());
+      print_problem("error", fmt::format("cannot compare {} with {}: {}", first.string(),
+                                         second.string(), error.what()));
       continue;
     }
     Json object{{"image", first}, {"other", second}};
     object.update(all.back().json());
     if (pairs.size() > 1)
-      report(session, object, fmt::format("{}: {}", first.string(), all.back().text()));
+      report(session, object, fmt::format("{}: {}", printable(first.native()), all.back().text()));
   }
   if (all.empty()) return 1;
   Json result{{"images", all.size()}, {"convention", convention.describe()}};

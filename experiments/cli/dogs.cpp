@@ -33,11 +33,12 @@ Json describe(const Path& file, const Sighting& sighting, const LabelOf& label_o
 }
 
 std::string tell(const Path& file, const Sighting& sighting, const LabelOf& label_of) {
-  if (sighting.subject == Subject::Neither) return file.string() + ": neither a dog nor a face";
+  const std::string name = printable(file.native());
+  if (sighting.subject == Subject::Neither) return name + ": neither a dog nor a face";
   if (sighting.subject == Subject::Dog)
-    return file.string() + ": a dog" + to_lines(sighting.breeds, label_of);
+    return name + ": a dog" + to_lines(sighting.breeds, label_of);
   const size_t count = sighting.faces.size();
-  std::string text = file.string() + (count == 1 ? ": a human" : fmt::format(": {} humans", count));
+  std::string text = name + (count == 1 ? ": a human" : fmt::format(": {} humans", count));
   for (const auto& [box, breeds] : sighting.faces) {
     text += fmt::format("\n  The face at ({}, {}) resembles:{}", box.left, box.top,
                         to_lines(breeds, label_of));
@@ -79,9 +80,9 @@ int dogs(const Session& session, const DogsOptions& options) {
     Json object = describe(files[i], sighting, label_of);
     std::string text = tell(files[i], sighting, label_of);
     if (!outputs.empty()) {
-      save_image(outputs[i], annotated(photo, sighting, label_of));
+      save_image(outputs[i], annotated(photo, sighting, label_of), load_colour_profile(files[i]));
       object["output"] = outputs[i];
-      text += "\n  Wrote " + outputs[i].string();
+      text += "\n  Wrote " + printable(outputs[i].native());
     }
     report(session, object, text);
   });

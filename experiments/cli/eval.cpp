@@ -30,7 +30,7 @@ Json report_classes(const Session& session, const Score& score, const Classifier
                     {"top1", part.top(1)},
                     {"topk", part.top(k)}});
     lines.emplace(part.top(1), fmt::format("{:6.1f}% {:6.1f}% {:7}  {}", 100 * part.top(1),
-                                           100 * part.top(k), part.images(), name));
+                                           100 * part.top(k), part.images(), printable(name)));
   }
   if (!session.json) {
     say(session,

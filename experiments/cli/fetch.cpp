@@ -40,7 +40,7 @@ int fetch(const Session& session, const FetchOptions& options) {
       report(session, {{"name", name}, {"path", path}, {"cache", cache_folder()}},
              fmt::format("{}: {}", name, path.string()));
     } catch (const Error& error) {
-      fmt::print(stderr, "error: {}\n", error.what());  // One failure does not stop the rest.
+      print_problem("error", error.what());  // One failure does not stop the rest.
       status = 1;
     }
   }

@@ -1,5 +1,6 @@
 // The command line: options, help and exit statuses.
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <functional>
 
 #include "experiments/cli/commands.h"
@@ -364,7 +365,7 @@ class CommandLine {
     } catch (const CLI::Success& help_or_version) {
       return app_.exit(help_or_version);
     } catch (const CLI::ParseError& error) {
-      fmt::print(stderr, "error: {} (see --help)\n", error.what());
+      print_problem("error", fmt::format("{} (see --help)", error.what()));
       return kUsageError;
     }
   }
@@ -402,15 +403,20 @@ class CommandLine {
 }  // namespace fovea::cli
 
 int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes is then an error like a full disk.
   try {
     return fovea::cli::CommandLine().run(argc, argv);
   } catch (const fovea::Stopped& stopped) {
-    std::fprintf(stderr, "%s\n", stopped.what());
+    fovea::print_problem("note", stopped.what());
     return 128 + stopped.signal;  // As a shell reports a program that the signal ended.
   } catch (const std::bad_alloc&) {
-    std::fputs("error: out of memory: lower the batch or image size\n", stderr);
+    std::fputs("error: out of memory: lower the batch or image size, or --threads\n", stderr);
+  } catch (const std::system_error& error) {
+    const bool is_thread = error.code() == std::errc::resource_unavailable_try_again;
+    fovea::print_problem("error",
+                         is_thread ? "out of memory or of threads: lower --threads" : error.what());
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "error: %s\n", error.what());
+    fovea::print_problem("error", error.what());
   }
   return fovea::cli::kFailure;
 }

@@ -1,9 +1,11 @@
 #include "experiments/cli/output.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <boost/algorithm/string/split.hpp>
 #include <cerrno>
 #include <cstdio>
-
 #include <cstring>
 
 #include "tensor/error.h"
@@ -16,15 +18,22 @@ void print_line(std::FILE* stream, const std::string& text) {
   if (std::fflush(stream) != 0) fail("cannot write the output: {}", std::strerror(errno));
 }
 
+std::string printable_lines(const std::string& text) {
+  std::vector<std::string> lines;
+  boost::split(lines, text, [](char letter) { return letter == '\n'; });
+  std::ranges::transform(lines, lines.begin(), printable);
+  return fmt::to_string(fmt::join(lines, "\n"));
+}
+
 }  // namespace
 
 void report(const Session& session, const Json& object, const std::string& text) {
-  print_line(stdout,
-             session.json ? object.dump(-1, ' ', false, Json::error_handler_t::replace) : text);
+  print_line(stdout, session.json ? object.dump(-1, ' ', false, Json::error_handler_t::replace)
+                                  : printable_lines(text));
 }
 
 void say(const Session& session, const std::string& text) {
-  print_line(session.json ? stderr : stdout, text);
+  print_line(session.json ? stderr : stdout, printable_lines(text));
 }
 
 std::string shell_word(const std::string& word) {
@@ -32,6 +41,13 @@ std::string shell_word(const std::string& word) {
     return std::isalnum(letter) != 0 || std::strchr("_-./:,+", letter) != nullptr;
   };
   if (std::ranges::all_of(word, is_plain)) return word;
+  if (printable(word) != word) {
+    std::string bytes;
+    for (const unsigned char letter : word)
+      bytes += is_plain(letter) ? std::string(1, static_cast<char>(letter))
+                                : fmt::format("\\{:03o}", letter);
+    return "$'" + bytes + "'";
+  }
   std::string quoted = "'";
   for (const char letter : word) {
     quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);

@@ -4,12 +4,14 @@
 #include <string>
 
 #include "experiments/cli/commands.h"
+#include "tensor/error.h"
 
 namespace fovea::cli {
 
 using Json = nlohmann::ordered_json;
 
 /// Prints one result on standard output: the object with --json, and otherwise the text.
+/// All but its line breaks are made printable(); do that to a name first, which may have its own.
 void report(const Session& session, const Json& object, const std::string& text);
 
 /// For people only: on standard output, or on standard error with --json.

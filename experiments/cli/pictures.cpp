@@ -57,7 +57,7 @@ int for_each_picture(const std::vector<Path>& files,
       if (is_directory(files[i])) fail("{} has no images in it", files[i].string());
       action(i, load(files[i]));
     } catch (const Error& error) {
-      fmt::print(stderr, "error: {}\n", error.what());
+      print_problem("error", error.what());
       status = 1;
     }
   }
@@ -101,7 +101,8 @@ Json to_json(const std::vector<Prediction>& predictions, const LabelOf& label_of
 std::string to_lines(const std::vector<Prediction>& predictions, const LabelOf& label_of) {
   std::string text;
   for (const Prediction& prediction : predictions) {
-    text += fmt::format("\n  {:5.1f}%  {}", 100 * prediction.probability, label_of(prediction));
+    text += fmt::format("\n  {:5.1f}%  {}", 100 * prediction.probability,
+                        printable(label_of(prediction)));
   }
   return text;
 }

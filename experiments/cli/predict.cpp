@@ -13,7 +13,7 @@ int predict(const Session& session, const PredictOptions& options) {
   return for_each_picture(files, [&](size_t i, const Image& image) {
     const std::vector<Prediction> predictions = model.predict(image, options.top);
     report(session, {{"image", files[i]}, {"predictions", to_json(predictions, label_of)}},
-           files[i].string() + to_lines(predictions, label_of));
+           printable(files[i].native()) + to_lines(predictions, label_of));
   });
 }
 

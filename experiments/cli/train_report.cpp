@@ -32,9 +32,9 @@ void announce(const Session& session, const TrainOptions& options, const Classif
   const Recipe& recipe = options.recipe;
   const Size2 size = model.preprocessing.size;
   const std::span named(data.classes.data(), std::min<size_t>(data.classes.size(), 4));
-  say(session,
-      fmt::format("Data: {}, {} classes ({}{})", options.data, data.classes.size(),
-                  fmt::join(named, ", "), named.size() < data.classes.size() ? ", ..." : ""));
+  say(session, printable(fmt::format("Data: {}, {} classes ({}{})", options.data,
+                                     data.classes.size(), fmt::join(named, ", "),
+                                     named.size() < data.classes.size() ? ", ..." : "")));
   say(session, fmt::format("Images: {} training, {} validation and {} test, at {}x{}",
                            with_commas(std::ssize(data.train)), with_commas(std::ssize(data.valid)),
                            with_commas(std::ssize(data.test)), size.width, size.height));
@@ -68,7 +68,7 @@ void report_result(const Session& session, const RunFolder& folder, int64_t save
                    const Dataset& data, int64_t batch_size, Json object) {
   const Path file = folder.path() / kModelFileName;
   object.update({{"model", file}, {"saved_epoch", saved_epoch}});
-  std::string text = fmt::format("Saved epoch {} as {}", saved_epoch, file.string());
+  std::string text = fmt::format("Saved epoch {} as {}", saved_epoch, printable(file.native()));
   const std::string split = data.test.empty() ? "valid" : "test";
   if (const Samples& judged = data.test.empty() ? data.valid : data.test; !judged.empty()) {
     Classifier saved = load_classifier(file);
@@ -93,8 +93,8 @@ void suggest_prediction(const Session& session, const RunFolder& folder, const D
   const Path picture = sample.file.empty() ? folder.path() / "sample.png" : sample.file;
   if (sample.file.empty() && !exists(picture)) save_image(picture, sample.load());
   say(session, fmt::format("Try it on a picture of the class '{}':\n  {} predict {} {}",
-                           data.classes[sample.label], program_name(), shell_word(folder.path()),
-                           shell_word(picture)));
+                           printable(data.classes[sample.label]), program_name(),
+                           shell_word(folder.path()), shell_word(picture)));
 }
 
 }  // namespace fovea::cli

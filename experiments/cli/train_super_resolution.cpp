@@ -122,11 +122,8 @@ UpscalerLosses losses_for(const TrainOptions& options, const Upscaler& model, De
 
 /// Returns how many files were left out.
 int64_t prepare(Dataset& data, const TrainOptions& options, int64_t crop) {
-  constexpr int64_t kLeastJudgedSide = 16;
   if (options.limit) data.limit(*options.limit, options.recipe.seed);
-  const int64_t skipped = prepare_photos(data.train, crop) +
-                          prepare_photos(data.valid, kLeastJudgedSide) +
-                          prepare_photos(data.test, kLeastJudgedSide);
+  const int64_t skipped = prepare_photos(data, crop);
   if (data.train.empty())
     fail("{} has no readable photos of at least {} pixels a side to train on", options.data, crop);
   // A few are enough to watch, and each report has to enlarge them all.
@@ -184,8 +181,9 @@ void report_progress(const Session& session, bool is_gan, const UpscalerReport& 
 void report_saved_model(const Session& session, const Path& folder, const Dataset& data,
                         Json object) {
   object["model"] = folder / kModelFileName;
-  std::string text = fmt::format("Saved {}, and sample pictures in {}",
-                                 (folder / kModelFileName).string(), (folder / "samples").string());
+  std::string text =
+      printable(fmt::format("Saved {}, and sample pictures in {}",
+                            (folder / kModelFileName).string(), (folder / "samples").string()));
   if (const Samples& judged = data.test.empty() ? data.valid : data.test; !judged.empty()) {
     Upscaler saved = load_upscaler(folder);
     saved.network.to(session.device);

@@ -8,6 +8,7 @@
 #include "experiments/cli/pictures.h"
 #include "models/pretrained.h"
 #include "tensor/error.h"
+#include "tensor/host.h"
 
 namespace fovea::cli {
 namespace {
@@ -56,8 +57,10 @@ int upscale(const Session& session, const UpscaleOptions& options) {
     if (!sheets.empty())
       check_can_save(sheets[i], height + width / 10, 2 * width + width / 50,
                      3);  // With room for the labels.
-    say(session, fmt::format("{}: {}x{} to {}x{}", files[i].string(), image.width, image.height,
-                             width, height));
+    require_memory(height * width * image.channels * (sheets.empty() ? 2 : 6));  // With copies.
+    const std::string profile = load_colour_profile(files[i]);
+    say(session, fmt::format("{}: {}x{} to {}x{}", printable(files[i].native()), image.width,
+                             image.height, width, height));
 
     Progress progress(height * width, Progress::Unit::Pixels);
     const auto advance = [&](int64_t pixels) {
@@ -66,16 +69,17 @@ int upscale(const Session& session, const UpscaleOptions& options) {
     const Image result =
         model ? model->upscale(image, {options.tile, advance}) : bicubic(image, scale);
     progress.clear();
-    save_image(outputs[i], result);
+    save_image(outputs[i], result, profile);
     Json object = describe(files[i], outputs[i], result);
-    std::string text = "  Wrote " + outputs[i].string();
+    std::string text = "  Wrote " + printable(outputs[i].native());
     if (!sheets.empty()) {
       save_image(sheets[i],
                  side_by_side({{"bicubic", as_seen(bicubic(image, scale))},
                                {model ? std::string(model->architecture->name) : "bicubic",
-                                as_seen(result)}}));
+                                as_seen(result)}}),
+                 profile);
       object["side_by_side"] = sheets[i];
-      text += " and " + sheets[i].string();
+      text += " and " + printable(sheets[i].native());
     }
     report(session, object, text);
   };
@@ -90,10 +94,10 @@ int downscale(const Session& session, const ResizeOptions& options) {
     if (std::min(image.height, image.width) < scale)
       fail("{} is too small to shrink by {}", files[i].string(), scale);
     const Image result = shrink(with_hidden_colours_replaced(image), scale);
-    save_image(outputs[i], result);
+    save_image(outputs[i], result, load_colour_profile(files[i]));
     report(session, describe(files[i], outputs[i], result),
-           fmt::format("{}: wrote {}x{} to {}", files[i].string(), result.width, result.height,
-                       outputs[i].string()));
+           fmt::format("{}: wrote {}x{} to {}", printable(files[i].native()), result.width,
+                       result.height, printable(outputs[i].native())));
   };
   return for_each_picture(files, downscale_one, load_with_own_channels);
 }

@@ -6,6 +6,8 @@
 #include <fstream>
 #include <thread>
 
+#include "tensor/host.h"
+
 namespace fovea::kernels {
 namespace {
 
@@ -30,18 +32,9 @@ int cores_in_mask() {
 
 std::optional<double> cpu_quota(const Path& root) {
   std::optional<double> least;
-  std::ifstream groups(root / "proc/self/cgroup");
-  std::string number;
-  std::string controllers;
-  for (std::string path; std::getline(groups, number, ':') &&
-                         std::getline(groups, controllers, ':') && std::getline(groups, path);) {
-    // A container sees its own group at the top, whatever the path says.
-    for (Path group = path;; group = group.parent_path()) {
-      const std::optional<double> quota =
-          quota_in(root / "sys/fs/cgroup" / controllers / group.relative_path());
-      if (quota && (!least || quota < least)) least = quota;
-      if (!group.has_relative_path()) break;
-    }
+  for (const Path& group : control_groups(root)) {
+    const std::optional<double> quota = quota_in(group);
+    if (quota && (!least || quota < least)) least = quota;
   }
   return least;
 }

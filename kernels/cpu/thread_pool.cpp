@@ -64,7 +64,8 @@ class ThreadPool::Job {
   std::exception_ptr error_;
 };
 
-ThreadPool::ThreadPool(int threads) {
+// Delegating makes the destructor run if the system refuses a thread.
+ThreadPool::ThreadPool(int threads) : ThreadPool() {
   for (int self = 1; self < threads; ++self) workers_.emplace_back(&ThreadPool::serve, this, self);
 }
 

@@ -24,6 +24,8 @@ class ThreadPool {
   void run(int64_t count, const std::function<void(int64_t)>& task);
 
  private:
+  ThreadPool() = default;
+
   class Job;
 
   void serve(int self);

@@ -1,0 +1,118 @@
+#include "tests/fuzz/parsers.h"
+
+#include <stdexcept>
+
+#include "data/formats.h"
+#include "models/foreign_weights.h"
+#include "models/viola_jones.h"
+#include "tensor/error.h"
+#include "tensor/safetensors.h"
+
+namespace fovea::test {
+namespace {
+
+using namespace std::string_literals;
+
+void expect(bool holds, const char* property) {
+  if (!holds) throw std::logic_error(property);
+}
+
+/// Not synced, for speed.
+Path written(const Path& file, const std::string& bytes) {
+  std::ofstream(file, std::ios::binary) << bytes;
+  return file;
+}
+
+void check_samples(const Dataset& data) {
+  for (const Sample& sample : data.train) {
+    expect(sample.label >= 0 && sample.label < std::ssize(data.classes), "a label has a class");
+    const Image& image = *sample.image;
+    expect(!image.pixels.empty() &&
+               std::ssize(image.pixels) == image.height * image.width * image.channels,
+           "an image has all its pixels");
+  }
+}
+
+void parse_safetensors(const std::string& bytes, const Path& folder) {
+  size_t total = 0;
+  for (const auto& [name, tensor] : load_safetensors(written(folder / "weights", bytes)).tensors)
+    total += tensor.bytes();
+  expect(total <= 2 * bytes.size(), "tensors take at most twice the file's size");
+}
+
+/// The first byte says how many of the rest are the labels' file.
+void parse_idx(const std::string& bytes, const Path& folder) {
+  if (bytes.empty()) fail("there are no files");
+  const std::string labels = bytes.substr(1, static_cast<uint8_t>(bytes[0]));
+  written(folder / "train-labels-idx1-ubyte", labels);
+  written(folder / "train-images-idx3-ubyte", bytes.substr(1 + labels.size()));
+  check_samples(read_idx_folder(folder));
+}
+
+/// Class names, a zero, and the records.
+void parse_cifar(const std::string& bytes, const Path& folder) {
+  const size_t end = bytes.find('\0');
+  written(folder / "batches.meta.txt", bytes.substr(0, end));
+  for (const char* name : {"data_batch_1", "data_batch_2", "data_batch_3", "data_batch_4",
+                           "data_batch_5", "test_batch"})
+    written(folder / (name + ".bin"s), bytes.substr(end + 1));
+  check_samples(read_cifar_folder(folder));
+}
+
+void parse_cascade(const std::string& bytes, const Path& folder) {
+  const Cascade cascade = load_cascade(written(folder / "cascade.xml", bytes));
+  Image image(cascade.window.height + 2, cascade.window.width + 2, 3);
+  for (size_t i = 0; i < image.pixels.size(); ++i) image.pixels[i] = i * i;
+  for (const Box& box : detect(cascade, image, {.neighbours = 0}))
+    expect(box.height > 0 && box.width > 0, "a detection has an area");
+}
+
+void parse_config(const std::string& bytes, const Path& /*folder*/) {
+  const Preprocessing preprocessing = parse_timm_config(bytes).preprocessing;
+  const Shape shape = preprocessing.batch_shape(1);
+  if (element_count(shape) > 10'000) return;  // It would only be slow.
+  expect(preprocessing.to_tensor(Image(3, 5, 3)).shape() == shape, "an image can be fitted");
+}
+
+std::string example_weights() {
+  const std::string header =
+      R"({"__metadata__":{"k":"v"},"a":{"dtype":"F32","shape":[2,1],"data_offsets":[0,8]},)"
+      R"("b":{"dtype":"BF16","shape":[],"data_offsets":[8,10]}})";
+  return static_cast<char>(header.size()) + std::string(7, '\0') + header + "0123456789";
+}
+
+constexpr const char* kExampleCascade =
+    "<opencv_storage><cascade><featureType>HAAR</featureType><height>8</height><width>8</width>"
+    "<stages><_><stageThreshold>1</stageThreshold><weakClassifiers><_>"
+    "<internalNodes>0 -1 0 0.5</internalNodes><leafValues>1 2</leafValues></_></weakClassifiers>"
+    "</_></stages><features><_><rects><_>0 0 4 8 1.</_><_>4 0 4 8 -1.</_></rects></_></features>"
+    "</cascade></opencv_storage>";
+
+constexpr const char* kExampleConfig =
+    R"({"architecture":"resnet18","label_names":["a","b"],"pretrained_cfg":{"input_size":[3,8,8],)"
+    R"("crop_pct":0.9,"crop_mode":"center","interpolation":"bicubic","mean":[0.5,0.5,0.5],)"
+    R"("std":[0.2,0.2,0.2]}})";
+
+}  // namespace
+
+bool Parser::accepts(const std::string& bytes, const Path& scratch_folder) const {
+  try {
+    parse(bytes, scratch_folder);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+const std::vector<Parser>& parsers() {
+  static const std::vector<Parser> all{
+      {"safetensors", example_weights(), parse_safetensors},
+      {"idx", "\x0A\0\0\x08\1\0\0\0\2\0\1"s + "\0\0\x08\3\0\0\0\2\0\0\0\2\0\0\0\2"s + "12345678",
+       parse_idx},
+      {"cifar", "cat\ndog\n\0\1"s + std::string(3072, 'x'), parse_cifar},
+      {"cascade", kExampleCascade, parse_cascade},
+      {"config", kExampleConfig, parse_config}};
+  return all;
+}
+
+}  // namespace fovea::test

@@ -1,0 +1,162 @@
+// Runs that are killed, that fill the disk, or that were stored by an earlier Fovea.
+#include <csignal>
+
+#include "data/progress.h"
+#include "experiments/checkpoint.h"
+#include "models/model_file.h"
+#include "tests/command.h"
+
+namespace fovea::test {
+namespace {
+
+TEST_SUITE_BEGIN("survival");
+
+std::vector<Path> names_in(const Path& folder) {
+  std::vector<Path> names;
+  for (const Path& file : std::filesystem::recursive_directory_iterator(folder))
+    names.push_back(file.lexically_relative(folder));
+  std::ranges::sort(names);
+  return names;
+}
+
+void check_same_files(const Path& first, const Path& second) {
+  REQUIRE(names_in(first) == names_in(second));
+  for (const Path& name : names_in(first)) {
+    if (is_regular_file(first / name))
+      CHECK_MESSAGE((read_file(first / name) == read_file(second / name)), name);
+  }
+}
+
+/// The clock only spreads the kills over the run. If it finishes before they are all dealt, it is
+/// checked and started again.
+void check_survives_kills(const TempFolder& folder, const std::string& options,
+                          int steps_per_kill) {
+  const int kills = std::stoi(environment("FOVEA_TEST_KILLS", "3"));
+  const std::string command = fmt::format("train --data data --json --resume --steps {} {} --out ",
+                                          steps_per_kill * kills, options);
+  const auto seconds_to_finish = [&](const std::string& out) {
+    const Stopwatch clock;
+    run_fovea(folder, command + out).result();
+    return clock.seconds();
+  };
+  const double whole = seconds_to_finish("whole");
+  double longest = seconds_to_finish("whole") + 3 * whole / (kills + 1);  // Starting up, and more.
+  Random random({1});
+  for (int dealt = 0; dealt < kills;) {
+    const std::string limit = fmt::format("timeout --foreground --preserve-status -s KILL {:.3f}",
+                                          random.uniform(0.001, longest));
+    const Outcome outcome = run_fovea(folder, command + "killed", limit);
+    if (outcome.status == 128 + SIGKILL) {
+      dealt += 1;
+      continue;
+    }
+    REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
+    check_same_files(folder / "whole", folder / "killed");
+    remove_all(folder / "killed");
+    longest *= 0.7;
+  }
+  seconds_to_finish("killed");
+  check_same_files(folder / "whole", folder / "killed");
+}
+
+TEST_CASE("a classifier that is killed again and again ends as an unbroken one does") {
+  const TempFolder folder;
+  write_striped_classes(folder / "data", 7, 16, 1);
+  check_survives_kills(folder, "--batch 4 --augment flip,shift --checkpoint-every 3", 12);
+}
+
+TEST_CASE("so does SRGAN") {
+  const TempFolder folder;
+  write_striped_classes(folder / "data", 1, 100, 1);
+  check_survives_kills(
+      folder, "--model srgan --loss l1 --batch 1 --checkpoint-every 2 --report-every 3", 2);
+}
+
+TEST_CASE("a full disk is a loud failure that loses nothing") {
+  const TempFolder folder;
+  write_striped_classes(folder / "data", 4, 8, 1);
+  const std::string command =
+      "train --data data --batch 2 --steps 9 --checkpoint-every 3 --json --resume --out ";
+  run_fovea(folder, command + "whole").result();
+  run_fovea(folder, command + "run >/dev/full");  // Its first report ends it.
+  const std::vector<Path> before = names_in(folder / "run");
+
+  // There is room for the model, but not for a checkpoint.
+  const Outcome full = run_fovea(folder, command + "run", "prlimit --fsize=3000000");
+  CHECK(full.status == 1);
+  CHECK_CONTAINS(full.err, "error: cannot write run/checkpoint.safetensors: File too large");
+  CHECK(names_in(folder / "run") == before);
+  CHECK(Checkpoint::load(folder / "run/checkpoint.safetensors").steps == 3);
+
+  write_file(folder / "run/checkpoint.safetensors.123.partial", {"what a kill leaves"});
+  run_fovea(folder, command + "run").result();
+  check_same_files(folder / "whole", folder / "run");
+}
+
+TEST_CASE("a run neither overwrites nor shares another's folder") {
+  const TempFolder folder;
+  write_striped_classes(folder / "data", 2, 8, 1);
+  const std::string command = "train --data data --steps 1 --json";
+  CHECK(run_fovea(folder, command).result()["model"] == "runs/cnn9-data/model.safetensors");
+  CHECK(run_fovea(folder, command).result()["model"] == "runs/cnn9-data-2/model.safetensors");
+  CHECK_CONTAINS(run_fovea(folder, command + " --seed 1 --out runs/cnn9-data").err,
+                 "already holds a run");
+  check_same_files(folder / "runs/cnn9-data", folder / "runs/cnn9-data-2");
+
+  const FolderLock other_run(folder / "busy");
+  other_run.lock();
+  CHECK_CONTAINS(run_fovea(folder, command + " --resume --out busy").err, "another run is writing");
+  CHECK(is_empty(folder / "busy"));
+}
+
+/// As PGM, because a checkpoint knows its images by their bytes, which an encoder might change.
+void write_stored_runs_data(const TempFolder& folder) {
+  for (int image = 0; image < 8; ++image) {
+    std::string file = "P5 16 16 255\n";
+    for (int i = 0; i < 256; ++i)
+      file += static_cast<char>(((image % 2 == 0 ? i / 16 : i) & 2) * 90 + i * (image + 1) % 50);
+    write_file(folder / fmt::format("data/{}/{}.pgm", image % 2 == 0 ? "across" : "down", image),
+               {file});
+  }
+}
+
+TEST_CASE("a model of format version 1 gives what it gave") {
+  const TempFolder folder;
+  write_stored_runs_data(folder);
+  Classifier model = load_classifier(stored_file("model-v1.safetensors"));
+  CHECK(model.classes == std::vector<std::string>{"across", "down"});
+  const Prediction best = model.predict(load_image(folder / "data/down/1.pgm"), 1).front();
+  CHECK(best.index == 1);
+  CHECK(best.probability == doctest::Approx(0.7462016).epsilon(1e-5));
+}
+
+TEST_CASE("a checkpoint of format version 1 goes on to where it went") {
+  const TempFolder folder;
+  write_stored_runs_data(folder);
+  copy_file(stored_file("checkpoint-v1.safetensors"), folder / "run/checkpoint.safetensors");
+  const Outcome outcome =
+      run_fovea(folder,
+                "train --model dog-cnn --data data --batch 2 --steps 9 --device cpu "
+                "--resume --out run --json");
+  CHECK(outcome.objects().front()["epoch"] == 2);
+  CHECK(outcome.result()["loss"].get<double>() == doctest::Approx(0.2065376).epsilon(1e-4));
+}
+
+TEST_CASE("a newer version is refused by name") {
+  const TempFolder folder;
+  const auto newer = [&](const char* name, const char* key) {
+    TensorFile contents = load_safetensors(stored_file(name));
+    contents.metadata.at(key) = "2";
+    save_safetensors(folder / name, contents);
+    return folder / name;
+  };
+  const char* cause = "it has format version 2, and this Fovea reads version 1";
+  CHECK_FAILS(load_classifier(newer("model-v1.safetensors", "fovea.format_version")), cause);
+  CHECK_FAILS(Checkpoint::load(newer("checkpoint-v1.safetensors", "fovea.checkpoint_version")),
+              cause);
+}
+
+TEST_SUITE_END();
+
+}  // namespace
+}  // namespace fovea::test
