@@ -29,6 +29,7 @@ target_compile_definitions(fovea_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS
 add_dependencies(fovea_tests fovea)
 fovea_embed_text(fovea_tests parity/recorded.json parity_recorded.inc)
 file(GLOB stored_files CONFIGURE_DEPENDS files/*)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/fovea-tests)
 foreach(stored ${stored_files})
   configure_file(${stored} ${PROJECT_BINARY_DIR}/share/fovea-tests/ COPYONLY)
 endforeach()

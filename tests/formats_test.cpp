@@ -138,7 +138,7 @@ TEST_CASE_FIXTURE(Fixture, "a JPEG is upright in every command, and is not turne
   const std::array expected{"012345", "210543", "543210", "345012",
                             "031425", "304152", "524130", "251403"};
   for (int orientation = 1; orientation <= 8; ++orientation) {
-    write_file(folder / "in" / fmt::format("{}.jpg", orientation),
+    write_file(folder / fmt::format("in/{}.jpg", orientation),
                {jpeg.substr(0, 2), "\xFF\xE1\0\x22"s + "Exif\0\0"s, exif_block(orientation),
                 jpeg.substr(2)});
   }
@@ -194,9 +194,11 @@ TEST_CASE_FIXTURE(Fixture, "TIFF, or else the package that it needs") {
   constexpr int kOrientation = 274;
   constexpr int kExtraSample = 338;
   const std::string turned = tiff_row({1, 2}, {{kPhotometric, 1}, {kOrientation, 8}});
-  if (!FOVEA_HAS_TIFF)
-    return CHECK_FAILS(load(turned),
-                       "it is TIFF, and this Fovea was built without libtiff: install libtiff-dev");
+  if (!FOVEA_HAS_TIFF) {
+    CHECK_FAILS(load(turned),
+                "TIFF, and this Fovea was built without libtiff: install libtiff-dev");
+    return;
+  }
   CHECK(load(turned).height == 2);
   CHECK(load(turned).pixels == Bytes{2, 1});
   const Bytes rgba{1, 2, 3, 255, 40, 20, 10, 51};
