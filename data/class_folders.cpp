@@ -90,7 +90,7 @@ std::map<std::string, std::vector<Path>> list_classes(const Path& folder) {
     } else if (!is_utf8(subfolder.filename())) {
       fail("the name of {} is not UTF-8, so it cannot name a class: rename it", subfolder.string());
     } else {
-      std::ranges::copy(images, std::back_inserter(classes[composed(subfolder.filename())]));
+      std::ranges::copy(images, std::back_inserter(classes[usual_spelling(subfolder.filename())]));
     }
   }
   const auto loose = std::ranges::count_if(visible_entries(folder), has_image_extension);

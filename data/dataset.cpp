@@ -52,11 +52,11 @@ Dataset open_named(const NamedDataset& named) {
 void Dataset::adopt_classes(const std::vector<std::string>& model_classes) {
   std::map<std::string, int32_t> model_labels;
   for (int32_t label = 0; label < std::ssize(model_classes); ++label) {
-    model_labels.emplace(classes_are_named ? composed(model_classes[label]) : std::to_string(label),
-                         label);
+    model_labels.emplace(
+        classes_are_named ? usual_spelling(model_classes[label]) : std::to_string(label), label);
   }
   std::vector<std::string> names(classes.size());
-  std::ranges::transform(classes, names.begin(), composed);
+  std::ranges::transform(classes, names.begin(), usual_spelling);
   for (Samples* split : {&train, &valid, &test}) {
     for (Sample& sample : *split) {
       const auto found = model_labels.find(names[sample.label]);

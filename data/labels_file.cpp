@@ -42,7 +42,7 @@ class ImageIndex {
  private:
   /// Windows and macOS ignore case, so tables that were made there may.
   static std::string key_of(const Path& name) {
-    return lowercase(composed(name.lexically_normal()));
+    return lowercase(usual_spelling(name.lexically_normal()));
   }
 
   bool is_file(const std::string& name) const {
@@ -65,7 +65,7 @@ struct Columns {
 std::optional<size_t> column_titled(const CsvRow& row,
                                     std::initializer_list<std::string_view> titles) {
   const auto plain = [](const std::string& cell) {
-    std::string letters = lowercase(cell);
+    std::string letters = lowercase(usual_spelling(cell));
     std::erase_if(letters,
                   [](char letter) { return letter == ' ' || letter == '_' || letter == '-'; });
     return letters;
@@ -132,7 +132,8 @@ Path image_named(const std::string& name, const ImageIndex& images) {
 void add_row(const CsvRow& row, const Columns& columns, const ImageIndex& images,
              std::map<Path, Listing>& listings) {
   const auto cell = [&](size_t column, std::string_view what) {
-    if (column >= row.cells.size() || row.cells[column].empty()) fail("it has no {}", what);
+    if (column >= row.cells.size() || usual_spelling(row.cells[column]).empty())
+      fail("it has no {}", what);
     return row.cells[column];
   };
   if (row.cells.size() > columns.count) {
@@ -140,7 +141,7 @@ void add_row(const CsvRow& row, const Columns& columns, const ImageIndex& images
   }
   const Split split = columns.split ? split_named(cell(*columns.split, "split")) : &Dataset::train;
   if (split == nullptr) fail("its split is not train, valid or test");
-  const Listing listing{composed(cell(columns.label, "label")), split, row.number};
+  const Listing listing{usual_spelling(cell(columns.label, "label")), split, row.number};
   if (!is_utf8(listing.label)) fail_not_utf8(listing.label);
   const std::string name = cell(columns.image, "image");
   const Listing& first = listings.try_emplace(image_named(name, images), listing).first->second;

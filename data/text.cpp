@@ -3,6 +3,7 @@
 #include <utf8proc.h>
 
 #include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <memory>
 
@@ -28,9 +29,11 @@ std::string trimmed(std::string_view text) { return boost::trim_copy(std::string
 
 bool is_utf8(const std::string& text) { return normal_form(text) != nullptr; }
 
-std::string composed(const std::string& text) {
+std::string usual_spelling(const std::string& text) {
   const auto normal = normal_form(text);
-  return normal ? reinterpret_cast<const char*>(normal.get()) : text;
+  if (!normal) return text;
+  const std::string joined = reinterpret_cast<const char*>(normal.get());
+  return trimmed(boost::replace_all_copy(joined, "\u00A0", " "));
 }
 
 std::string markup_text(std::string_view text) {

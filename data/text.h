@@ -13,9 +13,9 @@ std::string trimmed(std::string_view text);
 
 bool is_utf8(const std::string& text);
 
-/// With each accent joined to its letter, as Windows and Linux write it. A Mac's file names keep
-/// them apart. What is not UTF-8 stays as it is.
-std::string composed(const std::string& text);
+/// One spelling for names that look the same: with plain spaces, none at the ends, and each accent
+/// joined to its letter, which a Mac's file names keep apart. What is not UTF-8 stays as it is.
+std::string usual_spelling(const std::string& text);
 
 /// For an element or an attribute of HTML or SVG, where it must stay text.
 std::string markup_text(std::string_view text);

@@ -37,6 +37,7 @@ TEST_CASE_FIXTURE(Fixture, "labels.csv gives one data set, however it was saved"
            "\xEF\xBB\xBF"
            "File name;Class;;\r\na.png;pug;;\r\n;;;\r\nb c.PNG;cat, wild;;\r\nd.e.png;pug;;\r\n",
            "label\timage\n pug \t a \n\ncat, wild\tb c\npug\td.e\n",
+           "file,label\u00A0\nA.PNG\u00A0,pug\u00A0\nb\u00A0c,\"cat,\u00A0wild\"\nd.e,pug\n",
            "a,pug\rb c,\"cat, wild\"\rd.e,pug\ra.png,pug\r",
            "My photos\n\nid,path,label,notes\n1,images\\a.png,pug,\"two\nlines\"\n2,./images/b "
            "c,\"cat, wild\"\n3,images/d.e.png,pug,\n",

@@ -17,7 +17,7 @@ using Pairs = std::vector<std::pair<Path, Path>>;
 std::map<Path, Path> images_by_name(const Path& folder) {
   std::map<Path, Path> images;
   for (const Path& file : list_images(folder)) {
-    Path name = composed(file.lexically_relative(folder));
+    Path name = usual_spelling(file.lexically_relative(folder));
     while (has_image_extension(name)) name.replace_extension();
     if (!images.emplace(name, file).second)
       fail("{} and {} have the same name, so neither can be matched", images[name].string(),
