@@ -2,8 +2,8 @@
 
 Each round runs every side in a fresh process. A side's time is the median step of its best round,
 so that a noisy moment hurts neither. On the CPU, PyTorch gets the better of its memory formats, and
-inference is also timed in ONNX Runtime if that is installed. On a GPU, PyTorch runs channels-last in
-Fovea's precision, both eagerly and as a CUDA graph. Arguments after -- go to Fovea.
+inference is also timed in ONNX Runtime if that is installed. On a GPU, PyTorch runs channels-last
+in Fovea's precision, both eagerly and as a CUDA graph. Arguments after -- go to Fovea.
 """
 
 import argparse
@@ -22,8 +22,8 @@ from workloads import WORKLOADS
 
 HERE = Path(__file__).resolve().parent
 
-# With these, glibc keeps freed pages, so that a peer does not fault them in again at every step, and
-# asks for huge pages, as Fovea does.
+# With these, glibc keeps freed pages, so that a peer does not fault them in again at every step,
+# and asks for huge pages, as Fovea does.
 BEST_MALLOC = {
     "GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.hugetlb=1"
     f":glibc.malloc.trim_threshold={1 << 36}"

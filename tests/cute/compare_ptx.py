@@ -20,7 +20,8 @@ def effects(body):
             results, _, inputs = operands.partition("}")
             inputs = REGISTER.sub(lambda m: origins[m[0]], inputs)
             lines.append(opcode + inputs.replace(" ", ""))
-            origins |= {name: f"result{i}" for i, name in enumerate(REGISTER.findall(results))}
+            for i, name in enumerate(REGISTER.findall(results)):
+                origins[name] = f"result{i}"
         elif opcode.startswith(("st.", "cp.")):
             lines.append(opcode + REGISTER.sub(lambda m: origins[m[0]], operands).replace(" ", ""))
         elif opcode.startswith(("ld.", "mov.", "cvt")):

@@ -101,8 +101,8 @@ def errors_of_one_draw(architecture, head, size, options, folder):
 
 
 def compare(*case):
-    """One value that rounds across ReLU's kink outweighs all other error in the gradients, and which
-    side that befalls is luck. So each side is judged by its worst of several draws."""
+    """One value that rounds across ReLU's kink outweighs all other error in the gradients, and
+    which side that befalls is luck. So each side is judged by its worst of several draws."""
     architecture, head, _, options, _ = case
     torch.manual_seed(0)
     draws = [errors_of_one_draw(*case) for _ in range(options.draws)]

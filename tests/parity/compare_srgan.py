@@ -1,5 +1,5 @@
-"""Checks one discriminator step and then one generator step against PyTorch, from equal weights, with
-a random VGG-19. It needs what compare_pytorch.py needs, and has the same limits.
+"""Checks one discriminator step and then one generator step against PyTorch, from equal weights,
+with a random VGG-19. It needs what compare_pytorch.py needs, and has the same limits.
 """
 
 import copy
