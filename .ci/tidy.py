@@ -17,7 +17,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 PASSES = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "fovea" / "tidy"
-TIDY = "clang-tidy-19"
+TIDY = "clang-tidy-22"  # The first that skips system headers, which makes it five times as fast.
 
 # g++'s own switches, which clang refuses, and those that a lint has no use for.
 UNWANTED = re.compile(r"-fno-tree-.*|-fno-ipa-sra|--param=.*|-Wno-restrict|-Werror|-O\d")

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cmath>
 
 #include "kernels/parallel.h"
@@ -41,18 +40,19 @@ int64_t drop_unreadable(Samples& samples, const std::function<void(Sample&)>& re
 }
 
 int64_t prepare_images(Dataset& data, const Preprocessing& preprocessing, int64_t cache_bytes) {
-  std::atomic room = cache_bytes / element_count(preprocessing.batch_shape(1));
-  const auto read = [&](Sample& sample) {
-    if (room-- > 0) {
-      sample.image = std::make_shared<const Image>(fitted_image(sample, preprocessing));
-      sample.is_fitted = true;
-    } else if (!sample.image) {
-      load_image(sample.file);  // Only to learn now whether it can be read.
-    }
-  };
+  int64_t room = cache_bytes / element_count(preprocessing.batch_shape(1));
   int64_t skipped = 0;
-  for (Samples* split : {&data.train, &data.valid, &data.test})
-    skipped += drop_unreadable(*split, read);
+  for (Samples* split : {&data.train, &data.valid, &data.test}) {
+    skipped += drop_unreadable(*split, [&](Sample& sample) {
+      if (&sample - split->data() < room) {
+        sample.image = std::make_shared<const Image>(fitted_image(sample, preprocessing));
+        sample.is_fitted = true;
+      } else if (!sample.image) {
+        load_image(sample.file);  // Only to learn now whether it can be read.
+      }
+    });
+    room -= std::ssize(*split);
+  }
   return skipped;
 }
 

@@ -14,16 +14,16 @@
 HWY_BEFORE_NAMESPACE();
 namespace fovea::kernels::HWY_NAMESPACE {
 
+/// NaN becomes `low`, as the functions below convert to integers, which it may not be.
 template <class D, class V = hn::Vec<D>>
-HWY_INLINE V clamp_or_nan(D d, V x, float low, float high) {
-  const V raised = hn::IfThenElse(hn::Lt(x, hn::Set(d, low)), hn::Set(d, low), x);
-  return hn::IfThenElse(hn::Gt(raised, hn::Set(d, high)), hn::Set(d, high), raised);
+HWY_INLINE V clamped(D d, V x, float low, float high) {
+  return hn::Min(hn::IfThenElse(hn::Gt(x, hn::Set(d, low)), x, hn::Set(d, low)), hn::Set(d, high));
 }
 
 template <class D, class V = hn::Vec<D>>
 HWY_INLINE V vector_exp(D d, V x) {
   // A float has underflowed to 0 and overflowed to infinity well inside these bounds.
-  return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(d, clamp_or_nan(d, x, -120, 100)));
+  return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(d, clamped(d, x, -120, 100)));
 }
 
 template <class D, class V = hn::Vec<D>>
@@ -36,7 +36,7 @@ HWY_INLINE V vector_log(D d, V x) {
 
 template <class D, class V = hn::Vec<D>>
 HWY_INLINE V vector_tanh(D d, V x) {
-  return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(d, clamp_or_nan(d, x, -20, 20)));
+  return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(d, clamped(d, x, -20, 20)));
 }
 
 }  // namespace fovea::kernels::HWY_NAMESPACE
