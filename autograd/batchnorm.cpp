@@ -102,12 +102,13 @@ Variable batch_norm(const Variable& x, const BatchNormTensors& tensors,
                     const BatchNormOptions& options, const BatchNormFusion& fusion) {
   const auto& [residual, slope, measured] = fusion;
   check_shapes(x, tensors, options.training, residual);
-  if (slope && !(fusion_enabled() && slope.value().size() == 1 &&
-                 options.activation.is_identity() && !residual)) {
+  const bool can_fuse_slope = fusion_enabled() && slope && slope.value().size() == 1 &&
+                              options.activation.is_identity() && !residual;
+  if (slope && !can_fuse_slope) {
     return prelu(batch_norm(x, tensors, options, {residual, {}, measured}), slope);
   }
   // After a residual, a negative slope loses the sign that the backward pass needs.
-  const bool can_fuse = fusion_enabled() && !(residual && options.activation.slope < 0);
+  const bool can_fuse = fusion_enabled() && (!residual || options.activation.slope >= 0);
   if (!can_fuse && (residual || !options.activation.is_identity())) {
     const Variable plain = batch_norm(
         x, tensors, {options.training, options.momentum, options.epsilon}, {.measured = measured});

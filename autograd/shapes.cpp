@@ -92,7 +92,7 @@ Variable pixel_shuffle(const Variable& x, int64_t factor, const Variable& slope)
   if (factor < 1 || deep.channels % (factor * factor) != 0) {
     fail("pixel_shuffle: {} channels do not make squares of side {}", deep.channels, factor);
   }
-  if (slope && !(fusion_enabled() && slope.value().size() == 1))
+  if (slope && (!fusion_enabled() || slope.value().size() != 1))
     return prelu(pixel_shuffle(x, factor), slope);
   kernels::PixelShuffle call{deep, factor, /*to_wide=*/true, x.value(), {}, slope.value()};
   call.to = {x.value().new_empty(call.wide().shape())};

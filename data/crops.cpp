@@ -57,7 +57,8 @@ int64_t prepare_photos(Dataset& data, int64_t crop_side) {
       const auto image = decoded(photo);
       if (std::min(image->height, image->width) < least_side)
         fail("{} has a side under {} pixels", photo.file.string(), least_side);
-      if ((room -= std::ssize(image->pixels)) >= 0) photo.image = image;
+      room -= std::ssize(image->pixels);
+      if (room >= 0) photo.image = image;
     });
   }
   return skipped;

@@ -83,7 +83,7 @@ Batch Loader::build(int64_t index) const {
   const int64_t first = index * options_.batch_size;
   const int64_t count = index + 1 == batches_ ? std::ssize(order_) - first : options_.batch_size;
   const auto positions = std::span(order_).subspan(first, count);
-  Tensor labels = Tensor::empty({count}, Device::Cpu, DType::I32);
+  const Tensor labels = Tensor::empty({count}, Device::Cpu, DType::I32);
   std::ranges::transform(positions, labels.data<int32_t>(),
                          [&](int64_t at) { return samples_[at].label; });
   if (!options_.images_are_resident) return {inputs_of(positions), labels};

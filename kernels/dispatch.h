@@ -95,7 +95,7 @@ bool can_serve(const Variant<Op>& variant, const Op& call) {
 /// Null if no variant can serve the call.
 template <class Op>
 const Variant<Op>* best_variant(const Op& call, Device device) {
-  std::string_view tuned;
+  std::string_view tuned;  // NOLINT(misc-const-correctness): only some ops set it.
   if constexpr (requires { call.key(); }) {
     if (has_tuning()) tuned = tuned_variant(Op::kName, call.key(), device);
   }

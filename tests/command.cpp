@@ -35,7 +35,7 @@ Outcome run_fovea(const TempFolder& folder, const std::string& arguments,
   const std::string command =
       fmt::format("cd '{}' && FOVEA_CACHE=cache HF_HUB_OFFLINE=1 {}  '{}' >.out 2>.err {}",
                   folder.path().string(), environment, program.string(), arguments);
-  const int status = std::system(command.c_str());
+  const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
   return {WEXITSTATUS(status), read_file(folder / ".out"), read_file(folder / ".err")};
 }
 

@@ -23,7 +23,7 @@ std::string tag(const std::string& name, const std::string& hash) {
 
 /// An empty cache, and none of the user's own settings.
 struct Fixture {
-  std::string fetch(Server& hub) const {
+  static std::string fetch(Server& hub) {
     const Setting endpoint("HF_ENDPOINT", hub.url() + "/");
     return read_file(fetch_from_hub("org/name", {{"weights", true}}) / "weights");
   }
@@ -174,7 +174,7 @@ TEST_CASE_FIXTURE(Fixture, "hf:ORG/NAME predicts, and the cache can be moved") {
   save_safetensors(folder / "weights", {model.network.state_dict()});
   const std::string weights = read_file(folder / "weights");
   const std::string hash = sha256_of(folder / "weights");
-  Server hub([&](const std::string& request) {
+  const Server hub([&](const std::string& request) {
     if (contains(request, "/org/portal/")) return reply(200, "<html>Log in</html>");
     if (!contains(request, "/org/tiny/")) return reply(403);
     if (contains(request, "model.safetensors")) return reply(200, weights, tag("ETag", hash));
@@ -220,7 +220,7 @@ TEST_CASE_FIXTURE(Fixture, "a data set is downloaded, checked and unpacked once"
 }
 
 TEST_CASE_FIXTURE(Fixture, "each named data set asks for its file, and refuses another") {
-  Server mirror([](const std::string&) { return reply(200, "abc"); });
+  const Server mirror([](const std::string&) { return reply(200, "abc"); });
   const Setting setting("FOVEA_DATA_MIRROR", mirror.url());
   CHECK_FAILS(open_dataset("cifar10"), "/cifar-10-binary.tar.gz: its SHA-256 is ba7816bf");
   CHECK_FAILS(open_dataset("stanford-dogs"), "/images.tar: its SHA-256 is ba7816bf");

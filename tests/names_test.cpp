@@ -46,8 +46,7 @@ TEST_CASE("names stay text on the terminal, in JSON, in CSV and in the suggested
   CHECK(!contains(read_file(folder / "run/split.csv"), "\"="));
 
   write_file(folder / "try", {training.out.substr(training.out.rfind("\n  "))});
-  CHECK(std::system(fmt::format("cd '{}' && bash try >tried", folder.path().string()).c_str()) ==
-        0);
+  CHECK_CONTAINS(run_fovea(folder, "", "bash try").out, "\\x1b[2J\\nfake");
 }
 
 TEST_CASE("names stay text in SVG") {

@@ -29,8 +29,8 @@ class Server {
   Handler handler_;
   int socket_;
   int port_ = 0;
-  std::mutex mutex_;
-  std::string requests_;
+  mutable std::mutex mutex_;
+  mutable std::string requests_;  ///< Its thread adds to these, even in a const server.
   std::thread thread_;
 };
 

@@ -32,7 +32,7 @@ struct Trained {
     rename(folder / "data/down", folder / "data/vertical");
   }
 
-  nlohmann::json train(const std::string& options) {
+  nlohmann::json train(const std::string& options) const {
     remove_all(folder / "new");
     return run_fovea(folder, "train --model base --data data --batch 6 --out new --json " + options)
         .result();

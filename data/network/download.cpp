@@ -132,8 +132,8 @@ class Transfer {
     note_final_claims(response);
     if (lacks_hash()) fail("the server gives no SHA-256 to check it by");
     // A server that ignores the range starts again.
-    std::rewind(out_.get());
-    if (ftruncate(fileno(out_.get()), 0) != 0) fail_to_write();
+    if (std::fseek(out_.get(), 0, SEEK_SET) != 0 || ftruncate(fileno(out_.get()), 0) != 0)
+      fail_to_write();
     received_ = 0;
     progress_.emplace(size_, Progress::Unit::Bytes);
   }

@@ -10,7 +10,7 @@ namespace fovea::cli {
 namespace {
 
 std::string machine(Device device) {
-  const std::string description = device_status(device).description;
+  std::string description = device_status(device).description;
   if (device == Device::Emu) return description + ", whose times say nothing of a GPU";
   if (device == Device::Cuda) return description;
   return fmt::format("{} ({}, {} threads)", description, kernels::current_vector_target(),

@@ -131,14 +131,8 @@ Settings settings_of(const TrainOptions& options, const Classifier& model, const
   return settings;
 }
 
-}  // namespace
-
-int train(const Session& session, const TrainOptions& given) {
-  const TrainOptions options = with_defaults(given);
+int train_a_classifier(const Session& session, const TrainOptions& options) {
   const Recipe& recipe = options.recipe;
-  if (!options.out.empty()) RunFolder::check_is_free(options.out, options.resume);
-  if (is_upscaler(options.model, options.architecture))
-    return train_super_resolution(session, given);
   if (options.upscaler != UpscalerOptions())
     fail("{} is a classifier, and was given an option for super-resolution", options.model);
 
@@ -167,6 +161,15 @@ int train(const Session& session, const TrainOptions& given) {
                  {"skipped", skipped}});
   suggest_prediction(session, folder, data);
   return 0;
+}
+
+}  // namespace
+
+int train(const Session& session, const TrainOptions& options) {
+  if (!options.out.empty()) RunFolder::check_is_free(options.out, options.resume);
+  const TrainOptions filled = with_defaults(options);
+  return is_upscaler(filled.model, filled.architecture) ? train_super_resolution(session, options)
+                                                        : train_a_classifier(session, filled);
 }
 
 }  // namespace fovea::cli

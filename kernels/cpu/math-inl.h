@@ -14,10 +14,16 @@
 HWY_BEFORE_NAMESPACE();
 namespace fovea::kernels::HWY_NAMESPACE {
 
-/// NaN becomes `low`, as the functions below convert to integers, which it may not be.
+template <class D, class V = hn::Vec<D>>
+HWY_INLINE V clamp_or_nan(D d, V x, float low, float high) {
+  const V raised = hn::IfThenElse(hn::Lt(x, hn::Set(d, low)), hn::Set(d, low), x);
+  return hn::IfThenElse(hn::Gt(raised, hn::Set(d, high)), hn::Set(d, high), raised);
+}
+
+/// With 0 for NaN, which Highway's functions would convert to an integer.
 template <class D, class V = hn::Vec<D>>
 HWY_INLINE V clamped(D d, V x, float low, float high) {
-  return hn::Min(hn::IfThenElse(hn::Gt(x, hn::Set(d, low)), x, hn::Set(d, low)), hn::Set(d, high));
+  return hn::IfThenZeroElse(hn::IsNaN(x), clamp_or_nan(d, x, low, high));
 }
 
 template <class D, class V = hn::Vec<D>>

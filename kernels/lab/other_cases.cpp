@@ -9,7 +9,7 @@ namespace fovea::kernels {
 namespace {
 
 template <class MakeCall>
-Case whole_case(const std::string& layer, const std::string& shape, MakeCall make_call) {
+Case whole_case(const std::string& layer, const std::string& shape, const MakeCall& make_call) {
   using Op = decltype(make_call());
   return {layer, Op::kName, shape, 1, [=](Device device) {
             const Op call = make_call();

@@ -111,7 +111,7 @@ struct WarpTile {
     if (first_row >= rows) return;
 #pragma unroll
     for (int i = 0; i < 2 * kAcross; ++i) {
-      SliceMoments slice{static_cast<float>(min(rows - first_row, int{kRows})),
+      SliceMoments slice{static_cast<float>(min(rows - first_row, kRows)),
                          __shfl_sync(kAllLanes, sums[0][i / 2][i % 2], member())};
 #pragma unroll
       for (int half = 0; half < 2 * kDown; ++half) {

@@ -45,7 +45,8 @@ class Descriptor {
   template <class T>
   Descriptor& set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type,
                   std::initializer_list<T> values) {
-    check(CUDNN(cudnnBackendSetAttribute)(raw(), name, type, std::ssize(values), values.begin()));
+    check(CUDNN(cudnnBackendSetAttribute)(raw(), name, type, std::ssize(values),
+                                          static_cast<const void*>(values.begin())));
     return *this;
   }
   Descriptor& set(cudnnBackendAttributeName_t name, std::initializer_list<int64_t> values) {
@@ -71,7 +72,7 @@ class Descriptor {
                      std::vector<T> values) const {
     int64_t count = 0;
     check(CUDNN(cudnnBackendGetAttribute)(raw(), name, type, std::ssize(values), &count,
-                                          values.data()));
+                                          static_cast<void*>(values.data())));
     values.resize(std::min(count, std::ssize(values)));
     return values;
   }
