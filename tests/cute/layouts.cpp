@@ -59,6 +59,7 @@ void check_ldmatrix(const void* /*arguments*/) {
   const int lane = emulator::lane_index();
   auto* row = static_cast<uint16_t*>(emulator::shared_memory_base()) + (31 - lane) * 8;
   for (int v = 0; v < 8; ++v) row[v] = typename Traits::SrcLayout()(lane, 16 * v) / 16;
+  emulator::sync_block({});
   uint32_t registers[4];
   emulator::load_matrices(row, kTransposed, registers);
   for (int v = 0; v < 8; ++v) {
@@ -71,6 +72,7 @@ void check_ldmatrix(const void* /*arguments*/) {
 
 int main() {
   emulator::settings().card = emulator::card_named("sm_80");
+  emulator::settings().watch = false;  // This file is compiled without the hooks that see writes.
   run_warp(check_mma<cute::SM80_16x8x8_F32TF32TF32F32_TN, Precision::Tf32, 2>);
   run_warp(check_mma<cute::SM80_16x8x16_F32BF16BF16F32_TN, Precision::Bf16, 2>);
   run_warp(check_mma<cute::SM80_16x8x16_F32F16F16F32_TN, Precision::Fp16, 2>);

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "kernels/conv/cuda/packing.cuh"
+#include "kernels/cuda/ptx.cuh"
 
 namespace fovea::kernels {
 inline namespace FOVEA_GPU {
@@ -25,8 +26,9 @@ struct ProductKernel {
 };
 
 /// A Rung has `template <class Shape, Precision, class Product> static void multiply(product)`.
+/// On sm_75 it asks for only one block at a time: there ptxas would spill to make room for more.
 template <class Rung, class Shape, Precision kPrecision, class Product>
-__global__ void __launch_bounds__(Shape::kThreads)
+__global__ void __launch_bounds__(Shape::kThreads, FOVEA_HAS_SM80 ? 0 : 1)
     product_kernel(const __grid_constant__ Product product) {
   Rung::template multiply<Shape, kPrecision>(product);
 }
