@@ -12,7 +12,8 @@ def effects(body):
     """The kernel's instructions, with each register replaced by where its value came from."""
     origins, lines = {}, []
     for statement in re.sub(r"//.*", "", body).split(";"):
-        opcode, _, operands = " ".join(statement.split()).strip("{} ").partition(" ")
+        text = " ".join(statement.split()).strip("{} ")
+        opcode, operands = re.fullmatch(r"([\w.:]*) ?(.*)", text).groups()
         registers = REGISTER.findall(operands)
         sources = REGISTER.sub(lambda m: origins.get(m[0], "?"), operands.partition(",")[2])
         sources = re.sub(r"\w*(param_\d|row)\b|\s", r"\1", sources)
