@@ -4,7 +4,8 @@ target_link_libraries(fovea_data
   PRIVATE Boost::headers Csv::csv JPEG::JPEG PkgConfig::exif PkgConfig::stb PkgConfig::utf8proc PkgConfig::webp
     PNG::PNG Threads::Threads ZLIB::ZLIB)
 
-target_sources(fovea_data PRIVATE codecs/jpeg.cpp codecs/png.cpp codecs/shared.cpp codecs/stb.cpp codecs/webp.cpp)
+target_sources(fovea_data PRIVATE codecs/jpeg.cpp codecs/png.cpp codecs/pnm.cpp
+  codecs/shared.cpp codecs/stb.cpp codecs/webp.cpp)
 foreach(codec heif tiff)
   if(TARGET PkgConfig::${codec})
     target_sources(fovea_data PRIVATE codecs/${codec}.cpp)

@@ -130,9 +130,9 @@ void add_split(Dataset& data, Split split, const Path& folder) {
 }  // namespace
 
 bool has_image_extension(const Path& file) {
-  static const std::set<std::string> extensions{".avif", ".bmp",  ".gif", ".heic", ".heif", ".jfif",
-                                                ".jpe",  ".jpeg", ".jpg", ".pgm",  ".png",  ".pnm",
-                                                ".ppm",  ".tga",  ".tif", ".tiff", ".webp"};
+  static const std::set<std::string> extensions{
+      ".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jpe",  ".jpeg",
+      ".jpg",  ".pgm", ".png", ".pnm",  ".ppm",  ".tga", ".tif",  ".tiff", ".webp"};
   return extensions.contains(lowercase(file.extension()));
 }
 

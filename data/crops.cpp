@@ -7,6 +7,7 @@
 #include "data/prepare.h"
 #include "kernels/parallel.h"
 #include "tensor/error.h"
+#include "tensor/host.h"
 
 namespace fovea {
 namespace {
@@ -81,6 +82,9 @@ CropLoader::CropLoader(const Samples& photos, const CropOptions& options, int64_
       started_(first_batch),
       batches_in_a_turn_(batches_in_a_turn(photos)) {
   constexpr int64_t kMostLargePhotos = 16;
+  constexpr double kBytesPerPixel = 48;  // As bytes and as floats, for a few batches.
+  const double pixels = std::pow(options.side, 2) * static_cast<double>(options.batch_size);
+  require_memory(std::llround(std::min(kBytesPerPixel * pixels, 1e18)));
   slots_.resize(batches_in_a_turn_ == 1 ? options.batch_size
                                         : std::min(options.batch_size, kMostLargePhotos));
 }

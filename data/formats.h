@@ -17,8 +17,8 @@ std::vector<Path> list_images(const Path& folder);
 /// A table with a column of images, which are in or below `image_folder`, one of labels, and
 /// perhaps one of splits.
 Dataset read_labels_file(const Path& file, const Path& image_folder);
-/// For samples that have files.
-void write_labels_file(const Path& file, const Dataset& data);
+/// The text of such a table, for samples that have files.
+std::string labels_table(const Dataset& data);
 
 /// data_batch_N.bin and test_batch.bin.
 bool is_cifar_folder(const Path& folder);

@@ -18,19 +18,24 @@ struct Format {
   size_t offset;
   std::string_view signature;
   Image (*decode)(const File&);
-  Notes (*notes)(const File&);
+  Notes (*notes)(const File&) = [](const File&) { return Notes(); };
+  bool hides_grey = false;  ///< Whether its decoder gives RGB for a grey file too.
 };
 
 constexpr Format kFormats[] = {
     {0, "\xFF\xD8", decode_with_stb, notes_of_jpeg},
     {0, "\x89PNG", decode_with_stb, notes_of_png},
     {8, "WEBP", decode_webp, notes_of_webp},
-    {4, "ftyp", decode_heif, notes_of_heif},
+    {4, "ftyp", decode_heif, notes_of_heif, /*hides_grey=*/true},
     {0, "II*\0"sv, decode_tiff, notes_of_tiff},
     {0, "MM\0*"sv, decode_tiff, notes_of_tiff},
     {0, "II+\0"sv, decode_tiff, notes_of_tiff},  // BigTIFF.
     {0, "MM\0+"sv, decode_tiff, notes_of_tiff},
-    {0, "", decode_with_stb, [](const File&) { return Notes(); }},
+    {0, "P2", decode_pnm},
+    {0, "P3", decode_pnm},
+    {0, "P5", decode_pnm},
+    {0, "P6", decode_pnm},
+    {.decode = decode_with_stb, .hides_grey = true},
 };
 
 /// Returns action(file, its format), and puts the path into any error.
@@ -54,12 +59,23 @@ bool describes(std::string_view profile, const Image& image) {
   return profile.size() > 20 && profile.substr(16, 4) == (image.colours() == 1 ? "GRAY" : "RGB ");
 }
 
+bool is_grey_in_rgb(const Image& image) {
+  for (int64_t i = 0; i < image.height * image.width && image.channels == 3; ++i) {
+    const uint8_t* pixel = image.at(0, i);
+    if (pixel[0] != pixel[1] || pixel[0] != pixel[2]) return false;
+  }
+  return image.channels == 3;
+}
+
 }  // namespace
 
 Image load_with_own_channels(const Path& path) {
   return with_file(path, [](const File& file, const Format& format) {
-    const int orientation = format.notes(file).orientation;
-    return oriented(format.decode(file), orientation);
+    const Notes notes = format.notes(file);
+    Image image = format.decode(file);
+    if (format.hides_grey && !describes(notes.colour_profile, image) && is_grey_in_rgb(image))
+      image = with_channels(std::move(image), 1);
+    return oriented(std::move(image), notes.orientation);
   });
 }
 

@@ -179,7 +179,12 @@ Dataset read_labels_file(const Path& file, const Path& image_folder) {
   Dataset data;
   std::map<std::string, int32_t> labels;
   for (const auto& [image, listing] : listings) labels[listing.label] = 0;
+  std::map<std::string, std::string> spellings;
   for (auto& [name, label] : labels) {
+    const std::string& first = spellings.try_emplace(lowercase(name), name).first->second;
+    if (first != name)
+      warn("{}: '{}' and '{}' differ only in case, and are two classes", file.string(), first,
+           name);
     label = static_cast<int32_t>(data.classes.size());
     data.classes.push_back(name);
   }
@@ -188,7 +193,7 @@ Dataset read_labels_file(const Path& file, const Path& image_folder) {
   return data;
 }
 
-void write_labels_file(const Path& file, const Dataset& data) {
+std::string labels_table(const Dataset& data) {
   std::string text = "file,label,split\n";
   for (const auto& [name, samples] :
        {std::pair("train", &data.train), {"valid", &data.valid}, {"test", &data.test}}) {
@@ -197,7 +202,7 @@ void write_labels_file(const Path& file, const Dataset& data) {
                           csv_cell(data.classes[sample.label]), name);
     }
   }
-  write_file(file, {text});
+  return text;
 }
 
 }  // namespace fovea

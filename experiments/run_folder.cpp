@@ -23,6 +23,13 @@ void check_same(Settings before, Settings now, const Path& folder) {
     fail("cannot resume {}, as these have changed: {}", folder.string(), fmt::join(changes, "; "));
 }
 
+/// A run that failed at its start, as for want of memory, leaves nothing that another could lose.
+bool holds_progress(const Path& folder) {
+  return exists(folder / kCheckpointFileName) &&
+         (exists(folder / kModelFileName) ||
+          Checkpoint::load(folder / kCheckpointFileName).steps > 0);
+}
+
 /// What a killed run was writing: NAME.PID.partial.
 void remove_partial_files(const Path& folder) {
   const std::regex ours(R"((checkpoint|model|metrics|split|step-\d+)\.\w+\.\d+\.partial)");
@@ -40,7 +47,8 @@ RunFolder::RunFolder(Path path, RunOptions options)
   check_is_free(path_, options_.resume);
   remove_partial_files(path_);
   remove_partial_files(path_ / "samples");
-  if (!exists(path_ / kCheckpointFileName)) return;
+  had_checkpoint_ = exists(path_ / kCheckpointFileName);
+  if (!holds_progress(path_)) return;
   const Checkpoint& checkpoint = resumed_.emplace(Checkpoint::load(path_ / kCheckpointFileName));
   check_same(checkpoint.settings, options_.settings, path_);
   if (checkpoint.arithmetic != options_.arithmetic) {
@@ -52,7 +60,7 @@ RunFolder::RunFolder(Path path, RunOptions options)
 
 void RunFolder::check_is_free(const Path& path, bool resume) {
   const bool has_checkpoint = exists(path / kCheckpointFileName);
-  if (has_checkpoint && !resume)
+  if (!resume && holds_progress(path))
     fail("{} already holds a run: add --resume, choose another --out, or remove it", path.string());
   // A run writes its first checkpoint before anything else, so these would be another's.
   if (!has_checkpoint && (exists(path / kModelFileName) || exists(path / kMetricsFileName))) {
@@ -66,6 +74,13 @@ Path RunFolder::unused_name(const Path& wanted) {
   for (int number = 2; exists(candidate); ++number)
     candidate = fmt::format("{}-{}", wanted.string(), number);
   return candidate;
+}
+
+void RunFolder::add_file(const std::string& name, const std::string& text) const {
+  const Path file = path_ / name;
+  if (!had_checkpoint_ && exists(file) && read_file(file) != text)
+    fail("the run would overwrite {}: choose another --out", file.string());
+  write_file(file, {text});
 }
 
 void RunFolder::add_metrics(const std::string& header, const std::string& row) {

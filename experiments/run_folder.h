@@ -34,6 +34,9 @@ class RunFolder {
   /// What to go on from; empty for a new run. It is given only once, as it is large.
   std::optional<Checkpoint> take_checkpoint() { return std::exchange(resumed_, std::nullopt); }
 
+  /// Throws if a new run would replace a file that says something else.
+  void add_file(const std::string& name, const std::string& text) const;
+
   /// Adds a row to metrics.csv, and before the first the header.
   void add_metrics(const std::string& header, const std::string& row);
 
@@ -47,6 +50,7 @@ class RunFolder {
   Path path_;
   FolderLock lock_;
   RunOptions options_;
+  bool had_checkpoint_ = false;
   std::optional<Checkpoint> resumed_;
   std::string metrics_;
   Stopwatch since_saved_;

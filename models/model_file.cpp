@@ -105,6 +105,14 @@ Upscaler upscaler_from(const TensorFile& contents, const Architecture* architect
   return upscaler;
 }
 
+TensorFile load_weights(const Path& file) {
+  TensorFile contents = load_safetensors(file);
+  if (contents.metadata.contains("fovea.checkpoint_version"))
+    fail("{} is a checkpoint, which only --resume reads: name its run's {}", file.string(),
+         kModelFileName);
+  return contents;
+}
+
 Path file_in(const Path& file_or_folder) {
   return is_directory(file_or_folder) ? file_or_folder / kModelFileName : file_or_folder;
 }
@@ -123,7 +131,7 @@ void save_classifier(const Path& file, const Classifier& classifier) {
 
 Classifier load_classifier(const Path& file_or_folder, const Architecture* architecture) {
   const Path file = file_in(file_or_folder);
-  const TensorFile contents = load_safetensors(file);
+  const TensorFile contents = load_weights(file);
   try {
     return from_contents(file, contents, architecture);
   } catch (const Json::exception& error) {
@@ -143,7 +151,7 @@ void save_upscaler(const Path& file, const Upscaler& upscaler, Stored stored) {
 
 Upscaler load_upscaler(const Path& file_or_folder, const Architecture* architecture) {
   const Path file = file_in(file_or_folder);
-  const TensorFile contents = load_safetensors(file);
+  const TensorFile contents = load_weights(file);
   try {
     return upscaler_from(contents, architecture);
   } catch (const Error& error) {

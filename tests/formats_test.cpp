@@ -188,6 +188,29 @@ TEST_CASE_FIXTURE(Fixture, "WebP, with alpha and turned") {
   CHECK_FAILS(load(file.substr(0, 50)), "a WebP image that is cut short");
 }
 
+TEST_CASE_FIXTURE(Fixture, "PGM and PPM, with any value for white") {
+  CHECK(load("P5\n# A comment.\n2 1\n63\n\x15\x3F").pixels == Bytes{85, 255});
+  CHECK(load("P6 1 1 65535 \xFF\xFF\x80\x80\0\0"s).pixels == Bytes{255, 128, 0});
+  CHECK(load("P3 1 1 255 1 20 255").pixels == Bytes{1, 20, 255});
+  CHECK_FAILS(load("P6 1 1 255 ab"), "it is cut short");
+}
+
+TEST_CASE_FIXTURE(Fixture, "BMP and TGA stay grey, and are refused if they are cut short") {
+  const Bytes grey(size_t{40} * 30, 77);
+  for (const auto write : {stbi_write_bmp, stbi_write_tga}) {
+    write((folder / "b").c_str(), 40, 30, 1, grey.data());
+    const std::string file = read_file(folder / "b");
+    CHECK(load(file).pixels == grey);
+    CHECK_FAILS(load(file.substr(0, file.size() - 9)), "it is cut short");
+  }
+}
+
+TEST_CASE_FIXTURE(Fixture, "a result does not replace the picture beside its input") {
+  for (const char* name : {"in/a.png", "in/a.jpg"}) save_image(folder / name, Image(2, 2, 3));
+  CHECK_CONTAINS(run_fovea(folder, "upscale in/a.png --out in --format jpg").err,
+                 "would overwrite the picture in/a.jpg");
+}
+
 TEST_CASE_FIXTURE(Fixture, "TIFF, or else the package that it needs") {
   constexpr int kKind = 254;
   constexpr int kPhotometric = 262;

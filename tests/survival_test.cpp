@@ -103,10 +103,25 @@ TEST_CASE("a run neither overwrites nor shares another's folder") {
                  "already holds a run");
   check_same_files(folder / "runs/cnn9-data", folder / "runs/cnn9-data-2");
 
+  write_file(folder / "mine/split.csv", {"notes"});
+  CHECK_CONTAINS(run_fovea(folder, command + " --out mine").err, "would overwrite mine/split.csv");
+  CHECK(read_file(folder / "mine/split.csv") == "notes");
+
   const FolderLock other_run(folder / "busy");
   other_run.lock();
   CHECK_CONTAINS(run_fovea(folder, command + " --resume --out busy").err, "another run is writing");
   CHECK(is_empty(folder / "busy"));
+}
+
+TEST_CASE("a run that is too large for memory says so, and can start again smaller") {
+  const TempFolder folder;
+  write_striped_classes(folder / "data", 1, 16, 1);
+  const std::string command =
+      "train --model srresnet --data data --crop 16 --steps 1 --out run --batch ";
+  CHECK_CONTAINS(run_fovea(folder, command + "1000000000").err, "out of memory: lower the batch");
+  CHECK(run_fovea(folder, command + "2").status == 0);
+  CHECK_CONTAINS(run_fovea(folder, "upscale data --out big --model run/checkpoint.safetensors").err,
+                 "is a checkpoint");
 }
 
 /// As PGM, because a checkpoint knows its images by their bytes, which an encoder might change.

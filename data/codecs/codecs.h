@@ -22,8 +22,9 @@ struct Notes {
   std::string colour_profile = {};
 };
 
-/// JPEG, PNG and the older formats.
+/// JPEG, PNG, BMP, GIF and TGA.
 Image decode_with_stb(const File& file);
+Image decode_pnm(const File& file);
 Image decode_webp(const File& file);
 /// HEIC and AVIF, which come out upright.
 Image decode_heif(const File& file);

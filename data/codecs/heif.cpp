@@ -1,13 +1,14 @@
 #include <libheif/heif.h>
 
 #include "data/codecs/codecs.h"
+#include "data/text.h"
 #include "tensor/error.h"
 
 namespace fovea::codecs {
 namespace {
 
 void check(const heif_error& result) {
-  if (result.code != heif_error_Ok) fail("libheif cannot decode it: {}", result.message);
+  if (result.code != heif_error_Ok) fail("libheif cannot decode it: {}", trimmed(result.message));
 }
 
 /// A file may also hold thumbnails and depth maps. The handle keeps its context alive.

@@ -4,6 +4,36 @@
 #include "tensor/error.h"
 
 namespace fovea::codecs {
+namespace {
+
+/// Feeds stb_image, and notices when it wants more than there is. For some formats it would make
+/// up the rest, or leave it unwritten.
+struct Source {
+  static int read(void* source, char* to, int wanted) {
+    constexpr int kReadAhead = 128;  // It may ask for this much without needing it all.
+    Source& self = *static_cast<Source*>(source);
+    const auto got = static_cast<int>(self.rest.copy(to, wanted));
+    self.rest.remove_prefix(got);
+    self.ran_out |= got < wanted && (got == 0 || wanted != kReadAhead);
+    return got;
+  }
+  static void skip(void* source, int count) {
+    std::string_view& rest = static_cast<Source*>(source)->rest;
+    rest.remove_prefix(std::min<size_t>(count, rest.size()));
+  }
+  static int is_at_end(void* source) { return static_cast<Source*>(source)->rest.empty() ? 1 : 0; }
+
+  std::string_view rest;
+  bool ran_out = false;
+};
+
+[[noreturn]] void fail_because(std::string_view reason) {
+  if (reason == "outofmem") throw std::bad_alloc();
+  if (reason != "unknown image type") fail("it is cut short, damaged or unusual ({})", reason);
+  fail("it is not a JPEG, PNG, WebP, HEIC, AVIF, TIFF, BMP, GIF, TGA, PGM or PPM image");
+}
+
+}  // namespace
 
 Image decode_with_stb(const File& file) {
   const auto size = static_cast<int>(file.bytes.size());
@@ -13,20 +43,20 @@ Image decode_with_stb(const File& file) {
   // A BMP whose rows run downwards states a negative height.
   if (stbi_info_from_memory(file.data(), size, &width, &height, &channels) != 0)
     check_size(std::abs(int64_t{height}), width);
+
+  Source source{file.bytes};
+  const stbi_io_callbacks callbacks{Source::read, Source::skip, Source::is_at_end};
   // Asked for four, stb_image also applies a PNG's one transparent colour.
-  const auto pixels = owned(stbi_load_from_memory(file.data(), size, &width, &height, &channels, 4),
-                            stbi_image_free);
-  if (pixels) {
-    return to_image({.pixels = pixels.get(),
-                     .height = height,
-                     .width = width,
-                     .is_grey = channels < 3,
-                     .has_alpha = channels % 2 == 0});
-  }
-  const std::string_view reason = stbi_failure_reason();
-  if (reason == "outofmem") throw std::bad_alloc();
-  if (reason != "unknown image type") fail("it is cut short, damaged or unusual ({})", reason);
-  fail("it is not a JPEG, PNG, WebP, HEIC, AVIF, TIFF, BMP, GIF, TGA or PNM image");
+  const auto pixels =
+      owned(stbi_load_from_callbacks(&callbacks, &source, &width, &height, &channels, 4),
+            stbi_image_free);
+  if (!pixels) fail_because(stbi_failure_reason());
+  if (source.ran_out) fail("it is cut short");
+  return to_image({.pixels = pixels.get(),
+                   .height = height,
+                   .width = width,
+                   .is_grey = channels < 3,
+                   .has_alpha = channels % 2 == 0});
 }
 
 }  // namespace fovea::codecs

@@ -75,6 +75,13 @@ Image decode_tiff(const File& file) {
   const auto height = tiff.field<uint32_t>(TIFFTAG_IMAGELENGTH);
   const auto width = tiff.field<uint32_t>(TIFFTAG_IMAGEWIDTH);
   check_size(height, width);
+  const bool is_grey = tiff.field<uint16_t>(TIFFTAG_PHOTOMETRIC) <= PHOTOMETRIC_MINISBLACK;
+  const auto pixel_bits =
+      tiff.field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) * tiff.field<uint16_t>(TIFFTAG_BITSPERSAMPLE);
+  const auto tile_width = tiff.field<uint32_t>(TIFFTAG_TILEWIDTH);
+  if (is_grey && pixel_bits > 8 && tile_width > 0 && width % tile_width != 0)
+    fail(
+        "libtiff misreads the last tiles of a grey image with alpha or 16 bits: save it in strips");
   const bool is_premultiplied = keep_stored_colours(tiff);
   // Asked for the file's own orientation, it moves nothing. It can mirror, but not turn.
   std::vector<uint32_t> pixels(size_t{height} * width);
@@ -84,7 +91,7 @@ Image decode_tiff(const File& file) {
   return to_image({.pixels = reinterpret_cast<const uint8_t*>(pixels.data()),
                    .height = height,
                    .width = width,
-                   .is_grey = tiff.field<uint16_t>(TIFFTAG_PHOTOMETRIC) <= PHOTOMETRIC_MINISBLACK,
+                   .is_grey = is_grey,
                    .is_premultiplied = is_premultiplied});
 }
 

@@ -142,7 +142,8 @@ void add_upscaler_options(CLI::App& app, UpscalerOptions& options) {
   app.add_option("--from", options.from,
                  "The generator to start from [for srgan, the srresnet that comes with Fovea]");
   app.add_option("--scale", options.scale, "[4]")->check(CLI::IsMember({2, 4}));
-  app.add_option("--crop", options.crop, "Side of the large crops [96]")->check(within(16, 8192));
+  app.add_option("--crop", options.crop, "Side of the large crops; srgan takes no other [96]")
+      ->check(within(16, 8192));
   app.add_option("--loss", options.loss, "[mse, or vgg for srgan]")
       ->check(CLI::IsMember({"mse", "l1", "vgg"}));
   add_loss_network(app, options.loss_network, options.loss_layer,
@@ -172,7 +173,7 @@ void add_options(CLI::App& app, ResizeOptions& options) {
       ->required();
   app.add_option("--format", options.format, "Of the results in a folder [each picture's own]")
       ->check(CLI::IsMember({"png", "jpg"}));
-  app.add_option("--scale", options.scale, "[4, or the model's own]")->check(within(1, 64));
+  app.add_option("--scale", options.scale, "[4, unless a model has its own]")->check(within(1, 64));
 }
 
 void add_options(CLI::App& app, UpscaleOptions& options) {

@@ -4,19 +4,22 @@
 #include <set>
 
 #include "data/formats.h"
+#include "data/text.h"
 #include "tensor/error.h"
 
 namespace fovea::cli {
 namespace {
+
+[[noreturn]] void fail_to_keep(const Path& picture) {
+  fail("the result would overwrite the picture {}: choose another --out", picture.string());
+}
 
 void check_nothing_is_lost(const std::vector<Path>& inputs, const std::vector<Path>& outputs) {
   std::set<Path> originals;
   for (const Path& input : inputs) originals.insert(weakly_canonical(absolute(input)));
   std::map<Path, Path> sources;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (originals.contains(weakly_canonical(absolute(outputs[i])))) {
-      fail("the result would overwrite the picture {}: choose another --out", outputs[i].string());
-    }
+    if (originals.contains(weakly_canonical(absolute(outputs[i])))) fail_to_keep(outputs[i]);
     const Path& first = sources.try_emplace(outputs[i], inputs[i]).first->second;
     if (first != inputs[i]) {
       fail("{} and {} would both be written to {}", first.string(), inputs[i].string(),
@@ -70,6 +73,8 @@ std::vector<Path> output_paths(const std::vector<Path>& files, const Path& out,
   if (can_save_as(out) && !is_directory(out)) {
     if (files.size() > 1)
       fail("--out must be a folder for {} pictures, not {}", files.size(), out.string());
+    if (!format.empty() && (format == "png") != (lowercase(out.extension()) == ".png"))
+      fail("the name {} does not go with --format {}", out.string(), format);
     outputs.push_back(out);
   } else {
     if (files.size() == 1 && out.has_extension() && !is_directory(out)) {
@@ -81,6 +86,10 @@ std::vector<Path> output_paths(const std::vector<Path>& files, const Path& out,
       outputs.push_back(out / absolute(file).lexically_normal().lexically_relative(root));
       if (!format.empty()) outputs.back().replace_extension(format);
       if (!can_save_as(outputs.back())) outputs.back() += ".png";
+      // Cameras leave IMG.jpg beside IMG.heic.
+      if (exists(outputs.back()) &&
+          equivalent(absolute(file).parent_path(), absolute(outputs.back()).parent_path()))
+        fail_to_keep(outputs.back());
     }
   }
   check_nothing_is_lost(files, outputs);

@@ -150,7 +150,7 @@ int train_a_classifier(const Session& session, const TrainOptions& options) {
                    {settings_of(options, model, data, steps), session.arithmetic, options.resume,
                     options.checkpoint_every});
   if (was_split && !data.train.front().file.empty())
-    write_labels_file(folder.path() / "split.csv", data);
+    folder.add_file("split.csv", labels_table(data));
   announce(session, options, model, data, steps);
   const auto [last, saved_epoch] =
       train_classifier(model, data, recipe, folder, std::bind_front(report_epoch, session));

@@ -1,0 +1,44 @@
+// PGM and PPM. stb_image misreads those whose white is not 255.
+#include <limits>
+#include <sstream>
+
+#include "data/codecs/codecs.h"
+#include "tensor/error.h"
+
+namespace fovea::codecs {
+namespace {
+
+int next_number(std::istream& text) {
+  while ((text >> std::ws).peek() == '#')
+    text.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+  int number = -1;
+  return text >> number ? number : -1;
+}
+
+}  // namespace
+
+Image decode_pnm(const File& file) {
+  std::istringstream in(file.bytes);
+  const char kind = static_cast<char>(in.ignore().get());
+  const int width = next_number(in);
+  const int height = next_number(in);
+  const int white = next_number(in);
+  if (white < 1 || white > 65535) fail("its header is damaged");
+  check_size(height, width);
+  in.ignore();
+
+  const auto next_value = [&] {
+    if (kind == '2' || kind == '3') return next_number(in);
+    const int first = in.get();
+    return white < 256 ? first : first * 256 + in.get();
+  };
+  Image image(height, width, kind == '2' || kind == '5' ? 1 : 3);
+  for (uint8_t& pixel : image.pixels) {
+    const int value = next_value();
+    if (!in || value < 0 || value > white) fail("it is cut short or damaged");
+    pixel = (255 * value + white / 2) / white;
+  }
+  return image;
+}
+
+}  // namespace fovea::codecs
