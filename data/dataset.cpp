@@ -61,8 +61,9 @@ void Dataset::adopt_classes(const std::vector<std::string>& model_classes) {
     for (Sample& sample : *split) {
       const auto found = model_labels.find(names[sample.label]);
       if (found == model_labels.end()) {
-        fail("the data has a class '{}', which is not among the model's {} classes",
-             classes[sample.label], model_classes.size());
+        fail(
+            "the data has a class '{}', which is not among the model's {} classes ('{}' and so on)",
+            classes[sample.label], model_classes.size(), model_classes.front());
       }
       sample.label = found->second;
     }

@@ -21,13 +21,16 @@ void Profiler::time(const kernels::VariantId& id, kernels::Cost cost,
   is_timing_ = false;
 }
 
-std::vector<Launches> Profiler::summed(bool keeps_layers) const {
+std::vector<Launches> Profiler::summed(size_t launches_in_a_step) const {
   std::vector<Launches> sums;
-  std::map<std::tuple<std::string, std::string_view, std::string_view>, size_t> places;
-  for (const Launches& one : launches_) {
-    const std::string layer = keeps_layers ? one.layer : "";
+  std::map<std::tuple<std::string, size_t, std::string_view, std::string_view>, size_t> places;
+  for (size_t i = 0; i < launches_.size(); ++i) {
+    const Launches& one = launches_[i];
+    const std::string layer = launches_in_a_step > 0 ? one.layer : "";
+    // The passes of a dense layer are one op, so only their places in the step tell them apart.
+    const size_t position = layer.empty() ? 0 : i % launches_in_a_step;
     const auto [place, is_new] =
-        places.emplace(std::tuple(layer, one.op, one.variant), sums.size());
+        places.emplace(std::tuple(layer, position, one.op, one.variant), sums.size());
     if (is_new)
       sums.push_back(
           {.layer = layer, .op = one.op, .variant = one.variant, .start = one.start, .count = 0});

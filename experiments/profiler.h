@@ -29,17 +29,17 @@ class Profiler {
 
   const std::vector<Launches>& launches() const { return launches_; }
 
-  /// Summed by layer, op and variant, in the order of their first launch; or by op and variant
-  /// alone.
-  std::vector<Launches> by_layer() const { return summed(true); }
-  std::vector<Launches> by_variant() const { return summed(false); }
+  /// A row for each launch that a layer makes in a step, in order, summed over the equal steps.
+  std::vector<Launches> by_layer(int steps) const { return summed(launches_.size() / steps); }
+  /// A row for each op and variant.
+  std::vector<Launches> by_variant() const { return summed(0); }
 
   /// In Chrome's trace event format, which Perfetto opens.
   std::string trace() const;
 
  private:
   void time(const kernels::VariantId& id, kernels::Cost cost, const std::function<void()>& launch);
-  std::vector<Launches> summed(bool keeps_layers) const;
+  std::vector<Launches> summed(size_t launches_in_a_step) const;
 
   Stopwatch clock_;
   std::vector<Launches> launches_;

@@ -162,6 +162,10 @@ TEST_CASE("profile accounts for every layer and pass, on every device") {
     }
     CHECK(passes == std::vector<std::string>{"conv1_f", "conv2_f", "conv3_f", "conv3_w", "conv3_d",
                                              "conv2_w", "conv2_d", "conv1_w"});
+    const auto is_product = [](const auto& row) {
+      return row["layer"] == "fc" && row["op"] == "matmul";
+    };
+    CHECK(std::ranges::count_if(result["layers"], is_product) == 3);
     const auto& first = result["layers"][0];
     CHECK(first["gflops"].get<double>() * first["ms"].get<double>() * 1e6 ==
           doctest::Approx(2 * 2 * 15 * 15 * 16 * 12));

@@ -65,7 +65,7 @@ TEST_CASE("every architecture gives PyTorch's outputs and gradients, fused and u
 TEST_CASE("so do those that are small enough for the emulator") {
   kernels::emulator::settings().watch = false;
   for (const auto& record : recorded()) {
-    if (record["architecture"] == "srresnet" || record["architecture"] == "dog-cnn")
+    if (std::set<std::string>{"dog-cnn", "resnet18", "srresnet"}.contains(record["architecture"]))
       check_against(record, Device::Emu);
   }
   kernels::emulator::settings().watch = true;

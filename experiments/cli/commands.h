@@ -50,6 +50,7 @@ struct TrainOptions {
   bool pretrained = false;
   bool freeze_backbone = false;
   std::string head = "linear";
+  bool head_is_given = false;
   std::string data = "fashion-mnist";
   std::string out;
   Recipe recipe;

@@ -210,7 +210,7 @@ void add_options(CLI::App& app, TrainOptions& options) {
   app.add_flag("--pretrained", options.pretrained,
                "Start from trained weights, with a new head for the data's classes");
   app.add_flag("--freeze-backbone", options.freeze_backbone, "The same, but only the head learns");
-  add_head(app, options.head);
+  add_head(app, options.head)->each([&](const std::string&) { options.head_is_given = true; });
   app.add_option("--data", options.data, kData);
   app.add_option("--out", options.out, "The run's folder [runs/MODEL-DATA]");
   add_recipe_options(app, options.recipe);

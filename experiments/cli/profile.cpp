@@ -97,7 +97,8 @@ int profile(const Session& session, const ProfileOptions& options) {
   std::ranges::sort(variants, std::greater(), &Launches::seconds);
   double in_kernels = 0;
   for (const Launches& row : variants) in_kernels += row.seconds;
-  const Json layer_rows = report_table(session, profiler.by_layer(), options.steps, seconds);
+  const Json layer_rows =
+      report_table(session, profiler.by_layer(options.steps), options.steps, seconds);
   const Json variant_rows = report_table(session, variants, options.steps, seconds);
 
   Json result{{"subject", options.subject},

@@ -62,7 +62,7 @@ Classifier starting_model(const TrainOptions& options, Dataset& data) {
   Classifier trained = load_trained(options.model, options.architecture);
   if (options.image_size) trained.preprocessing.size = *options.image_size;
   if (options.pretrained) return trained.with_new_head(data.classes, head);
-  if (head != Head::Linear)
+  if (options.head_is_given)
     fail("{} has a head of its own: add --pretrained to replace it", options.model);
   try {
     trained.relabel(data);

@@ -196,7 +196,7 @@ template <int kRows, int kVectors, Adjacent kAdjacent = Adjacent::Neither>
     const int64_t* rows = &product.rows[row];
     if (product.is_far || product.accumulate) fetch_tile<kRows, kVectors>(product.data, rows);
     if (product.residual != nullptr) fetch_tile<kRows, kVectors>(product.residual, rows);
-    Tile<kRows, kVectors> tile;
+    Tile<kRows, kVectors> tile{};
     tile.template multiply<kAdjacent>(left, row, panel.data, ahead);
     if (panel.columns == kVectors * kLanes) {
       tile.finish(product, rows);

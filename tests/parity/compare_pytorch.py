@@ -105,8 +105,8 @@ def compare(*case):
     which side that befalls is luck. So each side is judged by its worst of several draws."""
     architecture, head, _, options, _ = case
     torch.manual_seed(0)
-    # cnn9 has so few values that in many draws none of them crosses.
-    count = options.draws or (16 if architecture == "cnn9" else 3)
+    # These have so few values that in many draws none of them crosses.
+    count = options.draws or (16 if architecture in ("cnn9", "discriminator") else 3)
     draws = [errors_of_one_draw(*case) for _ in range(count)]
     inference, training, ours, theirs = worst = torch.tensor(draws).amax(0).tolist()
     passed = inference < 1e-4 and training < 1e-4 and ours <= 10 * theirs
@@ -151,7 +151,7 @@ def main():
     parser.add_argument("architectures", nargs="*", help="[all]")
     parser.add_argument("--probe", default=str(HERE.parent.parent / "build" / "fovea_probe"))
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--draws", type=int, help="[3, or 16 for cnn9]")
+    parser.add_argument("--draws", type=int, help="[3, or 16 for cnn9 and discriminator]")
     parser.add_argument("--small", action="store_true", help="tiny inputs, for the emulator")
     parser.add_argument("--record", action="store_true")
     options = parser.parse_args()

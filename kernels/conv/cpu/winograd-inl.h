@@ -102,10 +102,11 @@ HWY_INLINE Line<3> collect_filter(const Line<6>& v) { return collect<3>(normalis
 /// Applies a transform down the columns of a square, and then along its rows.
 template <size_t kIn, size_t kOut, Line<kOut> (*kAlong)(const Line<kIn>&), class Load, class Store>
 HWY_INLINE void transform(const Load& load, const Store& store) {
-  std::array<Line<kIn>, kOut> half;
+  // Without the braces std::array would construct the vectors, which on Arm it may not.
+  std::array<Line<kIn>, kOut> half{};
 #pragma GCC unroll 6
   for (size_t column = 0; column < kIn; ++column) {
-    Line<kIn> in;
+    Line<kIn> in{};
 #pragma GCC unroll 6
     for (size_t row = 0; row < kIn; ++row) in[row] = load(static_cast<int64_t>(row * kIn + column));
     const Line<kOut> out = kAlong(in);

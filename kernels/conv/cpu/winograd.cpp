@@ -164,7 +164,7 @@ struct Finisher {
                                                int64_t channel, int64_t count,
                                                const SliceSums::Slice* sums, bool is_first) {
   for (int64_t c = 0; c < count; c += kLanes) {
-    Line<16> values;
+    Line<16> values{};
     winograd::transform<6, 4, winograd::collect<4>>(
         [&](int64_t position) HWY_ATTR { return hn::LoadU(Floats(), products.at(position) + c); },
         [&](int64_t i, Vector value) HWY_ATTR { values[i] = value; });
