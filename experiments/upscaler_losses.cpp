@@ -1,5 +1,7 @@
 #include "experiments/upscaler_losses.h"
 
+#include <numeric>
+
 #include "kernels/copy/copy.h"
 #include "nn/losses.h"
 #include "tensor/error.h"
@@ -22,9 +24,18 @@ Variable without_learning(Module& network, const Variable& images) {
 
 }  // namespace
 
+Variable grid_loss(const Variable& made, const Tensor& real) {
+  const int64_t side = std::gcd(std::gcd(real.dim(1), real.dim(2)), 32);
+  const int64_t period = std::gcd(side, 4);
+  const int64_t row = real.dim(2) * real.dim(3);
+  const Variable down = mean(reshape(made - real, {-1, side / period, period * row}), {1});
+  return mean(square(mean(reshape(down, {-1, side / period, period * real.dim(3)}), {1})));
+}
+
 Variable UpscalerLosses::of_generator(const Variable& made, const Tensor& real) {
   Variable loss = mse_weight * mse_loss(made, real);
   if (l1_weight > 0) loss = loss + l1_weight * l1_loss(made, real);
+  if (grid_weight > 0) loss = loss + grid_weight * grid_loss(made, real);
   if (vgg) loss = loss + (*vgg)(made, real);
   if (discriminator)
     loss = loss + adversarial_weight * loss_of_verdict(without_learning(*discriminator, made),

@@ -5,6 +5,10 @@
 
 namespace fovea {
 
+/// The mean squared error that repeats every four pixels, over squares of up to 32. Pixel shuffles
+/// make such a grid easily, and the VGG loss rewards it as texture. Real texture averages out.
+Variable grid_loss(const Variable& made, const Tensor& real);
+
 /// The generator's loss is the sum of these terms, each with its weight. Images are from -1 to 1.
 struct UpscalerLosses {
   /// With a discriminator, its verdict counts, but its own weights get no gradient.
@@ -15,6 +19,7 @@ struct UpscalerLosses {
 
   float mse_weight = 1;
   float l1_weight = 0;
+  float grid_weight = 0;
   std::optional<VggLoss> vgg = {};
   std::optional<Sequential> discriminator = {};
   float adversarial_weight = 0;

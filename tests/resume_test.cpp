@@ -130,6 +130,19 @@ TEST_CASE("each of SRGAN's losses reaches its own network alone") {
         std::array{1.0, 0.0, 0.0});
 }
 
+TEST_CASE(
+    "the grid loss keeps an error that repeats every four pixels, and not one that does not") {
+  const auto loss_of_waves = [](int64_t half_period) {
+    Floats error(size_t{2} * 32 * 64);
+    for (int64_t i = 0; i < std::ssize(error); ++i)
+      error[i] = (i / 64 / half_period + i / half_period) % 2 == 0 ? 0.5F : -0.5F;
+    return grid_loss(Tensor::from(error, {2, 32, 64, 1}), Tensor::zeros({2, 32, 64, 1})).item();
+  };
+  CHECK(loss_of_waves(1) == 0.25);
+  CHECK(loss_of_waves(2) == 0.25);
+  CHECK(loss_of_waves(4) == 0);
+}
+
 TEST_CASE("Muon steps about as far along a weak direction as along a strong one") {
   for (const Device device : devices()) {
     const Variable filters(Tensor::zeros({2, 1, 1, 2}, device), true);

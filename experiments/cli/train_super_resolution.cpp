@@ -104,6 +104,7 @@ UpscalerLosses losses_for(const TrainOptions& options, const Upscaler& model, De
                         .l1_weight = kind == "l1" ? 1.0F : 0};
   if (kind == "vgg") {
     losses.mse_weight = wanted.pixel_weight.value_or(follows_paper(options) ? 0 : 10);
+    losses.grid_weight = 30 * losses.mse_weight;
     losses.vgg
         .emplace(load_vgg_loss(wanted.loss_network.empty() ? "vgg19" : wanted.loss_network,
                                wanted.loss_layer))
@@ -135,6 +136,7 @@ int64_t prepare(Dataset& data, const TrainOptions& options, int64_t crop) {
 
 std::string describe(UpscalerLosses& losses) {
   std::string text = losses.l1_weight > 0 ? "L1" : fmt::format("{} MSE", losses.mse_weight);
+  if (losses.grid_weight > 0) text += fmt::format(" + {} grid", losses.grid_weight);
   if (losses.vgg) text += " + " + losses.vgg->name();
   if (losses.discriminator) text += fmt::format(" + {} adversarial", losses.adversarial_weight);
   return text;
