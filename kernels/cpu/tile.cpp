@@ -263,8 +263,8 @@ void pack_panel(const float* from, int64_t depth, int64_t depth_stride, int64_t 
                 int64_t column_stride, float* to) {
   const int64_t width = round_up(columns, kLanes);
   if (columns < width) std::fill_n(to, depth * width, 0.0F);
-  if (depth_stride == 1 && column_stride != 1)
-    return transpose(from, /*rows=*/columns, /*columns=*/depth, column_stride, to, width);
+  if (depth_stride == 1 && column_stride != 1)  // NOLINTNEXTLINE(*-suspicious-call-argument)
+    return transpose(from, columns, depth, column_stride, to, width);
   for (int64_t row = 0; row < depth; ++row, from += depth_stride, to += width) {
     if (column_stride != 1) {
       for (int64_t column = 0; column < columns; ++column)
