@@ -5,6 +5,7 @@
 #include "data/crops.h"
 #include "data/quality.h"
 #include "data/transparency.h"
+#include "kernels/parallel.h"
 #include "models/model_file.h"
 #include "models/pretrained.h"
 #include "models/srgan.h"
@@ -104,7 +105,13 @@ TEST_CASE("tiles leave no seams, and set the memory") {
     model.upscale(noise(32, width), {.side = 64});
     return allocator(Device::Cpu).stats().peak_used_bytes;
   };
-  CHECK(peak(1280) <= peak(256));
+  // A thread's scratch memory grows with the tasks that it happens to get, so one takes them all.
+  const int threads = thread_count();
+  set_thread_count(1);
+  peak(256);
+  const size_t narrow = peak(256);
+  CHECK(peak(1280) <= narrow);
+  set_thread_count(threads);
 }
 
 TEST_CASE("alpha and grey are kept, and a hidden colour leaves no fringe") {
