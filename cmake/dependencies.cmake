@@ -26,6 +26,8 @@ add_library(Csv::csv UNKNOWN IMPORTED)
 set_target_properties(Csv::csv PROPERTIES
   IMPORTED_LOCATION ${FOVEA_CSV_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${FOVEA_CSV_INCLUDE_DIR})
 
+find_path(FOVEA_PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
+
 set(FOVEA_HAS_DOWNLOADS OFF)
 if(FOVEA_DOWNLOADS)
   pkg_check_modules(downloads IMPORTED_TARGET libcurl libarchive libcrypto)

@@ -17,6 +17,12 @@ Image crop(const Image& image, const Box& box) {
   return part;
 }
 
+Image middle_of(const Image& image, int64_t side, int64_t multiple) {
+  const int64_t height = std::min(side, image.height) / multiple * multiple;
+  const int64_t width = std::min(side, image.width) / multiple * multiple;
+  return crop(image, {(image.height - height) / 2, (image.width - width) / 2, height, width});
+}
+
 Image over_white(Image image) {
   if (!image.has_alpha()) return image;
   Image opaque(image.height, image.width, image.colours());

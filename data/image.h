@@ -48,6 +48,9 @@ Box clipped(const Box& box, const Image& image);
 /// The box must lie in the image.
 Image crop(const Image& image, const Box& box);
 
+/// A square from the middle, less where the image is smaller, with sides that `multiple` divides.
+Image middle_of(const Image& image, int64_t side, int64_t multiple);
+
 /// Drops alpha, as a viewer would on a white page.
 Image over_white(Image image);
 

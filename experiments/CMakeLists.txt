@@ -1,5 +1,10 @@
 fovea_folder_library(fovea_experiments)
-target_link_libraries(fovea_experiments PUBLIC fovea_models PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(fovea_experiments PUBLIC fovea_models PRIVATE Boost::headers nlohmann_json::nlohmann_json)
+target_include_directories(fovea_experiments SYSTEM PRIVATE ${FOVEA_PROTOZERO_INCLUDE_DIR})
+file(GLOB more_sources CONFIGURE_DEPENDS report/*.cpp studies/*.cpp)
+target_sources(fovea_experiments PRIVATE ${more_sources})
+target_compile_options(fovea_experiments PRIVATE $<$<CONFIG:Release>:-O1>)
+fovea_embed_text(fovea_experiments report/page.css page_css.inc)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(fovea ${command_sources})

@@ -6,6 +6,7 @@
 namespace fovea {
 
 constexpr int kCheckpointFormatVersion = 1;
+constexpr const char* kCheckpointFileName = "checkpoint.safetensors";
 
 /// What a run must keep the same, by the names that a user would know.
 using Settings = std::map<std::string, std::string>;

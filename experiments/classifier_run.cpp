@@ -1,15 +1,22 @@
 #include "experiments/classifier_run.h"
 
+#include <fmt/ranges.h>
+
+#include "data/checksum.h"
 #include "data/loader.h"
 #include "experiments/features.h"
+#include "experiments/report/run_report.h"
 #include "models/model_file.h"
 #include "nn/layers.h"
 
 namespace fovea {
 namespace {
 
-bool beats(const Score& challenger, const Score& best) {
-  return std::pair(challenger.top(1), -challenger.loss()) > std::pair(best.top(1), -best.loss());
+std::string describe(const Score& score, std::string_view split) {
+  if (score.images() == 0) return "";
+  return fmt::format(
+      " On {} {} images, top-1 accuracy is {:.2f}%, top-5 {:.2f}%, and the loss {:.4f}.",
+      score.images(), split, 100 * score.top(1), 100 * score.top(5), score.loss());
 }
 
 struct Run {
@@ -32,7 +39,8 @@ struct Run {
     const auto epoch = [&](const char* which) {
       return static_cast<int64_t>(checkpoint.tensors("epochs")[which].item());
     };
-    best = {epoch("best"), Score::from_state(checkpoint.tensors("best"))};
+    best.epoch = epoch("best");
+    best.valid = Score::from_state(checkpoint.tensors("best"));
     return {.epoch = epoch("current"),
             .steps = checkpoint.steps,
             .train = Score::from_state(checkpoint.tensors("train"))};
@@ -48,6 +56,7 @@ struct Run {
       train_head_first(model, seen.train, recipe.seed);
     }
     save({});
+    write_report(folder, {"The first epoch has begun."}, model, {}, {});
     return {};
   }
 
@@ -59,33 +68,69 @@ struct Run {
 
 }  // namespace
 
+std::string metrics_row(const EpochResult& result) {
+  const std::string valid =
+      result.valid ? fmt::format("{:.9g},{:.6g}", result.valid->loss(), result.valid->top(1)) : ",";
+  return fmt::format("{},{},{:.6g},{:.9g},{:.6g},{}", result.epoch, result.steps,
+                     result.learning_rate, result.train.loss(), result.train.top(1), valid);
+}
+
+bool beats(const Score& challenger, const Score& best) {
+  return std::pair(challenger.top(1), -challenger.loss()) > std::pair(best.top(1), -best.loss());
+}
+
 void BestEpoch::record(const EpochResult& result, const Classifier& classifier, RunFolder& folder) {
   check_weights_are_finite(classifier.network, result.steps);
-  if (!result.valid || epoch == 0 || beats(*result.valid, valid)) {
+  if (!result.valid || epoch == 0 ||
+      (by_loss ? result.valid->loss() < valid.loss() : beats(*result.valid, valid))) {
     save_classifier(folder.path() / kModelFileName, classifier);
-    *this = {result.epoch, result.valid.value_or(Score())};
+    epoch = result.epoch;
+    valid = result.valid.value_or(Score());
   }
-  folder.add_metrics("epoch,steps,learning_rate,loss,train_top1,valid_loss,valid_top1",
-                     fmt::format("{},{},{:.6g},{:.9g},{:.6g},{}", result.epoch, result.steps,
-                                 result.learning_rate, result.train.loss(), result.train.top(1),
-                                 result.valid ? fmt::format("{:.9g},{:.6g}", result.valid->loss(),
-                                                            result.valid->top(1))
-                                              : ","));
+  folder.add_metrics(kClassifierMetrics, metrics_row(result));
+}
+
+int64_t total_steps(const Recipe& recipe, const Dataset& data) {
+  return recipe.total_steps(Loader::batch_count(std::ssize(data.train), recipe.batch()));
+}
+
+Settings settings_of(const Classifier& model, const Dataset& data, const Recipe& recipe,
+                     bool is_trained) {
+  Settings settings = recipe.settings(total_steps(recipe, data));
+  const Size2 size = model.preprocessing.size;
+  const bool has_transfer_head = dynamic_cast<const Sequential*>(&model.head()) != nullptr;
+  settings.insert({{"--model", std::string(model.architecture->name)},
+                   {"--head", has_transfer_head ? "transfer" : "linear"},
+                   {"--image-size", fmt::format("{}x{}", size.width, size.height)},
+                   {"the classes", fmt::format("{}", fmt::join(data.classes, ", "))},
+                   {"the training images", describe_exactly(data.train)},
+                   {"the validation images", describe_exactly(data.valid)}});
+  if (is_trained) settings["the starting tensors"] = describe_exactly(model.network.state_dict());
+  if (recipe.regime != Regime::Whole) settings["--pretrained"] = "set";
+  if (recipe.regime == Regime::HeadOnly) settings["--freeze-backbone"] = "set";
+  return settings;
 }
 
 ClassifierResult train_classifier(Classifier& model, const Dataset& data, const Recipe& recipe,
                                   RunFolder& folder,
                                   const std::function<void(const EpochResult&)>& after_epoch) {
-  const int64_t steps =
-      recipe.total_steps(Loader::batch_count(std::ssize(data.train), recipe.batch()));
-  Run run{model, folder, recipe.make_optimizer(model.network.parameters())};
+  const int64_t steps = total_steps(recipe, data);
+  Run run{model,
+          folder,
+          recipe.make_optimizer(model.network.parameters()),
+          {.by_loss = recipe.keeps_lowest_loss}};
   const EpochResult start = run.begin(data, recipe, steps);
-  if (start.steps == steps) return {start, run.best.epoch};
+  if (start.steps == steps) return {start, run.best};
   // Small batches would shock a trained network's statistics.
   if (recipe.regime == Regime::FineTune) keep_all_statistics(model.network);
 
   const auto record = [&](const EpochResult& epoch) {
     run.best.record(epoch, model, folder);
+    const Score valid = epoch.valid.value_or(Score());
+    const std::string position =
+        fmt::format("After epoch {}, at step {} of {}.", epoch.epoch, epoch.steps, steps);
+    write_report(folder, {position + describe(valid, "validation"), epoch.steps == steps}, model,
+                 data.valid, valid);
     after_epoch(epoch);
   };
   const FitOptions options{steps,
@@ -106,7 +151,25 @@ ClassifierResult train_classifier(Classifier& model, const Dataset& data, const 
                 model.preprocessing, options)
           : fit(model.network, run.optimizer, data, model.preprocessing, options);
   run.save(last);
-  return {last, run.best.epoch};
+  return {last, run.best};
+}
+
+Score judge_saved_model(const RunFolder& folder, int64_t saved_epoch, const Dataset& data,
+                        int64_t batch_size, Device device) {
+  const Samples& judged = data.test.empty() ? data.valid : data.test;
+  Classifier saved = load_classifier(folder.path());
+  saved.network.to(device);
+  Score score;
+  if (!judged.empty()) {
+    score =
+        evaluate(judged.front().features ? saved.head() : saved.network, judged,
+                 saved.preprocessing, std::min(batch_size, inference_batch(saved.preprocessing)));
+  }
+  const std::string summary =
+      fmt::format("Finished. The saved model is that of epoch {}.", saved_epoch) +
+      describe(score, data.test.empty() ? "validation" : "test");
+  write_report(folder, {summary, /*is_finished=*/true}, saved, judged, score);
+  return score;
 }
 
 }  // namespace fovea

@@ -22,6 +22,26 @@ int64_t rank_of(int32_t label, std::span<const float> logits) {
   return rank;
 }
 
+Answer answer_to(int32_t label, std::span<const float> logits) {
+  const auto best = std::ranges::max_element(logits);
+  double sum = 0;
+  for (const float logit : logits) sum += std::exp(logit - *best);
+  return {label, rank_of(label, logits), static_cast<int32_t>(best - logits.begin()), 1 / sum};
+}
+
+template <class Field>
+Tensor column_of(const std::vector<Answer>& answers, Field Answer::* field) {
+  std::vector<Field> values(answers.size());
+  std::ranges::transform(answers, values.begin(), field);
+  return Tensor::from(values, {std::ssize(values)});
+}
+
+template <class Field>
+void read_column(const Tensor& column, Field Answer::* field, std::vector<Answer>& answers) {
+  const std::vector<Field> values = column.reshape({std::ssize(answers)}).to_vector<Field>();
+  for (size_t i = 0; i < answers.size(); ++i) answers[i].*field = values[i];
+}
+
 }  // namespace
 
 void Score::add(double loss, const Tensor& logits, const Tensor& labels) {
@@ -31,36 +51,49 @@ void Score::add(double loss, const Tensor& logits, const Tensor& labels) {
     if (label < 0 || label >= logits.dim(1)) {
       fail("label {} is not one of the network's {} classes", label, logits.dim(1));
     }
-    labels_.push_back(label);
-    ranks_.push_back(rank_of(label, host_logits.rows(row++, 1).values()));
+    answers_.push_back(answer_to(label, host_logits.rows(row++, 1).values()));
   }
   loss_sum_ += loss * static_cast<double>(labels.size());
 }
 
 double Score::top(int64_t k) const {
-  const auto hits = std::ranges::count_if(ranks_, [k](int64_t rank) { return rank < k; });
+  const auto hits =
+      std::ranges::count_if(answers_, [k](const Answer& answer) { return answer.rank < k; });
   return static_cast<double>(hits) / static_cast<double>(images());
 }
 
 std::map<int32_t, Score> Score::by_class() const {
   std::map<int32_t, Score> classes;
-  for (size_t i = 0; i < labels_.size(); ++i) classes[labels_[i]].ranks_.push_back(ranks_[i]);
+  for (const Answer& answer : answers_) classes[answer.label].answers_.push_back(answer);
   return classes;
 }
 
 NamedTensors Score::state() const {
   if (images() == 0) return {};
   return {{"loss_sum", Tensor::from<double>({loss_sum_}, {})},
-          {"labels", Tensor::from(labels_, {images()})},
-          {"ranks", Tensor::from(ranks_, {images()})}};
+          {"labels", column_of(answers_, &Answer::label)},
+          {"ranks", column_of(answers_, &Answer::rank)}};
+}
+
+NamedTensors Score::whole_state() const {
+  NamedTensors whole = state();
+  if (images() == 0) return whole;
+  whole["guesses"] = column_of(answers_, &Answer::guess);
+  whole["confidences"] = column_of(answers_, &Answer::confidence);
+  return whole;
 }
 
 Score Score::from_state(const NamedTensors& state) {
   Score score;
   if (state.empty()) return score;
   score.loss_sum_ = state.at("loss_sum").item();
-  score.labels_ = state.at("labels").to_vector<int32_t>();
-  score.ranks_ = state.at("ranks").to_vector<int64_t>();
+  score.answers_.resize(state.at("labels").size());
+  read_column(state.at("labels"), &Answer::label, score.answers_);
+  read_column(state.at("ranks"), &Answer::rank, score.answers_);
+  if (state.contains("guesses")) {
+    read_column(state.at("guesses"), &Answer::guess, score.answers_);
+    read_column(state.at("confidences"), &Answer::confidence, score.answers_);
+  }
   return score;
 }
 

@@ -8,13 +8,22 @@
 
 namespace fovea {
 
+/// What a classifier made of one image.
+struct Answer {
+  int32_t label;
+  int64_t rank;           ///< How many classes beat the right one.
+  int32_t guess = -1;     ///< The likeliest class. A checkpoint keeps neither it nor the next.
+  double confidence = 0;  ///< The probability of the guess.
+};
+
 /// Running totals of a classifier's loss and hits.
 class Score {
  public:
   /// Reads one batch's results back from their device. `loss` is the batch's mean.
   void add(double loss, const Tensor& logits, const Tensor& labels);
 
-  int64_t images() const { return std::ssize(ranks_); }
+  int64_t images() const { return std::ssize(answers_); }
+  const std::vector<Answer>& answers() const { return answers_; }
   double loss() const { return loss_sum_ / static_cast<double>(images()); }
   /// The fraction of images whose class was among the k likeliest.
   double top(int64_t k) const;
@@ -23,12 +32,13 @@ class Score {
 
   /// For a checkpoint.
   NamedTensors state() const;
+  /// With the guesses too.
+  NamedTensors whole_state() const;
   static Score from_state(const NamedTensors& state);
 
  private:
   double loss_sum_ = 0;
-  std::vector<int32_t> labels_;
-  std::vector<int64_t> ranks_;  ///< For each image, how many classes beat the right one.
+  std::vector<Answer> answers_;
 };
 
 /// Enough images to keep a device busy, and no more, as large maps fill memory.

@@ -9,17 +9,17 @@
 namespace fovea {
 
 Samples with_features(Classifier& model, const Samples& samples) {
+  if (samples.empty() || samples.front().features) return samples;
   const Inference inference(model.network);
   const Device device = model.network.device();
   const int64_t batch_size = inference_batch(model.preprocessing);
   Loader loader(samples, model.preprocessing, {batch_size});
   Progress progress(Loader::batch_count(std::ssize(samples), batch_size));
-  Samples result;
+  Samples result = samples;
+  auto next = result.begin();
   while (const std::optional<Batch> batch = loader.next()) {
     const Tensor features = model.features(batch->images.to(device)).value().to(Device::Cpu);
-    for (int64_t row = 0; row < features.dim(0); ++row) {
-      result.push_back({.label = samples[result.size()].label, .features = features.rows(row, 1)});
-    }
+    for (int64_t row = 0; row < features.dim(0); ++row) next++->features = features.rows(row, 1);
     progress.advance(features.dim(0), "computing features");
   }
   return result;

@@ -56,17 +56,20 @@ Schedule Recipe::make_schedule(int64_t total_steps) const {
 
 Settings Recipe::settings(int64_t total_steps) const {
   const auto text = [](auto value) { return fmt::format("{}", value); };
-  return {{"--steps", text(total_steps)},
-          {"--batch", text(batch())},
-          {"--optimizer", optimizer_name()},
-          {"--lr", text(peak_rate())},
-          {"--momentum", text(momentum)},
-          {"--weight-decay", weight_decay ? text(*weight_decay) : "the default"},
-          {"--schedule", schedule_name()},
-          {"--augment", fmt::format("flip={},crop={},shift={},rotate={}", augmentation.flip,
-                                    augmentation.crop, augmentation.shift, augmentation.rotate)},
-          {"--label-smoothing", text(label_smoothing)},
-          {"--seed", text(seed)}};
+  Settings settings{
+      {"--steps", text(total_steps)},
+      {"--batch", text(batch())},
+      {"--optimizer", optimizer_name()},
+      {"--lr", text(peak_rate())},
+      {"--momentum", text(momentum)},
+      {"--weight-decay", weight_decay ? text(*weight_decay) : "the default"},
+      {"--schedule", schedule_name()},
+      {"--augment", fmt::format("flip={},crop={},shift={},rotate={}", augmentation.flip,
+                                augmentation.crop, augmentation.shift, augmentation.rotate)},
+      {"--label-smoothing", text(label_smoothing)},
+      {"--seed", text(seed)}};
+  if (keeps_lowest_loss) settings["the epoch kept"] = "that of the lowest validation loss";
+  return settings;
 }
 
 }  // namespace fovea

@@ -33,6 +33,7 @@ struct Recipe {
   Augmentation augmentation;
   float label_smoothing = 0;
   uint64_t seed = 0;
+  bool keeps_lowest_loss = false;  ///< On validation. Otherwise the most accurate epoch is kept.
 
   /// Whether the backbone need see each image only once.
   bool reuses_features() const { return regime == Regime::HeadOnly && augmentation.is_none(); }

@@ -2,26 +2,16 @@
 
 #include <fmt/ranges.h>
 
+#include <cmath>
 #include <regex>
 
+#include "experiments/report/page.h"
 #include "models/model_file.h"
 
 namespace fovea {
 namespace {
 
 constexpr const char* kMetricsFileName = "metrics.csv";
-constexpr const char* kCheckpointFileName = "checkpoint.safetensors";
-
-void check_same(Settings before, Settings now, const Path& folder) {
-  for (const auto& [name, value] : before) now.try_emplace(name, "not set");
-  std::vector<std::string> changes;
-  for (const auto& [name, value] : now) {
-    const std::string& old = before.try_emplace(name, "not set").first->second;
-    if (old != value) changes.push_back(fmt::format("{}: {} before, {} now", name, old, value));
-  }
-  if (!changes.empty())
-    fail("cannot resume {}, as these have changed: {}", folder.string(), fmt::join(changes, "; "));
-}
 
 /// A run that failed at its start, as for want of memory, leaves nothing that another could lose.
 bool holds_progress(const Path& folder) {
@@ -32,7 +22,7 @@ bool holds_progress(const Path& folder) {
 
 /// What a killed run was writing: NAME.PID.partial.
 void remove_partial_files(const Path& folder) {
-  const std::regex ours(R"((checkpoint|model|metrics|split|step-\d+)\.\w+\.\d+\.partial)");
+  const std::regex ours(R"((checkpoint|model|metrics|report|split|step-\d+)\.\w+\.\d+\.partial)");
   std::error_code absent;
   for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) {
     if (std::regex_match(entry.path().filename().string(), ours)) remove(entry.path());
@@ -40,6 +30,17 @@ void remove_partial_files(const Path& folder) {
 }
 
 }  // namespace
+
+void check_same_settings(Settings before, Settings now, const Path& folder) {
+  for (const auto& [name, value] : before) now.try_emplace(name, "not set");
+  std::vector<std::string> changes;
+  for (const auto& [name, value] : now) {
+    const std::string& old = before.try_emplace(name, "not set").first->second;
+    if (old != value) changes.push_back(fmt::format("{}: {} before, {} now", name, old, value));
+  }
+  if (!changes.empty())
+    fail("cannot resume {}, as these have changed: {}", folder.string(), fmt::join(changes, "; "));
+}
 
 RunFolder::RunFolder(Path path, RunOptions options)
     : path_(std::move(path)), lock_(path_), options_(std::move(options)) {
@@ -50,7 +51,7 @@ RunFolder::RunFolder(Path path, RunOptions options)
   had_checkpoint_ = exists(path_ / kCheckpointFileName);
   if (!holds_progress(path_)) return;
   const Checkpoint& checkpoint = resumed_.emplace(Checkpoint::load(path_ / kCheckpointFileName));
-  check_same(checkpoint.settings, options_.settings, path_);
+  check_same_settings(checkpoint.settings, options_.settings, path_);
   if (checkpoint.arithmetic != options_.arithmetic) {
     warn("the checkpoint is from {}, and this is {}: the bits may differ from an unbroken run's",
          checkpoint.arithmetic, options_.arithmetic);
@@ -67,6 +68,8 @@ void RunFolder::check_is_free(const Path& path, bool resume) {
     fail("{} already holds a run, with no checkpoint: choose another --out, or remove it",
          path.string());
   }
+  if (!has_checkpoint && exists(path / kReportFileName))
+    fail("the run would overwrite {}: choose another --out", (path / kReportFileName).string());
 }
 
 Path RunFolder::unused_name(const Path& wanted) {
@@ -87,6 +90,14 @@ void RunFolder::add_metrics(const std::string& header, const std::string& row) {
   if (metrics_.empty()) metrics_ = header + "\n";
   metrics_ += row + "\n";
   write_file(path_ / kMetricsFileName, {metrics_});
+
+  std::map<std::string, double> scalars;
+  for (const auto& [name, values] : parse_metrics(header + "\n" + row)) {
+    if (!std::isnan(values.front())) scalars[name] = values.front();
+  }
+  const auto step = static_cast<int64_t>(scalars.extract("steps").mapped());
+  if (!events_) events_.emplace(path_, step);
+  events_->add_scalars(step, scalars);
 }
 
 bool RunFolder::checkpoint_is_due(int64_t steps) {

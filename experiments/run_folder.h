@@ -3,15 +3,21 @@
 #include <optional>
 #include "data/progress.h"
 #include "experiments/checkpoint.h"
+#include "experiments/report/metrics.h"
+#include "experiments/report/tensorboard.h"
 #include "experiments/stop_signals.h"
 
 namespace fovea {
+
+/// Throws, naming each change.
+void check_same_settings(Settings before, Settings now, const Path& folder);
 
 struct RunOptions {
   Settings settings = {};
   std::string arithmetic = {};  ///< As in a Checkpoint.
   bool resume = false;
   std::optional<int64_t> checkpoint_every = {};  ///< In steps. Otherwise every two minutes.
+  std::string title = "A training run";          ///< Of the report.
 };
 
 /// Where a training run keeps its results and its checkpoint. It never takes a folder that holds
@@ -30,6 +36,8 @@ class RunFolder {
   static Path unused_name(const Path& wanted);
 
   const Path& path() const { return path_; }
+  const RunOptions& options() const { return options_; }
+  Metrics metrics() const { return parse_metrics(metrics_); }
 
   /// What to go on from; empty for a new run. It is given only once, as it is large.
   std::optional<Checkpoint> take_checkpoint() { return std::exchange(resumed_, std::nullopt); }
@@ -37,7 +45,8 @@ class RunFolder {
   /// Throws if a new run would replace a file that says something else.
   void add_file(const std::string& name, const std::string& text) const;
 
-  /// Adds a row to metrics.csv, and before the first the header.
+  /// Adds a row to metrics.csv, and before the first the header, and gives it to TensorBoard. One
+  /// column must be `steps`.
   void add_metrics(const std::string& header, const std::string& row);
 
   /// Ask between steps. From the first call on, SIGINT and SIGTERM make a checkpoint due.
@@ -53,6 +62,7 @@ class RunFolder {
   bool had_checkpoint_ = false;
   std::optional<Checkpoint> resumed_;
   std::string metrics_;
+  std::optional<EventFile> events_;
   Stopwatch since_saved_;
   std::optional<StopSignals> signals_;
 };

@@ -3,6 +3,7 @@
 #include "data/bicubic.h"
 #include "data/drawing.h"
 #include "data/quality.h"
+#include "experiments/report/run_report.h"
 #include "experiments/step_queue.h"
 #include "models/model_file.h"
 #include "nn/layers.h"
@@ -11,13 +12,6 @@ namespace fovea {
 namespace {
 
 constexpr int64_t kJudgedSide = 320;
-
-/// With sides that the scale divides.
-Image middle_of(const Image& photo, int64_t side, int64_t scale) {
-  const int64_t height = std::min(side, photo.height) / scale * scale;
-  const int64_t width = std::min(side, photo.width) / scale * scale;
-  return crop(photo, {(photo.height - height) / 2, (photo.width - width) / 2, height, width});
-}
 
 void save_sample(Upscaler& model, const Sample& photo, const Path& file) {
   const Image original = middle_of(photo.load(), kJudgedSide, model.scale);
@@ -45,6 +39,7 @@ class Trainer {
       restore(*checkpoint);
     } else {
       save();
+      refresh_report();
     }
   }
 
@@ -129,7 +124,14 @@ class Trainer {
         fmt::format("{},{:.6g},{:.9g},{},{}", steps_, schedule_(steps_ - 1), last_.loss,
                     rival_ ? fmt::format("{:.9g}", last_.discriminator_loss) : "",
                     last_.psnr ? fmt::format("{:.9g}", *last_.psnr) : ""));
+    refresh_report();
     return last_;
+  }
+
+  void refresh_report() {
+    write_report(folder_,
+                 {fmt::format("At step {} of {}.", steps_, plan_.steps), steps_ == plan_.steps},
+                 model_, data_.valid.empty() ? data_.train : data_.valid);
   }
 
   void save() {
@@ -190,6 +192,10 @@ double mean_psnr(Upscaler& model, const Samples& photos, int64_t side) {
 UpscalerReport train_upscaler(Upscaler& model, UpscalerLosses& losses, const Dataset& data,
                               const UpscalerPlan& plan, RunFolder& folder,
                               const std::function<void(const UpscalerReport&)>& on_report) {
+  for (const Samples* photos : {&data.train, &data.valid}) {
+    const std::vector<Fingerprint> more = fingerprints(*photos);
+    model.trained_on.insert(model.trained_on.end(), more.begin(), more.end());
+  }
   return Trainer(model, losses, data, plan, folder).run(on_report);
 }
 

@@ -30,7 +30,8 @@ struct UpscalerReport {
 double mean_psnr(Upscaler& model, const Samples& photos, int64_t side = INT64_MAX);
 
 /// Trains on prepared photos, with checkpoints, going on from the folder's if it has one. With a
-/// discriminator, the two take turns. At each report it saves the model, its metrics and a sample.
+/// discriminator, the two take turns. At each report it saves the model, its metrics, a sample and
+/// report.html.
 UpscalerReport train_upscaler(Upscaler& model, UpscalerLosses& losses, const Dataset& data,
                               const UpscalerPlan& plan, RunFolder& folder,
                               const std::function<void(const UpscalerReport&)>& on_report);

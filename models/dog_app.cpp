@@ -28,6 +28,11 @@ std::string_view to_string(Subject subject) {
   return subject == Subject::Human ? "human" : "neither";
 }
 
+bool shows_dog(const Tensor& logits) {
+  const int64_t best = likeliest(logits, 1).front().index;
+  return best >= kFirstImageNetDog && best <= kLastImageNetDog;
+}
+
 DogApp::DogApp(Classifier imagenet, Cascade faces, std::optional<Classifier> breeds)
     : imagenet_(std::move(imagenet)), faces_(std::move(faces)), breeds_(std::move(breeds)) {
   if (imagenet_.classes != imagenet_classes())
@@ -41,8 +46,7 @@ void DogApp::to(Device device) {
 
 Sighting DogApp::look_at(const Image& photo, int64_t count) {
   const Tensor logits = imagenet_.logits(photo);
-  const int64_t best = likeliest(logits, 1).front().index;
-  if (best >= kFirstImageNetDog && best <= kLastImageNetDog) {
+  if (shows_dog(logits)) {
     return {Subject::Dog, breeds_ ? breeds_of(photo, count) : among_dogs(logits, count)};
   }
   std::vector<Face> faces;

@@ -13,6 +13,9 @@ enum class Subject : uint8_t { Dog, Human, Neither };
 
 std::string_view to_string(Subject subject);
 
+/// Whether the likeliest of ImageNet's classes is a dog.
+bool shows_dog(const Tensor& logits);
+
 struct Face {
   Box box;
   std::vector<Prediction> breeds;

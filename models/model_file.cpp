@@ -16,6 +16,8 @@ constexpr const char* kVersionKey = "fovea.format_version";
 constexpr const char* kArchitectureKey = "fovea.architecture";
 constexpr const char* kClassesKey = "fovea.classes";
 constexpr const char* kPreprocessingKey = "fovea.preprocessing";
+constexpr const char* kTrainedOnKey = "fovea.trained_on";
+constexpr size_t kMostFingerprints = 500'000;  // More might not fit the header.
 
 Json describe(const Preprocessing& preprocessing) {
   return {{"height", preprocessing.size.height},
@@ -102,6 +104,8 @@ Upscaler upscaler_from(const TensorFile& contents, const Architecture* architect
   const BlankWeights blank;
   Upscaler upscaler{architecture, scale, srresnet(/*blocks=*/16, /*width=*/64, scale)};
   upscaler.network.load_state_dict(tensors);
+  if (contents.metadata.contains(kTrainedOnKey))
+    upscaler.trained_on = parse_fingerprints(contents.metadata.at(kTrainedOnKey));
   return upscaler;
 }
 
@@ -142,10 +146,13 @@ Classifier load_classifier(const Path& file_or_folder, const Architecture* archi
 }
 
 void save_upscaler(const Path& file, const Upscaler& upscaler, Stored stored) {
+  const std::string photos =
+      upscaler.trained_on.size() <= kMostFingerprints ? to_hex(upscaler.trained_on) : "";
   save_safetensors(file,
                    {upscaler.network.state_dict(),
                     {{kVersionKey, std::to_string(kModelFormatVersion)},
-                     {kArchitectureKey, std::string(upscaler.architecture->name)}}},
+                     {kArchitectureKey, std::string(upscaler.architecture->name)},
+                     {kTrainedOnKey, photos}}},
                    stored);
 }
 

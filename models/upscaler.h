@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include "data/image.h"
+#include "data/fingerprint.h"
 #include "models/architectures.h"
 
 namespace fovea {
@@ -20,6 +20,8 @@ struct Upscaler {
   const Architecture* architecture;
   int64_t scale;
   Sequential network;
+  /// The photos that it trained or was watched on, as far as that is known.
+  std::vector<Fingerprint> trained_on = {};
 };
 
 }  // namespace fovea

@@ -1,7 +1,7 @@
 // Names of files and classes, in any script and with any characters.
 #include "data/csv.h"
 #include "data/formats.h"
-#include "experiments/bar_chart.h"
+#include "experiments/report/bar_chart.h"
 #include "tensor/error.h"
 #include "tests/command.h"
 

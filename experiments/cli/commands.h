@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "experiments/recipe.h"
+#include "experiments/studies/studies.h"
 #include "models/classifier.h"
 #include "tensor/device.h"
 
@@ -151,6 +152,14 @@ struct KernelsOptions {
   bool tune = false;
 };
 
+struct ExperimentOptions {
+  std::string name;
+  StudyOptions study;
+  Cifar10Options cifar10;
+  DogAppOptions dog_app;
+  SrClassifyOptions sr_classify;
+};
+
 struct DoctorOptions {
   bool quick = false;
 };
@@ -163,6 +172,7 @@ int compare(const Session& session, const CompareOptions& options);
 int eval(const Session& session, const EvalOptions& options);
 int predict(const Session& session, const PredictOptions& options);
 int dogs(const Session& session, const DogsOptions& options);
+int experiment(const Session& session, const ExperimentOptions& options);
 int fetch(const Session& session, const FetchOptions& options);
 int summary(const Session& session, const SummaryOptions& options);
 int bench(const Session& session, const BenchOptions& options);

@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "experiments/bar_chart.h"
 #include "experiments/cli/output.h"
+#include "experiments/report/bar_chart.h"
 #include "kernels/lab/measure.h"
 
 namespace fovea::cli {

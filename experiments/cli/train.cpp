@@ -1,7 +1,6 @@
 #include <set>
 
 #include <fmt/format.h>
-#include "data/checksum.h"
 #include "data/formats.h"
 #include "data/prepare.h"
 #include "experiments/classifier_run.h"
@@ -114,20 +113,11 @@ bool hold_out(Dataset& data, const TrainOptions& options) {
   return true;
 }
 
-Settings settings_of(const TrainOptions& options, const Classifier& model, const Dataset& data,
-                     int64_t steps) {
-  Settings settings = options.recipe.settings(steps);
-  const Size2 size = model.preprocessing.size;
-  settings.insert({{"--model", std::string(model.architecture->name)},
-                   {"--head", options.head},
-                   {"--image-size", fmt::format("{}x{}", size.width, size.height)},
-                   {"the classes", fmt::format("{}", fmt::join(data.classes, ", "))},
-                   {"the training images", describe_exactly(data.train)},
-                   {"the validation images", describe_exactly(data.valid)}});
-  if (fresh_architecture(options) == nullptr)
-    settings["the starting tensors"] = describe_exactly(model.network.state_dict());
-  if (options.pretrained) settings["--pretrained"] = "set";
-  if (options.freeze_backbone) settings["--freeze-backbone"] = "set";
+Settings settings_of(const TrainOptions& options, const Classifier& model, const Dataset& data) {
+  Settings settings =
+      settings_of(model, data, options.recipe, fresh_architecture(options) == nullptr);
+  settings["--head"] =
+      options.head;  // As it was typed: a run that goes on from a model names none.
   return settings;
 }
 
@@ -144,17 +134,15 @@ int train_a_classifier(const Session& session, const TrainOptions& options) {
   if (options.freeze_backbone) model.freeze_backbone();
   model.network.to(session.device);
 
-  const int64_t steps =
-      recipe.total_steps(Loader::batch_count(std::ssize(data.train), recipe.batch()));
   RunFolder folder(folder_for(options, *model.architecture),
-                   {settings_of(options, model, data, steps), session.arithmetic, options.resume,
-                    options.checkpoint_every});
+                   {settings_of(options, model, data), session.arithmetic, options.resume,
+                    options.checkpoint_every, title_for(options, *model.architecture)});
   if (was_split && !data.train.front().file.empty())
     folder.add_file("split.csv", labels_table(data));
-  announce(session, options, model, data, steps);
-  const auto [last, saved_epoch] =
+  announce(session, options, model, data, total_steps(recipe, data));
+  const auto [last, saved] =
       train_classifier(model, data, recipe, folder, std::bind_front(report_epoch, session));
-  report_result(session, folder, saved_epoch, data, recipe.batch(),
+  report_result(session, folder, saved.epoch, data, recipe.batch(),
                 {{"steps", last.steps},
                  {"epochs", last.epoch},
                  {"loss", last.train.loss()},

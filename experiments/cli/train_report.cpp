@@ -3,6 +3,8 @@
 #include <fmt/ranges.h>
 
 #include "data/progress.h"
+#include "experiments/classifier_run.h"
+#include "experiments/report/page.h"
 #include "kernels/parallel.h"
 #include "kernels/precision.h"
 #include "models/model_file.h"
@@ -17,13 +19,19 @@ std::string describe_work(const Recipe& recipe, std::string_view architecture) {
   return fmt::format("Training a head for a frozen {}", architecture);
 }
 
+std::string data_name(const TrainOptions& options) {
+  return (absolute(Path(options.data)) / "").lexically_normal().parent_path().filename();
+}
+
 }  // namespace
+
+std::string title_for(const TrainOptions& options, const Architecture& architecture) {
+  return fmt::format("{} on {}", architecture.name, data_name(options));
+}
 
 Path folder_for(const TrainOptions& options, const Architecture& architecture) {
   if (!options.out.empty()) return options.out;
-  const Path data_name =
-      (absolute(Path(options.data)) / "").lexically_normal().parent_path().filename();
-  const Path usual = Path("runs") / fmt::format("{}-{}", architecture.name, data_name.string());
+  const Path usual = Path("runs") / fmt::format("{}-{}", architecture.name, data_name(options));
   return options.resume ? usual : RunFolder::unused_name(usual);
 }
 
@@ -67,14 +75,13 @@ void report_epoch(const Session& session, const EpochResult& epoch) {
 void report_result(const Session& session, const RunFolder& folder, int64_t saved_epoch,
                    const Dataset& data, int64_t batch_size, Json object) {
   const Path file = folder.path() / kModelFileName;
-  object.update({{"model", file}, {"saved_epoch", saved_epoch}});
-  std::string text = fmt::format("Saved epoch {} as {}", saved_epoch, printable(file.native()));
+  const Path page = folder.path() / kReportFileName;
+  object.update({{"model", file}, {"saved_epoch", saved_epoch}, {"report", page}});
+  std::string text = fmt::format("Saved epoch {} as {}, and the report as {}", saved_epoch,
+                                 printable(file.native()), printable(page.native()));
   const std::string split = data.test.empty() ? "valid" : "test";
-  if (const Samples& judged = data.test.empty() ? data.valid : data.test; !judged.empty()) {
-    Classifier saved = load_classifier(file);
-    saved.network.to(session.device);
-    const Score score = evaluate(saved.network, judged, saved.preprocessing,
-                                 std::min(batch_size, inference_batch(saved.preprocessing)));
+  const Score score = judge_saved_model(folder, saved_epoch, data, batch_size, session.device);
+  if (score.images() > 0) {
     object.update({{"split", split},
                    {"images", score.images()},
                    {split + "_loss", score.loss()},

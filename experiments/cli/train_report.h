@@ -11,12 +11,14 @@ namespace fovea::cli {
 /// --out, or else runs/MODEL-DATA, numbered if that is taken and is not to be resumed.
 Path folder_for(const TrainOptions& options, const Architecture& architecture);
 
+std::string title_for(const TrainOptions& options, const Architecture& architecture);
+
 void announce(const Session& session, const TrainOptions& options, const Classifier& model,
               const Dataset& data, int64_t steps);
 
 void report_epoch(const Session& session, const EpochResult& epoch);
 
-/// Judges the model as it was saved. This is the run's only look at the test split.
+/// Judges the model as it was saved.
 void report_result(const Session& session, const RunFolder& folder, int64_t saved_epoch,
                    const Dataset& data, int64_t batch_size, Json object);
 

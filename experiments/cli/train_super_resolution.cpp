@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include "data/checksum.h"
 #include "experiments/cli/train_report.h"
+#include "experiments/report/run_report.h"
 #include "experiments/upscaler_run.h"
 #include "kernels/parallel.h"
 #include "models/model_file.h"
@@ -180,23 +181,28 @@ void report_progress(const Session& session, bool is_gan, const UpscalerReport& 
 }
 
 /// Judges the model as it was saved.
-void report_saved_model(const Session& session, const Path& folder, const Dataset& data,
+void report_saved_model(const Session& session, const RunFolder& run, const Dataset& data,
                         Json object) {
-  object["model"] = folder / kModelFileName;
-  std::string text =
-      printable(fmt::format("Saved {}, and sample pictures in {}",
-                            (folder / kModelFileName).string(), (folder / "samples").string()));
-  if (const Samples& judged = data.test.empty() ? data.valid : data.test; !judged.empty()) {
-    Upscaler saved = load_upscaler(folder);
-    saved.network.to(session.device);
+  const Path& folder = run.path();
+  object.update({{"model", folder / kModelFileName}, {"report", folder / kReportFileName}});
+  Upscaler saved = load_upscaler(folder);
+  saved.network.to(session.device);
+  const Samples& judged = data.test.empty() ? data.valid : data.test;
+  std::string verdict;
+  if (!judged.empty()) {
     const double decibels = mean_psnr(saved, judged, /*side=*/2048);
     object.update({{"split", data.test.empty() ? "valid" : "test"},
                    {"images", judged.size()},
                    {"psnr", decibels}});
-    text += fmt::format("\n{} PSNR {:.2f} dB on {} images", data.test.empty() ? "Held-out" : "Test",
-                        decibels, judged.size());
+    verdict = fmt::format("{} PSNR {:.2f} dB on {} images", data.test.empty() ? "Held-out" : "Test",
+                          decibels, judged.size());
   }
-  report(session, object, text);
+  write_report(run, {"Finished. " + verdict, /*is_finished=*/true}, saved,
+               judged.empty() ? data.train : judged);
+  const std::string files =
+      printable(fmt::format("Saved {}, and the report as {}", (folder / kModelFileName).string(),
+                            (folder / kReportFileName).string()));
+  report(session, object, verdict.empty() ? files : files + "\n" + verdict);
   say(session, fmt::format("Try it:\n  {} upscale {} --model {} --out big.png", program_name(),
                            shell_word(data.train.front().file), shell_word(folder)));
 }
@@ -217,9 +223,10 @@ int train_super_resolution(const Session& session, const TrainOptions& options) 
         *options.recipe.epochs * kernels::ceil_div(std::ssize(data.train), plan.recipe.batch());
   plan.measuring_steps = measuring_steps(options, plan.steps);
 
-  RunFolder folder(folder_for(options, *model.architecture),
-                   {settings_of(options, model, losses, plan, data), session.arithmetic,
-                    options.resume, options.checkpoint_every});
+  RunFolder folder(
+      folder_for(options, *model.architecture),
+      {settings_of(options, model, losses, plan, data), session.arithmetic, options.resume,
+       options.checkpoint_every, title_for(options, *model.architecture)});
   say(session,
       fmt::format("Photos: {} training, {} held out and {} test; crops of {}, enlarged by {}",
                   data.train.size(), data.valid.size(), data.test.size(), plan.crops.side,
@@ -233,7 +240,7 @@ int train_super_resolution(const Session& session, const TrainOptions& options) 
   const UpscalerReport last =
       train_upscaler(model, losses, data, plan, folder,
                      std::bind_front(report_progress, session, is_adversarial(model)));
-  report_saved_model(session, folder.path(), data,
+  report_saved_model(session, folder, data,
                      {{"steps", last.steps}, {"loss", last.loss}, {"skipped", skipped}});
   return 0;
 }
