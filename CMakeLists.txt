@@ -1,11 +1,17 @@
 cmake_minimum_required(VERSION 3.25)
-project(fovea VERSION 0.1.0 LANGUAGES CXX)
+project(fovea VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "A small deep-learning framework for convolutional networks")
 
 set(FOVEA_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for where nvcc is found")
+set(FOVEA_MPI AUTO CACHE STRING "Train on several ranks: ON, OFF, or AUTO for where MPI is found")
 set(FOVEA_KERNEL_DIRS "" CACHE STRING "Folders of further kernel variants")
+set(FOVEA_DEBUG_KERNELS "" CACHE STRING "A pattern for the .cu files whose variables gdb should show")
+option(FOVEA_CUDNN "Offer cuDNN as a variant, if it is found" ON)
 option(FOVEA_DOWNLOADS "Download weights and data, if libcurl, libarchive and libcrypto are found" ON)
 option(FOVEA_MORE_FORMATS "Read HEIC, AVIF and TIFF, if libheif and libtiff are found" ON)
-option(FOVEA_BUILD_TESTS "Build the tests, benchmarks and examples" ON)
+option(FOVEA_BUILD_TESTS "Build the tests, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
+option(FOVEA_BUILD_COMMAND "Build the fovea command" ${PROJECT_IS_TOP_LEVEL})
+option(FOVEA_INSTALL "Install and package Fovea" ${PROJECT_IS_TOP_LEVEL})
 option(FOVEA_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -13,8 +19,9 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-include(cmake/dependencies.cmake)
+include(GNUInstallDirs)
 include(cmake/targets.cmake)
+include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
 
 # Each folder may use only those before it; tests/layering.cmake checks the includes.
@@ -31,4 +38,7 @@ if(FOVEA_BUILD_TESTS)
   add_subdirectory(tests)
   add_subdirectory(bench)
   add_subdirectory(examples)
+endif()
+if(FOVEA_INSTALL)
+  include(cmake/install.cmake)
 endif()

@@ -47,10 +47,12 @@ std::pair<Tensor, Tensor> statistics(const Tensor& x, const BatchNormTensors& te
 }
 
 /// Gives the inputs back later, without the residual.
-std::function<kernels::BatchNormInputs()> saved(const kernels::BatchNormInputs& in) {
-  return [epsilon = in.epsilon, activation = in.activation, x = Saved(in.x), mean = Saved(in.mean),
-          variance = Saved(in.variance), weight = Saved(in.weight), bias = Saved(in.bias),
-          slope = Saved(in.slope)] {
+using SavedInputs = std::function<kernels::BatchNormInputs()>;
+
+SavedInputs saved(const kernels::BatchNormInputs& in) {
+  return [epsilon = in.epsilon, activation = in.activation, x = Saved(in.x),
+          mean = Saved(in.mean, "mean"), variance = Saved(in.variance, "variance"),
+          weight = Saved(in.weight), bias = Saved(in.bias), slope = Saved(in.slope)] {
     return kernels::BatchNormInputs{epsilon,      activation, x.get(), mean.get(), variance.get(),
                                     weight.get(), bias.get(), {},      slope.get()};
   };
@@ -62,12 +64,11 @@ Tensor normalised(const kernels::BatchNormInputs& in) {
   return y;
 }
 
-Backward backward_of(const kernels::BatchNormInputs& in, const Tensor& y, bool training) {
-  const bool needs_y = in.residual && !in.activation.is_identity();
-  return [=, in = saved(in), y = Saved(needs_y ? y : Tensor())](const Tensor& dy,
-                                                                InputGradients& inputs) {
+/// `y` is needed only after a residual, for the sign of the activation's input.
+Backward backward_of(const SavedInputs& in, const Tensor& y, bool training) {
+  return [=, y = Saved(y)](const Tensor& dy, InputGradients& inputs) {
     kernels::BatchNormBackward call{in(), training};
-    if (needs_y) {
+    if (y.get()) {
       call.dresidual = inputs.destination_over_dy(3);
     } else {
       inputs.add(3, dy);
@@ -119,14 +120,17 @@ Variable batch_norm(const Variable& x, const BatchNormTensors& tensors,
       options.epsilon,        options.activation,   x.value(),        mean,         variance,
       tensors.weight.value(), tensors.bias.value(), residual.value(), slope.value()};
   const Tensor y = normalised(in);
+  const SavedInputs saved_inputs = saved(in);
+  const bool needs_y = residual && !options.activation.is_identity();
   Variable result = record({"batch_norm",
                             {{"epsilon", numbers(options.epsilon)},
+                             {"training", numbers(options.training)},
                              {"activation_slope", numbers(options.activation.slope)}}},
                            {x, tensors.weight, tensors.bias, residual, slope, tensors.running_mean,
                             tensors.running_variance},
-                           y, backward_of(in, y, options.training));
+                           y, backward_of(saved_inputs, needs_y ? y : Tensor(), options.training));
   if (result.requires_grad() && !residual && is_worth_recomputing(y)) {
-    result.node()->recompute = [in = saved(in)] { return normalised(in()); };
+    result.node()->recompute = [=] { return normalised(saved_inputs()); };
   }
   return result;
 }

@@ -20,8 +20,8 @@ Variable dropout(const Variable& x, float probability, uint64_t seed, const Tens
   constexpr auto kMultiply = kernels::BinaryKind::Multiply;
   return record({"dropout", {{"probability", numbers(probability)}}}, {x},
                 kernels::binary(kMultiply, x.value(), mask),
-                [mask](const Tensor& dy, InputGradients& inputs) {
-                  kernels::run(kernels::Binary{kMultiply, dy, mask, inputs.destination(0)});
+                [mask = Saved(mask, "mask")](const Tensor& dy, InputGradients& inputs) {
+                  kernels::run(kernels::Binary{kMultiply, dy, mask.get(), inputs.destination(0)});
                 });
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "autograd/nan_check.h"
 #include "kernels/copy/copy.h"
 #include "kernels/layer_scope.h"
 #include "tensor/error.h"
@@ -34,9 +35,28 @@ void propagate(Node& node) {
   } catch (const Error& error) {
     fail("backward of {}: {}", node.name, error.what());
   }
+  check_gradients(node);
+}
+
+/// For each node below the root, how many times it is an input.
+std::map<const Node*, int> count_uses(const Node& root) {
+  std::map<const Node*, int> uses;
+  for (std::vector<const Node*> waiting{&root}; !waiting.empty();) {
+    const Node* node = waiting.back();
+    waiting.pop_back();
+    for (const std::shared_ptr<Node>& input : node->inputs) {
+      if (input && ++uses[input.get()] == 1) waiting.push_back(input.get());
+    }
+  }
+  return uses;
 }
 
 }  // namespace
+
+Saved::Saved(const Tensor& tensor, std::string_view name)
+    : tensor_(tensor), version_(tensor ? tensor.version() : 0) {
+  if (tensor && Tracer::active() != nullptr) Tracer::active()->add_saved(tensor, name);
+}
 
 const Tensor& Saved::get() const {
   if (tensor_ && tensor_.version() != version_) {
@@ -116,6 +136,7 @@ std::function<Tensor()> saved_or_recomputed(const Variable& variable) {
 
 Variable record(OpDescription op, const std::vector<Variable>& inputs, Tensor value,
                 Backward backward) {
+  check_result(op.name, inputs, value);
   std::shared_ptr<Node> node;
   if (std::ranges::any_of(inputs, needs_gradient)) {
     node = std::make_shared<Node>(op.name, value.shape());
@@ -127,8 +148,11 @@ Variable record(OpDescription op, const std::vector<Variable>& inputs, Tensor va
   return result;
 }
 
-void run_backward(const std::shared_ptr<Node>& root, const Tensor& upstream) {
+void run_backward(const std::shared_ptr<Node>& root, const Tensor& upstream,
+                  const std::function<void(const Node&)>& on_leaf) {
   InputGradients({&root, 1}, upstream).add(0, upstream);
+  std::map<const Node*, int> uses_left;
+  if (on_leaf) uses_left = count_uses(*root);
 
   // Newest first: every user of a node is newer than it, so its gradient is complete by its turn.
   std::map<uint64_t, std::shared_ptr<Node>, std::greater<>> waiting{{root->sequence, root}};
@@ -137,7 +161,9 @@ void run_backward(const std::shared_ptr<Node>& root, const Tensor& upstream) {
     if (node->is_leaf()) continue;
     propagate(*node);
     for (const std::shared_ptr<Node>& input : std::exchange(node->inputs, {})) {
-      if (input) waiting.emplace(input->sequence, input);
+      if (!input) continue;
+      waiting.emplace(input->sequence, input);
+      if (on_leaf && input->is_leaf() && --uses_left[input.get()] == 0) on_leaf(*input);
     }
   }
 }

@@ -15,7 +15,8 @@ namespace fovea {
 /// A tensor kept for the backward pass. Using it throws if it has been written to since.
 class Saved {
  public:
-  explicit Saved(const Tensor& tensor) : tensor_(tensor), version_(tensor ? tensor.version() : 0) {}
+  /// The name is for drawings of the graph. The op's inputs and output need none.
+  explicit Saved(const Tensor& tensor, std::string_view name = "");
   explicit Saved(const Variable& variable) : Saved(variable.value()) {}
 
   const Tensor& get() const;
@@ -85,6 +86,8 @@ std::function<Tensor()> saved_or_recomputed(const Variable& variable);
 Variable record(OpDescription op, const std::vector<Variable>& inputs, Tensor value,
                 Backward backward);
 
-void run_backward(const std::shared_ptr<Node>& root, const Tensor& upstream);
+/// `on_leaf` is called for each leaf as soon as its gradient is complete.
+void run_backward(const std::shared_ptr<Node>& root, const Tensor& upstream,
+                  const std::function<void(const Node&)>& on_leaf = nullptr);
 
 }  // namespace fovea

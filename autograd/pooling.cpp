@@ -33,10 +33,11 @@ Variable max_pool(const Variable& x, const PoolGeometry& geometry) {
   const Tensor winners =
       needs_gradient(x) ? Tensor::empty(y.shape(), y.device(), DType::I32) : Tensor();
   kernels::run(kernels::MaxPoolForward{problem, x.value(), y, winners});
-  return record(
-      describe("max_pool", problem), {x}, y, [=](const Tensor& dy, InputGradients& inputs) {
-        kernels::run(kernels::MaxPoolBackward{problem, dy, winners, inputs.destination(0)});
-      });
+  auto backward = [problem, saved = Saved(winners, "winners")](const Tensor& dy,
+                                                               InputGradients& inputs) {
+    kernels::run(kernels::MaxPoolBackward{problem, dy, saved.get(), inputs.destination(0)});
+  };
+  return record(describe("max_pool", problem), {x}, y, backward);
 }
 
 Variable avg_pool(const Variable& x, const PoolGeometry& geometry) {

@@ -38,8 +38,8 @@ Variable cross_entropy_rows(const Variable& logits, const Tensor& labels, float 
   const Tensor gradient = logits.value().empty_like();
   kernels::run(kernels::CrossEntropy{smoothing, logits.value(), labels, losses, gradient});
   return record({"cross_entropy", {{"smoothing", numbers(smoothing)}}}, {logits, labels}, losses,
-                [gradient](const Tensor& dy, InputGradients& inputs) {
-                  kernels::run(kernels::Binary{kernels::BinaryKind::Multiply, gradient,
+                [gradient = Saved(gradient, "gradient")](const Tensor& dy, InputGradients& inputs) {
+                  kernels::run(kernels::Binary{kernels::BinaryKind::Multiply, gradient.get(),
                                                dy.reshape({-1, 1}), inputs.destination(0)});
                 });
 }

@@ -2,7 +2,16 @@
 
 set(FOVEA_HAS_CUDA OFF)
 if(FOVEA_CUDA)
-  find_program(FOVEA_NVCC NAMES $ENV{CUDACXX} nvcc PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
+  # Where environment modules, conda and pip put NVIDIA's software.
+  execute_process(COMMAND python3 -c "import nvidia; print(*nvidia.__path__, sep=';', end='')"
+    OUTPUT_VARIABLE pip_folders ERROR_QUIET)
+  set(nvidia_folders $ENV{CUDNN_ROOT} $ENV{CUDNN_HOME} $ENV{EBROOTCUDNN} $ENV{NCCL_ROOT} $ENV{NCCL_HOME}
+    $ENV{EBROOTNCCL} $ENV{CUDA_HOME} $ENV{CUDA_PATH} $ENV{CUDA_ROOT} $ENV{CONDA_PREFIX})
+  foreach(folder ${pip_folders})
+    file(GLOB packages ${folder}/*)
+    list(APPEND nvidia_folders ${packages})
+  endforeach()
+  find_program(FOVEA_NVCC NAMES $ENV{CUDACXX} nvcc PATHS ${nvidia_folders} /usr/local/cuda PATH_SUFFIXES bin)
   if(FOVEA_NVCC OR CMAKE_CUDA_COMPILER)
     set(FOVEA_HAS_CUDA ON)
   elseif(NOT FOVEA_CUDA STREQUAL "AUTO")
@@ -44,35 +53,48 @@ if(FOVEA_HAS_CUDA)
     if(NOT cards)
       set(cards 75)
     endif()
-    set(CMAKE_CUDA_ARCHITECTURES ${cards} CACHE STRING "GPU architectures to compile for")
+    set(CMAKE_CUDA_ARCHITECTURES ${cards})
   endif()
   enable_language(CUDA)
-    find_package(CUDAToolkit 12 REQUIRED)
+  get_filename_component(toolkit ${CMAKE_CUDA_COMPILER}/../.. ABSOLUTE)
+  # pip's toolkit has its libraries only under their numbered names.
+  find_library(CUDA_CUDART NAMES cudart libcudart.so.13 libcudart.so.12 HINTS ${toolkit} PATH_SUFFIXES lib64 lib)
+  find_package(CUDAToolkit 12 REQUIRED)
+  string(APPEND FOVEA_FIND_AGAIN "find_package(CUDAToolkit ${CUDAToolkit_VERSION_MAJOR} REQUIRED)\n")
 
   # Only their headers are needed here: the libraries are loaded when they are first used.
+  macro(fovea_find_nvidia name header library)
+    find_path(FOVEA_${name}_INCLUDE_DIR ${header} HINTS ${nvidia_folders} ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES include)
+    find_library(FOVEA_${name}_LIBRARY NAMES ${library}
+      HINTS ${FOVEA_${name}_INCLUDE_DIR}/.. ${CUDAToolkit_LIBRARY_DIR} PATH_SUFFIXES lib lib64)
+    get_filename_component(FOVEA_${name}_FOLDER "${FOVEA_${name}_LIBRARY}" DIRECTORY)
+    if(FOVEA_${name}_INCLUDE_DIR)
+      set(FOVEA_HAS_${name} ON)
+    endif()
+  endmacro()
+
   find_path(FOVEA_CUBLAS_INCLUDE_DIR cublas_v2.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-  find_path(FOVEA_CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV CUDNN_ROOT PATH_SUFFIXES include)
-  find_library(FOVEA_CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${CUDAToolkit_LIBRARY_DIR} ENV CUDNN_ROOT PATH_SUFFIXES lib)
-  get_filename_component(FOVEA_CUDNN_FOLDER "${FOVEA_CUDNN_LIBRARY}" DIRECTORY)
   if(FOVEA_CUBLAS_INCLUDE_DIR)
     set(FOVEA_HAS_CUBLAS ON)
   endif()
-  if(FOVEA_CUDNN_INCLUDE_DIR)
-    set(FOVEA_HAS_CUDNN ON)
+  if(FOVEA_CUDNN)
+    fovea_find_nvidia(CUDNN cudnn_graph.h libcudnn.so.9)
   endif()
-
+  if(FOVEA_HAS_MPI)
+    fovea_find_nvidia(NCCL nccl.h libnccl.so.2)
+  endif()
 endif()
 
 # Makes the compiler report every memory access to kernels/emulator/hooks.cpp, each vector access
 # whole. A sanitizer build cannot have that as well.
 set(FOVEA_EMULATOR_FLAGS -O2 -fno-strict-aliasing -Wno-unknown-pragmas)
 if(NOT FOVEA_SANITIZE)
-  list(APPEND FOVEA_EMULATOR_FLAGS -fsanitize=thread)
+  list(APPEND FOVEA_EMULATOR_FLAGS -fsanitize=thread -g1) # The line tables are for `inspect` and faults.
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     list(APPEND FOVEA_EMULATOR_FLAGS -fno-tree-sra -fno-ipa-sra -fno-tree-vectorize
       -fno-tree-loop-distribute-patterns --param=tsan-instrument-func-entry-exit=0)
   else()
-    list(APPEND FOVEA_EMULATOR_FLAGS -fno-vectorize -fno-slp-vectorize -Wno-pass-failed
+    list(APPEND FOVEA_EMULATOR_FLAGS -fno-vectorize -fno-slp-vectorize -Wno-pass-failed -gdwarf-aranges
       -fno-sanitize-thread-func-entry-exit -mllvm=-tsan-instrument-read-before-write)
   endif()
 endif()
@@ -84,7 +106,11 @@ function(fovea_add_emulated target)
     string(REPLACE "../" "up/" inside ${name})
     set(wrapper ${PROJECT_BINARY_DIR}/emulated/${inside}.cpp)
     file(CONFIGURE OUTPUT ${wrapper} CONTENT "#include \"${name}\"  // NOLINT(bugprone-suspicious-include)\n")
-    set_source_files_properties(${wrapper} PROPERTIES COMPILE_OPTIONS "${FOVEA_EMULATOR_FLAGS}")
+    set(flags ${FOVEA_EMULATOR_FLAGS})
+    if(FOVEA_DEBUG_KERNELS AND source MATCHES "${FOVEA_DEBUG_KERNELS}")
+      list(APPEND flags -O0 -g)
+    endif()
+    set_source_files_properties(${wrapper} PROPERTIES COMPILE_OPTIONS "${flags}")
     target_sources(${target} PRIVATE ${wrapper})
   endforeach()
 endfunction()

@@ -6,7 +6,7 @@ build_packages=(
   g++ cmake ninja-build pkgconf
   libboost-context-dev libcli11-dev libexif-dev libfmt-dev libhwy-dev libpng-dev libstb-dev
   nlohmann-json3-dev zlib1g-dev doctest-dev libbenchmark-dev libcsv-dev libpugixml-dev
-  libjpeg-dev libprotozero-dev libutf8proc-dev libwebp-dev
+  libdw-dev libjpeg-dev libprotozero-dev libutf8proc-dev libwebp-dev
 )
 
 # shellcheck disable=SC2034
@@ -17,8 +17,11 @@ format_packages=(libheif-dev libtiff-dev)
 download_packages=(ca-certificates libarchive-dev libssl-dev)
 if ! pkg-config --exists libcurl 2>/dev/null; then download_packages+=(libcurl4-openssl-dev); fi
 
+# Not just any conda environment, but one that can build Fovea.
+in_conda() { [[ -n ${CONDA_PREFIX-} && -d $CONDA_PREFIX/include/hwy ]]; }
+
 install_missing() {
-  if [[ -n ${FOVEA_NO_INSTALL-} ]] || ! command -v apt-get >/dev/null; then return 0; fi
+  if [[ -n ${FOVEA_NO_INSTALL-} ]] || in_conda || ! command -v apt-get >/dev/null; then return 0; fi
   local package missing=() as_root=()
   local installed
   installed=$(dpkg-query -W -f '${Package} ${db:Status-Status}\n' "$@" 2>/dev/null || true)
@@ -30,7 +33,7 @@ install_missing() {
   echo "Installing missing packages: ${missing[*]}"
   if ((EUID != 0)); then
     if ! command -v sudo >/dev/null; then
-      echo "error: that needs root, and there is no sudo; have them installed, or set FOVEA_NO_INSTALL=1"
+      echo "error: that needs root, and there is no sudo; have them installed, or use conda as docs/install.md says"
       return 1
     fi
     echo "That needs root, so it goes through sudo."

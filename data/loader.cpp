@@ -5,9 +5,16 @@
 
 #include "data/prepare.h"
 #include "kernels/parallel.h"
+#include "kernels/ranks/ranks.h"
 #include "tensor/error.h"
 
 namespace fovea {
+
+double Share::whole_mean(double mean) const { return is_part ? ranks::mean(weight * mean) : mean; }
+
+Tensor Share::whole_rows(const Tensor& rows) const {
+  return is_part ? ranks::concatenate(rows) : rows.to(Device::Cpu);
+}
 
 Loader::Loader(const Samples& samples, Preprocessing preprocessing, const LoaderOptions& options)
     : samples_(samples),
@@ -23,6 +30,7 @@ Loader::Loader(const Samples& samples, Preprocessing preprocessing, const Loader
 
 int64_t Loader::batch_count(int64_t samples, int64_t batch_size) {
   if (batch_size < 1) fail("the batch size must be at least 1, not {}", batch_size);
+  batch_size *= ranks::count();
   const bool one_is_left = samples > batch_size && samples % batch_size == 1;
   return kernels::ceil_div(samples, batch_size) - (one_is_left ? 1 : 0);
 }
@@ -80,17 +88,28 @@ Tensor Loader::warps_of(std::span<const int64_t> positions) const {
 }
 
 Batch Loader::build(int64_t index) const {
-  const int64_t first = index * options_.batch_size;
-  const int64_t count = index + 1 == batches_ ? std::ssize(order_) - first : options_.batch_size;
-  const auto positions = std::span(order_).subspan(first, count);
+  const int64_t ranks = ranks::count();
+  const int64_t first = index * options_.batch_size * ranks;
+  const int64_t whole =
+      index + 1 == batches_ ? std::ssize(order_) - first : options_.batch_size * ranks;
+  auto positions = std::span(order_).subspan(first, whole);
+  Share share;
+  if (ranks > 1 && whole >= ranks * std::min<int64_t>(2, options_.batch_size)) {
+    const int64_t begin = whole * ranks::rank() / ranks;
+    positions = positions.subspan(begin, whole * (ranks::rank() + 1) / ranks - begin);
+    share = {true, static_cast<double>(std::ssize(positions) * ranks) / static_cast<double>(whole)};
+  }
+  const int64_t count = std::ssize(positions);
   const Tensor labels = Tensor::empty({count}, Device::Cpu, DType::I32);
   std::ranges::transform(positions, labels.data<int32_t>(),
                          [&](int64_t at) { return samples_[at].label; });
-  if (!options_.images_are_resident) return {inputs_of(positions), labels};
+  if (!options_.images_are_resident)
+    return {.images = inputs_of(positions), .labels = labels, .share = share};
   return {{},
           labels,
           Tensor::from<int32_t>({positions.begin(), positions.end()}, {count}),
-          warps_of(positions)};
+          warps_of(positions),
+          share};
 }
 
 }  // namespace fovea

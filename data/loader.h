@@ -10,15 +10,27 @@
 
 namespace fovea {
 
+/// How a batch was divided among several ranks.
+struct Share {
+  /// From a mean over this rank's images, the mean over the whole batch.
+  double whole_mean(double mean) const;
+  /// From a row for each of this rank's images, those of the whole batch, on the CPU.
+  Tensor whole_rows(const Tensor& rows) const;
+
+  bool is_part = false;  ///< A last batch that is too small to divide goes to every rank whole.
+  double weight = 1;     ///< This rank's images, over the ranks' mean number.
+};
+
 struct Batch {
   Tensor images;      ///< [batch, height, width, channels], standardised, or features. On the CPU.
   Tensor labels;      ///< I32 [batch]
   Tensor picks = {};  ///< For ResidentImages, as are the warps. There are then no `images`.
   Tensor warps = {};
+  Share share = {};
 };
 
 struct LoaderOptions {
-  int64_t batch_size = 64;
+  int64_t batch_size = 64;  ///< For each rank.
   bool shuffle = false;
   Augmentation augmentation = {};
   /// The order and each image's augmentation depend on these alone, never on threads or timing.
@@ -29,6 +41,7 @@ struct LoaderOptions {
 };
 
 /// One pass over prepared samples. Other threads build the next batches while this one is used.
+/// Several ranks divide the batches that one process would get at their joint batch size.
 class Loader {
  public:
   /// The samples must outlive the loader.

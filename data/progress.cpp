@@ -7,6 +7,8 @@
 #include <cmath>
 #include <cstdio>
 
+#include "tensor/silence.h"
+
 namespace fovea {
 namespace {
 
@@ -32,7 +34,7 @@ Progress::Progress(int64_t total, Unit unit)
 void Progress::advance(int64_t amount, const std::string& label) {
   steps_ += 1;
   amount_ += amount;
-  if (since_shown_.seconds() < (on_terminal_ ? 0.2 : 30)) return;
+  if (is_silent() || since_shown_.seconds() < (on_terminal_ ? 0.2 : 30)) return;
   since_shown_ = {};
 
   const double elapsed = since_start_.seconds();

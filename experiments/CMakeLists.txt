@@ -1,16 +1,30 @@
 fovea_folder_library(fovea_experiments)
-target_link_libraries(fovea_experiments PUBLIC fovea_models PRIVATE Boost::headers nlohmann_json::nlohmann_json)
-target_include_directories(fovea_experiments SYSTEM PRIVATE ${FOVEA_PROTOZERO_INCLUDE_DIR})
 file(GLOB more_sources CONFIGURE_DEPENDS report/*.cpp studies/*.cpp)
 target_sources(fovea_experiments PRIVATE ${more_sources})
+target_link_libraries(fovea_experiments PUBLIC fovea_models PRIVATE Boost::headers nlohmann_json::nlohmann_json)
+target_include_directories(fovea_experiments SYSTEM PRIVATE ${FOVEA_PROTOZERO_INCLUDE_DIR})
+# The work is in the kernels, and these files are slow to optimise.
 target_compile_options(fovea_experiments PRIVATE $<$<CONFIG:Release>:-O1>)
 fovea_embed_text(fovea_experiments report/page.css page_css.inc)
 
-file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(fovea ${command_sources})
-fovea_configure(fovea)
-target_link_libraries(fovea PRIVATE fovea_experiments Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_compile_definitions(fovea PRIVATE FOVEA_VERSION="${PROJECT_VERSION}")
-# Parsing and printing need no speed, and their libraries are slow to optimise.
-target_compile_options(fovea PRIVATE $<$<CONFIG:Release>:-O1>)
-install(TARGETS fovea)
+# What other projects link.
+add_library(fovea_all INTERFACE)
+add_library(fovea::fovea ALIAS fovea_all)
+set_target_properties(fovea_all PROPERTIES EXPORT_NAME fovea)
+target_link_libraries(fovea_all INTERFACE fovea_experiments)
+file(CONFIGURE OUTPUT include/fovea/fovea.h CONTENT "#include \"experiments/fovea.h\"\n")
+target_include_directories(fovea_all INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_definitions(fovea_all INTERFACE
+  $<BUILD_INTERFACE:FOVEA_WEIGHTS_FOLDER="${PROJECT_SOURCE_DIR}/models/weights">
+  $<INSTALL_INTERFACE:FOVEA_WEIGHTS_FOLDER="$<INSTALL_PREFIX>/share/fovea">)
+
+if(FOVEA_BUILD_COMMAND OR FOVEA_BUILD_TESTS)
+  file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
+  add_executable(fovea ${command_sources})
+  fovea_configure(fovea)
+  target_link_libraries(fovea PRIVATE fovea_experiments Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json)
+  target_compile_definitions(fovea PRIVATE FOVEA_VERSION="${PROJECT_VERSION}")
+  # Parsing and printing need no speed, and their libraries are slow to optimise.
+  target_compile_options(fovea PRIVATE $<$<CONFIG:Release>:-O0>)
+endif()

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "nn/gradient_averager.h"
 #include "tensor/error.h"
 
 namespace fovea {
@@ -54,6 +55,7 @@ void Checkpoint::save(const Path& file) const {
 }
 
 void Checkpoint::keep(const std::string& name, const Module& module) {
+  check_equal_on_all_ranks(module);
   check_weights_are_finite(module, steps);
   keep(name, module.live_tensors());
 }

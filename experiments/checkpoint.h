@@ -19,7 +19,7 @@ class Checkpoint {
   void save(const Path& file) const;
 
   /// These keep the tensors themselves, so save before the next step. A weight that is not finite
-  /// is an error.
+  /// is an error, as is one that differs among the ranks.
   void keep(const std::string& name, const Module& module);
   void keep(const std::string& name, const Optimizer& optimizer) { keep(name, optimizer.state()); }
   void keep(const std::string& name, const NamedTensors& tensors);

@@ -7,6 +7,7 @@
 #include "experiments/features.h"
 #include "experiments/report/run_report.h"
 #include "models/model_file.h"
+#include "nn/gradient_averager.h"
 #include "nn/layers.h"
 
 namespace fovea {
@@ -51,7 +52,7 @@ struct Run {
       return restore(*checkpoint);
     if (recipe.regime == Regime::FineTune) {
       Dataset seen{.train = data.train};
-      seen.limit(std::min(steps, std::ssize(data.train)) * recipe.batch(),
+      seen.limit(std::min(steps, std::ssize(data.train)) * recipe.batch() * ranks::count(),
                  recipe.seed);  // A short run stays short.
       train_head_first(model, seen.train, recipe.seed);
     }
@@ -83,7 +84,7 @@ void BestEpoch::record(const EpochResult& result, const Classifier& classifier, 
   check_weights_are_finite(classifier.network, result.steps);
   if (!result.valid || epoch == 0 ||
       (by_loss ? result.valid->loss() < valid.loss() : beats(*result.valid, valid))) {
-    save_classifier(folder.path() / kModelFileName, classifier);
+    if (ranks::is_leader()) save_classifier(folder.path() / kModelFileName, classifier);
     epoch = result.epoch;
     valid = result.valid.value_or(Score());
   }
@@ -154,11 +155,12 @@ ClassifierResult train_classifier(Classifier& model, const Dataset& data, const 
   return {last, run.best};
 }
 
-Score judge_saved_model(const RunFolder& folder, int64_t saved_epoch, const Dataset& data,
-                        int64_t batch_size, Device device) {
+Score judge_saved_model(const RunFolder& folder, int64_t saved_epoch, Classifier& saved,
+                        const Dataset& data, int64_t batch_size) {
   const Samples& judged = data.test.empty() ? data.valid : data.test;
-  Classifier saved = load_classifier(folder.path());
-  saved.network.to(device);
+  if (ranks::is_leader())
+    saved.network.load_state_dict(load_classifier(folder.path()).network.state_dict());
+  copy_from_leader(saved.network);
   Score score;
   if (!judged.empty()) {
     score =

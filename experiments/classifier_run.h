@@ -43,9 +43,10 @@ ClassifierResult train_classifier(Classifier& model, const Dataset& data, const 
                                   RunFolder& folder,
                                   const std::function<void(const EpochResult&)>& after_epoch);
 
-/// Judges the model as it was saved, on the test split, else on validation, and finishes the
-/// report. This is a run's only look at the test split. With neither split, the score is empty.
-Score judge_saved_model(const RunFolder& folder, int64_t saved_epoch, const Dataset& data,
-                        int64_t batch_size, Device device);
+/// Gives the trained model the weights that were saved. Then it judges them on the test split, else
+/// on validation, and finishes the report. This is a run's only look at the test split. With
+/// neither split, the score is empty.
+Score judge_saved_model(const RunFolder& folder, int64_t saved_epoch, Classifier& saved,
+                        const Dataset& data, int64_t batch_size);
 
 }  // namespace fovea

@@ -112,14 +112,16 @@ Score evaluate(Module& network, const Samples& samples, const Preprocessing& pre
   Score score;
   while (const std::optional<Batch> batch = loader.next()) {
     const Variable logits = network(batch->images.to(device));
-    const double loss = cross_entropy(logits, batch->labels.to(device)).item();
-    score.add(loss, logits.value(), batch->labels);
+    const Share& share = batch->share;
+    const double loss = share.whole_mean(cross_entropy(logits, batch->labels.to(device)).item());
+    const Tensor labels = share.whole_rows(batch->labels);
+    score.add(loss, share.whole_rows(logits.value()), labels);
     if (!std::isfinite(loss)) {
       fail(
           "the model's outputs are not finite: its training diverged, so try a lower learning "
           "rate");
     }
-    progress.advance(batch->labels.size(), "judging");
+    progress.advance(labels.size(), "judging");
   }
   return score;
 }

@@ -44,7 +44,8 @@ class Score {
 /// Enough images to keep a device busy, and no more, as large maps fill memory.
 int64_t inference_batch(const Preprocessing& preprocessing);
 
-/// Judges a network on prepared samples, in evaluation mode.
+/// Judges a network on prepared samples, in evaluation mode. Several ranks divide the work, and
+/// each gets the whole score.
 Score evaluate(Module& network, const Samples& samples, const Preprocessing& preprocessing,
                int64_t batch_size = 64);
 

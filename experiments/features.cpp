@@ -18,7 +18,8 @@ Samples with_features(Classifier& model, const Samples& samples) {
   Samples result = samples;
   auto next = result.begin();
   while (const std::optional<Batch> batch = loader.next()) {
-    const Tensor features = model.features(batch->images.to(device)).value().to(Device::Cpu);
+    const Tensor features =
+        batch->share.whole_rows(model.features(batch->images.to(device)).value());
     for (int64_t row = 0; row < features.dim(0); ++row) next++->features = features.rows(row, 1);
     progress.advance(features.dim(0), "computing features");
   }

@@ -2,9 +2,11 @@
 
 #include <cmath>
 
+#include "autograd/ops.h"
 #include "data/progress.h"
 #include "data/resident_images.h"
 #include "experiments/step_queue.h"
+#include "nn/gradient_averager.h"
 #include "nn/losses.h"
 #include "tensor/error.h"
 
@@ -47,8 +49,11 @@ class Trainer {
         options_.save_checkpoint(result_);
       }
       if (options_.schedule) optimizer_.set_learning_rate(options_.schedule(step));
-      queue.push(resident_ ? Tensors{batch->labels, batch->picks, batch->warps}
-                           : Tensors{batch->labels, batch->images});
+      Tensors inputs = resident_ ? Tensors{batch->labels, batch->picks, batch->warps}
+                                 : Tensors{batch->labels, batch->images};
+      if (ranks::count() > 1) inputs.push_back(Tensor::full({}, batch->share.weight));
+      shares_.push_back(batch->share);
+      queue.push(inputs);
     }
     queue.finish();
     progress_.clear();
@@ -65,20 +70,23 @@ class Trainer {
     const Tensor& labels = batch[0];
     const Tensor images = resident_ ? resident_->gather(batch[1], batch[2]) : batch[1];
     const auto [loss, logits] =
-        train_step(network_, optimizer_, images, labels, options_.label_smoothing);
+        train_step(network_, optimizer_, images, labels, options_.label_smoothing,
+                   ranks::count() > 1 ? batch.back() : Tensor());
     return {loss, logits, labels};
   }
 
   void count(const Tensors& outputs) {
-    const double loss = outputs[0].item();
+    const Share share = shares_.front();
+    shares_.pop_front();
+    const double loss = share.whole_mean(outputs[0].item());
+    const Tensor labels = share.whole_rows(outputs[2]);
     result_.steps += 1;
     if (!std::isfinite(loss))
       fail("the loss became {} at step {}: try a lower learning rate", loss, result_.steps);
-    result_.train.add(loss, outputs[1], outputs[2]);
-    progress_.advance(
-        outputs[2].size(),
-        fmt::format("epoch {}/{}  loss {:.3f}", result_.epoch,
-                    kernels::ceil_div(options_.steps, epoch_steps_), result_.train.loss()));
+    result_.train.add(loss, share.whole_rows(outputs[1]), labels);
+    progress_.advance(labels.size(), fmt::format("epoch {}/{}  loss {:.3f}", result_.epoch,
+                                                 kernels::ceil_div(options_.steps, epoch_steps_),
+                                                 result_.train.loss()));
   }
 
   Module& network_;
@@ -89,16 +97,17 @@ class Trainer {
   int64_t epoch_steps_;
   Progress progress_;
   std::optional<ResidentImages> resident_;
+  std::deque<Share> shares_;  ///< Of the steps in the queue.
   EpochResult result_;
 };
 
 }  // namespace
 
 StepResult train_step(Module& network, Optimizer& optimizer, const Tensor& images,
-                      const Tensor& labels, float label_smoothing) {
+                      const Tensor& labels, float label_smoothing, const Tensor& weight) {
   const Variable logits = network(images);
   const Variable loss = cross_entropy(logits, labels, label_smoothing);
-  optimizer.backward(loss);
+  optimizer.backward(weight ? loss * weight : loss);
   optimizer.step();
   return {loss.value(), logits.value()};
 }
@@ -106,12 +115,14 @@ StepResult train_step(Module& network, Optimizer& optimizer, const Tensor& image
 EpochResult fit(Module& network, Optimizer& optimizer, const Dataset& data,
                 const Preprocessing& preprocessing, const FitOptions& options) {
   if (data.train.empty()) fail("there are no images to train on");
+  copy_from_leader(network);
   Trainer trainer(network, optimizer, data.train, preprocessing, options);
   EpochResult result = options.start;
   while (result.steps < options.steps) {
     const bool is_due = options.checkpoint_is_due && options.checkpoint_is_due(result.steps);
     if (is_due && result.steps > options.start.steps) options.save_checkpoint(result);
     result = trainer.run_epoch();
+    copy_buffers_from_leader(network);  // So that all ranks judge the model that is saved.
     if (!data.valid.empty())
       result.valid = evaluate(network, data.valid, preprocessing, options.batch_size);
     if (options.after_epoch) options.after_epoch(result);

@@ -16,9 +16,10 @@ struct StepResult {
   Tensor logits;
 };
 
-/// Forward, loss, backward and update. It only queues work: nothing is read back.
+/// Forward, loss, backward and update. It only queues work: nothing is read back. With
+/// several ranks, `weight` is the batch's Share::weight.
 StepResult train_step(Module& network, Optimizer& optimizer, const Tensor& images,
-                      const Tensor& labels, float label_smoothing = 0);
+                      const Tensor& labels, float label_smoothing = 0, const Tensor& weight = {});
 
 struct EpochResult {
   int64_t epoch;  ///< From 1.

@@ -14,7 +14,7 @@ using kernels::Cases;
 
 Cases cases_of(const TracedOp& op, int64_t batch) {
   const std::string_view name = op.description.name;
-  const std::string& layer = op.scope.path;
+  const std::string& layer = op.scope().path;
   const auto number = [&](std::string_view key, size_t i = 0) {
     return static_cast<int64_t>(op.description.attributes.at(key).at(i));
   };

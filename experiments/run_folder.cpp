@@ -6,6 +6,7 @@
 #include <regex>
 
 #include "experiments/report/page.h"
+#include "kernels/ranks/ranks.h"
 #include "models/model_file.h"
 
 namespace fovea {
@@ -18,6 +19,16 @@ bool holds_progress(const Path& folder) {
   return exists(folder / kCheckpointFileName) &&
          (exists(folder / kModelFileName) ||
           Checkpoint::load(folder / kCheckpointFileName).steps > 0);
+}
+
+void check_ranks_agree(const Settings& settings) {
+  const auto check = [](const std::string& name, const std::string& value) {
+    const std::string leaders = ranks::from_leader(value);
+    if (value != leaders)
+      fail("{} must be the same on all ranks: {} here, and {} on the first", name, value, leaders);
+  };
+  check("the number of settings", std::to_string(settings.size()));
+  for (const auto& [name, value] : settings) check(name, value);
 }
 
 /// What a killed run was writing: NAME.PID.partial.
@@ -42,16 +53,27 @@ void check_same_settings(Settings before, Settings now, const Path& folder) {
     fail("cannot resume {}, as these have changed: {}", folder.string(), fmt::join(changes, "; "));
 }
 
-RunFolder::RunFolder(Path path, RunOptions options)
-    : path_(std::move(path)), lock_(path_), options_(std::move(options)) {
-  if (!lock_.try_lock()) fail("another run is writing to {}: choose another --out", path_.string());
+RunFolder::RunFolder(const Path& path, RunOptions options)
+    : path_(ranks::from_leader(path)), options_(std::move(options)) {
+  if (ranks::count() > 1) options_.settings["the ranks"] = std::to_string(ranks::count());
+  check_ranks_agree(options_.settings);
+  if (ranks::is_leader()) claim();
+  if (ranks::largest(ranks::is_leader() && holds_progress(path_) ? 1 : 0) > 0) resume();
+}
+
+void RunFolder::claim() {
+  if (!lock_.emplace(path_).try_lock())
+    fail("another run is writing to {}: choose another --out", path_.string());
   check_is_free(path_, options_.resume);
   remove_partial_files(path_);
   remove_partial_files(path_ / "samples");
   had_checkpoint_ = exists(path_ / kCheckpointFileName);
-  if (!holds_progress(path_)) return;
+}
+
+void RunFolder::resume() {
   const Checkpoint& checkpoint = resumed_.emplace(Checkpoint::load(path_ / kCheckpointFileName));
   check_same_settings(checkpoint.settings, options_.settings, path_);
+  check_ranks_agree({{"the checkpoint's step", std::to_string(checkpoint.steps)}});
   if (checkpoint.arithmetic != options_.arithmetic) {
     warn("the checkpoint is from {}, and this is {}: the bits may differ from an unbroken run's",
          checkpoint.arithmetic, options_.arithmetic);
@@ -80,6 +102,7 @@ Path RunFolder::unused_name(const Path& wanted) {
 }
 
 void RunFolder::add_file(const std::string& name, const std::string& text) const {
+  if (!ranks::is_leader()) return;
   const Path file = path_ / name;
   if (!had_checkpoint_ && exists(file) && read_file(file) != text)
     fail("the run would overwrite {}: choose another --out", file.string());
@@ -89,6 +112,7 @@ void RunFolder::add_file(const std::string& name, const std::string& text) const
 void RunFolder::add_metrics(const std::string& header, const std::string& row) {
   if (metrics_.empty()) metrics_ = header + "\n";
   metrics_ += row + "\n";
+  if (!ranks::is_leader()) return;
   write_file(path_ / kMetricsFileName, {metrics_});
 
   std::map<std::string, double> scalars;
@@ -103,18 +127,18 @@ void RunFolder::add_metrics(const std::string& header, const std::string& row) {
 bool RunFolder::checkpoint_is_due(int64_t steps) {
   constexpr double kUsualSeconds = 120;
   if (!signals_) signals_.emplace();
-  if (StopSignals::received() != 0) return true;
-  return options_.checkpoint_every ? steps % *options_.checkpoint_every == 0
-                                   : since_saved_.seconds() > kUsualSeconds;
+  const bool is_time = options_.checkpoint_every ? steps % *options_.checkpoint_every == 0
+                                                 : since_saved_.seconds() > kUsualSeconds;
+  return ranks::largest(is_time || StopSignals::received() != 0 ? 1 : 0) > 0;
 }
 
 void RunFolder::save(Checkpoint checkpoint) {
   checkpoint.settings = options_.settings;
   checkpoint.arithmetic = options_.arithmetic;
   checkpoint.metrics = metrics_;
-  checkpoint.save(path_ / kCheckpointFileName);
+  if (ranks::is_leader()) checkpoint.save(path_ / kCheckpointFileName);
   since_saved_ = {};
-  if (const int signal = StopSignals::received()) {
+  if (const int signal = ranks::largest(StopSignals::received())) {
     throw Stopped(
         fmt::format("Stopped after step {}. To go on, run it again with --resume and --out {}",
                     checkpoint.steps, path_.string()),

@@ -21,12 +21,12 @@ struct RunOptions {
 };
 
 /// Where a training run keeps its results and its checkpoint. It never takes a folder that holds
-/// another run's.
+/// another run's. Every rank has one and makes the same calls, but only the leader's writes.
 class RunFolder {
  public:
   /// Creates the folder if need be, and locks it until the program ends. To resume, it loads any
   /// checkpoint, and throws if a setting has changed.
-  explicit RunFolder(Path path, RunOptions options = {});
+  explicit RunFolder(const Path& path, RunOptions options = {});
 
   /// Throws if the folder holds a run that this one may not go on with. It needs no data to be
   /// loaded.
@@ -56,8 +56,11 @@ class RunFolder {
   void save(Checkpoint checkpoint);
 
  private:
+  void claim();
+  void resume();
+
   Path path_;
-  FolderLock lock_;
+  std::optional<FolderLock> lock_;
   RunOptions options_;
   bool had_checkpoint_ = false;
   std::optional<Checkpoint> resumed_;

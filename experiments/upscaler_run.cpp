@@ -6,6 +6,7 @@
 #include "experiments/report/run_report.h"
 #include "experiments/step_queue.h"
 #include "models/model_file.h"
+#include "nn/gradient_averager.h"
 #include "nn/layers.h"
 
 namespace fovea {
@@ -33,8 +34,11 @@ class Trainer {
         folder_(folder),
         optimizer_(plan.recipe.make_optimizer(model.network.parameters())),
         schedule_(plan.recipe.make_schedule(plan.steps)) {
-    if (losses.discriminator)
+    copy_from_leader(model.network);
+    if (losses.discriminator) {
+      copy_from_leader(*losses.discriminator);
       rival_.emplace(*losses.discriminator, adam(losses.discriminator->parameters()));
+    }
     if (const std::optional<Checkpoint> checkpoint = folder.take_checkpoint()) {
       restore(*checkpoint);
     } else {
@@ -44,12 +48,18 @@ class Trainer {
   }
 
   UpscalerReport run(const std::function<void(const UpscalerReport&)>& on_report) {
-    CropLoader loader(data_.train, plan_.crops, steps_);
+    CropOptions crops = plan_.crops;
+    if (!ranks::is_leader())
+      crops.seed = Random({crops.seed, static_cast<uint64_t>(ranks::rank())}).bits();
+    CropLoader loader(data_.train, crops, steps_);
     Progress progress(plan_.steps - steps_);
     while (steps_ < plan_.steps) {
       const int64_t next_report =
           std::min(plan_.steps, kernels::round_up(steps_ + 1, plan_.report_every));
-      if (steps_ >= plan_.measuring_steps) keep_all_statistics(model_.network);
+      if (steps_ >= plan_.measuring_steps) {
+        copy_buffers_from_leader(model_.network);
+        keep_all_statistics(model_.network);
+      }
       train_until(steps_ < plan_.measuring_steps ? std::min(next_report, plan_.measuring_steps)
                                                  : next_report,
                   loader, progress);
@@ -89,12 +99,13 @@ class Trainer {
         model_.network.device(), std::bind_front(&Trainer::step, this), [&](const Tensors& losses) {
           steps_ += 1;
           for (size_t i = 0; i < losses.size(); ++i) {
-            if (!std::isfinite(losses[i].item()))
-              fail("the loss became {} at step {}: try a lower learning rate", losses[i].item(),
-                   steps_);
-            loss_sums_[i] += losses[i].item();
+            const double loss = ranks::mean(losses[i].item());
+            if (!std::isfinite(loss))
+              fail("the loss became {} at step {}: try a lower learning rate", loss, steps_);
+            loss_sums_[i] += loss;
           }
-          progress.advance(plan_.crops.batch_size, fmt::format("step {}/{}", steps_, plan_.steps));
+          progress.advance(plan_.crops.batch_size * ranks::count(),
+                           fmt::format("step {}/{}", steps_, plan_.steps));
         });
     Recipe rival_recipe = plan_.recipe;
     rival_recipe.learning_rate = plan_.discriminator_rate;
@@ -115,6 +126,7 @@ class Trainer {
     const auto count = static_cast<double>(steps_ - last_.steps);
     last_ = {steps_, loss_sums_[0] / count, loss_sums_[1] / count};
     loss_sums_ = {0, 0};
+    if (!ranks::is_leader()) return last_;
     if (!data_.valid.empty()) last_.psnr = mean_psnr(model_, data_.valid, kJudgedSide);
     save_sample(model_, (data_.valid.empty() ? data_.train : data_.valid).front(),
                 folder_.path() / "samples" / fmt::format("step-{:07}.png", steps_));

@@ -12,11 +12,19 @@ foreach(folder ${CMAKE_CURRENT_SOURCE_DIR} ${FOVEA_KERNEL_DIRS})
   list(APPEND cuda_sources ${found})
 endforeach()
 
-if(FOVEA_HAS_CUDA)
-  list(FILTER sources EXCLUDE REGEX "cuda/card_absent.cpp$")
-else()
-  list(FILTER sources EXCLUDE REGEX "cuda/check_cuda.cpp$")
-endif()
+# Keeps either a back end's file or its stub.
+macro(fovea_keep_either condition file stub)
+  if(${condition})
+    list(FILTER sources EXCLUDE REGEX "/${stub}$")
+  else()
+    list(FILTER sources EXCLUDE REGEX "/${file}$")
+  endif()
+endmacro()
+
+fovea_keep_either(FOVEA_HAS_CUDA cuda/check_cuda.cpp cuda/card_absent.cpp)
+fovea_keep_either(fovea_dw_FOUND emulator/dwarf.cpp emulator/dwarf_absent.cpp)
+fovea_keep_either(FOVEA_HAS_MPI ranks/mpi.cpp ranks/mpi_absent.cpp)
+fovea_keep_either(FOVEA_HAS_NCCL ranks/nccl.cpp ranks/nccl_absent.cpp)
 if(NOT FOVEA_HAS_CUBLAS)
   list(FILTER sources EXCLUDE REGEX "matmul/cuda/cublas.cpp$")
 endif()
@@ -30,8 +38,25 @@ fovea_configure(fovea_kernel_archive)
 fovea_add_cuda(fovea_kernel_archive ${cuda_sources})
 target_link_libraries(fovea_kernel_archive
   PUBLIC fovea_tensor
-  PRIVATE Boost::context hwy::hwy Threads::Threads ${CMAKE_DL_LIBS}
-    $<$<BOOL:${FOVEA_HAS_CUDA}>:CUDA::cudart_static>)
+  PRIVATE Boost::context hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
+if(FOVEA_HAS_CUDA)
+  target_link_libraries(fovea_kernel_archive PRIVATE CUDA::cudart_static)
+endif()
+if(fovea_dw_FOUND)
+  target_link_libraries(fovea_kernel_archive PRIVATE PkgConfig::fovea_dw)
+endif()
+if(FOVEA_HAS_MPI)
+  # Its flags are for the one file that needs them.
+  set_source_files_properties(ranks/mpi.cpp PROPERTIES COMPILE_DEFINITIONS "OMPI_SKIP_MPICXX;MPICH_SKIP_MPICXX")
+  foreach(folder ${MPI_CXX_INCLUDE_DIRS})
+    set_property(SOURCE ranks/mpi.cpp APPEND PROPERTY COMPILE_OPTIONS -isystem${folder})
+  endforeach()
+  target_link_libraries(fovea_kernel_archive PRIVATE ${MPI_CXX_LIBRARIES})
+endif()
+
+set_source_files_properties(emulator/debugger.cpp PROPERTIES COMPILE_OPTIONS -g)
+set_source_files_properties(emulator/source_lines.cpp PROPERTIES
+  COMPILE_DEFINITIONS FOVEA_BUILD_FOLDER="${CMAKE_BINARY_DIR}")
 
 set(highway_sources ${sources})
 list(FILTER highway_sources INCLUDE REGEX "/cpu/[^/]*$")
@@ -44,12 +69,17 @@ set_source_files_properties(conv/cudnn/plans.cpp PROPERTIES
   COMPILE_DEFINITIONS FOVEA_VENDOR_FOLDER="${FOVEA_CUDNN_FOLDER}"
   COMPILE_OPTIONS "-isystem;${FOVEA_CUDNN_INCLUDE_DIR};-Wno-deprecated-declarations")
 
+set_source_files_properties(ranks/nccl.cpp PROPERTIES
+  COMPILE_DEFINITIONS FOVEA_VENDOR_FOLDER="${FOVEA_NCCL_FOLDER}" COMPILE_OPTIONS -isystem${FOVEA_NCCL_INCLUDE_DIR})
+
 # Nothing calls a variant by name: its row adds it to a table. So the linker must keep every file.
 add_library(fovea_kernels INTERFACE)
-target_link_libraries(fovea_kernels INTERFACE "$<LINK_LIBRARY:WHOLE_ARCHIVE,fovea_kernel_archive>")
+target_link_libraries(fovea_kernels INTERFACE
+  "$<BUILD_INTERFACE:$<LINK_LIBRARY:WHOLE_ARCHIVE,fovea_kernel_archive>>"
+  "$<INSTALL_INTERFACE:$<LINK_LIBRARY:WHOLE_ARCHIVE,fovea::fovea_kernel_archive>>")
 
 # For CI: the kernels for every kind of card, refusing any that spills registers.
-if(FOVEA_HAS_CUDA)
+if(FOVEA_HAS_CUDA AND FOVEA_BUILD_TESTS)
   add_library(fovea_all_cards OBJECT EXCLUDE_FROM_ALL ${cuda_sources})
   fovea_configure(fovea_all_cards)
   set_target_properties(fovea_all_cards PROPERTIES CUDA_ARCHITECTURES "75-real;80-real;90")

@@ -4,13 +4,14 @@
 #include <utility>
 
 #include "tensor/error.h"
+#include "tensor/host.h"
 
 namespace fovea::kernels {
 namespace {
 
 /// A name that changes when the program is rebuilt, or meets another card or driver.
 std::string meeting_name(Device device) {
-  const Path program = "/proc/self/exe";
+  const Path program = program_file();
   const std::string meeting =
       fmt::format("{} {} {}", device_status(device).description, file_size(program),
                   last_write_time(program).time_since_epoch().count());

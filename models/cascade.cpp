@@ -96,12 +96,14 @@ Cascade load_cascade(const Path& file) {
 }
 
 Path find_face_cascade() {
-  for (const Path& folder : {cache_folder(), Path("/usr/share/opencv4/haarcascades"),
-                             Path("/usr/local/share/opencv4/haarcascades")}) {
+  for (const Path& folder :
+       {cache_folder(), Path(environment("CONDA_PREFIX", "/usr")) / "share/opencv4/haarcascades",
+        Path("/usr/share/opencv4/haarcascades"), Path("/usr/local/share/opencv4/haarcascades")}) {
     if (exists(folder / kFaceCascade)) return folder / kFaceCascade;
   }
   fail(
-      "the face detector needs OpenCV's {}: install the package opencv-data, or put the file in {}",
+      "the face detector needs OpenCV's {}: install opencv-data, or libopencv=4 with conda, or put "
+      "the file in {}",
       kFaceCascade, cache_folder().string());
 }
 

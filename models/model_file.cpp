@@ -123,14 +123,17 @@ Path file_in(const Path& file_or_folder) {
 
 }  // namespace
 
+std::map<std::string, std::string> metadata_of(const Classifier& classifier) {
+  return {
+      {kArchitectureKey, std::string(classifier.architecture->name)},
+      {kClassesKey, Json(classifier.classes).dump(-1, ' ', false, Json::error_handler_t::replace)},
+      {kPreprocessingKey, describe(classifier.preprocessing).dump()}};
+}
+
 void save_classifier(const Path& file, const Classifier& classifier) {
-  const std::string classes =
-      Json(classifier.classes).dump(-1, ' ', false, Json::error_handler_t::replace);
-  save_safetensors(file, {classifier.network.state_dict(),
-                          {{kVersionKey, std::to_string(kModelFormatVersion)},
-                           {kArchitectureKey, std::string(classifier.architecture->name)},
-                           {kClassesKey, classes},
-                           {kPreprocessingKey, describe(classifier.preprocessing).dump()}}});
+  TensorFile contents{classifier.network.state_dict(), metadata_of(classifier)};
+  contents.metadata[kVersionKey] = std::to_string(kModelFormatVersion);
+  save_safetensors(file, contents);
 }
 
 Classifier load_classifier(const Path& file_or_folder, const Architecture* architecture) {

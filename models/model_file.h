@@ -9,6 +9,9 @@ namespace fovea {
 constexpr int kModelFormatVersion = 1;
 constexpr const char* kModelFileName = "model.safetensors";
 
+/// Its architecture, classes and preprocessing.
+std::map<std::string, std::string> metadata_of(const Classifier& classifier);
+
 void save_classifier(const Path& file, const Classifier& classifier);
 
 /// From a file, or from a folder that holds one. The network is on the CPU. A file that Fovea did

@@ -4,6 +4,7 @@
 #include "models/foreign_weights.h"
 #include "models/model_file.h"
 #include "tensor/error.h"
+#include "tensor/host.h"
 #include "tensor/json.h"
 
 namespace fovea {
@@ -17,19 +18,24 @@ const Architecture* wanted_architecture(const std::string& name) {
   return wanted;
 }
 
-/// They are in share/fovea: beside the program in a build folder, and beside its bin once
-/// installed.
+/// Beside the program in a build folder, and beside its bin once installed.
+std::vector<Path>& weights_folders() {
+  static std::vector<Path> folders{program_file().parent_path() / "share/fovea",
+                                   program_file().parent_path().parent_path() / "share/fovea"};
+  return folders;
+}
+
 Path shipped_weights(const std::string& name) {
-  const Path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  const Path file = Path("share") / "fovea" / (name + ".safetensors");
-  for (const Path& root : {folder, folder.parent_path()}) {
-    if (exists(root / file)) return root / file;
+  for (const Path& folder : weights_folders()) {
+    if (Path file = folder / (name + ".safetensors"); exists(file)) return file;
   }
   fail("the trained weights of {} are not in {}: name a run folder or a file instead", name,
-       (folder.parent_path() / file).string());
+       weights_folders().back().string());
 }
 
 }  // namespace
+
+void add_weights_folder(const Path& folder) { weights_folders().push_back(folder); }
 
 std::string hub_repository(const std::string& model) {
   if (model == "hf:") fail("a hub model is named as in hf:timm/resnet18.a1_in1k");

@@ -21,6 +21,9 @@ Classifier load_trained(const std::string& model, const std::string& architectur
 /// Whether the name, run folder or file stands for a model that gives pictures.
 bool is_upscaler(const std::string& model, const std::string& architecture = "");
 
+/// Another place to look for the weights that come with Fovea. fovea.h adds the package's.
+void add_weights_folder(const Path& folder);
+
 /// As load_trained(). "srresnet" and "srgan" are the weights that come with Fovea.
 Upscaler load_trained_upscaler(const std::string& model, const std::string& architecture = "");
 

@@ -4,10 +4,15 @@
 #include <array>
 
 #include "autograd/graph.h"
+#include "kernels/ranks/ranks.h"
+#include "nn/hooks.h"
 #include "tensor/error.h"
 
 namespace fovea {
 namespace {
+
+/// Between the seeds of two ranks, which see other images and so should drop other values.
+constexpr uint64_t kFarApart = 0xD1B54A32D192ED03;
 
 Tensor new_counter() { return Tensor::zeros({}, Device::Cpu, DType::I64); }
 
@@ -31,8 +36,7 @@ Variable Conv2d::forward(const Variable& x) {
 
 Variable Conv2d::before_max_pool(Module& pool, const Variable& x) {
   const bool is_trained = needs_gradient(x) || needs_gradient(weight);
-  if (!is_trained || !fusion_enabled() || Tracer::active() != nullptr || activation_.slope < 0)
-    return pool((*this)(x));
+  if (!is_trained || !layers_may_merge() || activation_.slope < 0) return pool((*this)(x));
   const Variable pooled = pool(in_scope([&] { return conv2d(x, weight, bias, geometry_); }));
   return in_scope([&] { return activate(pooled, activation_); });
 }
@@ -55,9 +59,7 @@ Variable BatchNorm::operator()(const Variable& x, const Variable& residual) {
 
 Variable BatchNorm::after(Conv2d& conv, const Variable& x, const Variable& residual,
                           const Variable& slope) {
-  // A trace shows the layers as they were written.
-  const bool can_fuse = fusion_enabled() && Tracer::active() == nullptr &&
-                        conv.weight.dim(0) == tensors.weight.dim(0);
+  const bool can_fuse = layers_may_merge() && conv.weight.dim(0) == tensors.weight.dim(0);
   if (can_fuse && can_fold_into(conv, slope)) return fold_into(conv, x, residual, slope);
 
   BatchNormFusion fusion{residual, slope};
@@ -101,7 +103,7 @@ void keep_all_statistics(Module& network) {
 
 Dropout::Dropout(float probability)
     : probability_(probability),
-      seed_(module_random().bits()),
+      seed_(module_random().bits() ^ (kFarApart * ranks::rank())),
       counter_(add_transient("counter", new_counter())) {}
 
 Variable Dropout::forward(const Variable& x) {

@@ -6,6 +6,7 @@
 #include "autograd/trace.h"
 #include "kernels/copy/copy.h"
 #include "kernels/layer_scope.h"
+#include "nn/hooks.h"
 #include "tensor/error.h"
 
 namespace fovea {
@@ -30,9 +31,9 @@ Variable Module::operator()(const Variable& x) {
 Variable Module::in_scope(const std::function<Variable()>& body) const {
   const kernels::LayerScope scope(name_);
   Tracer* tracer = Tracer::active();
-  if (tracer == nullptr) return body();
-  tracer->enter(name_, class_name(*this));
-  Variable result = body();
+  if (tracer == nullptr) return Hook::pass(*this, body());
+  tracer->enter(name_, class_name(*this), !parts_.empty());
+  Variable result = Hook::pass(*this, body());
   tracer->leave();
   return result;
 }
@@ -63,6 +64,21 @@ void Module::freeze() {
 void Module::for_each_module(const std::function<void(Module&)>& action) {
   action(*this);
   for (const auto& part : parts_) part->for_each_module(action);
+}
+
+Module& Module::find(std::string_view path) const {
+  std::string names;
+  // A part's own name may have dots, so the longest that fits is the one.
+  Module* found = nullptr;
+  for (const auto& part : parts_) {
+    if (path == part->name_) return *part;
+    if (path.starts_with(part->name_ + ".") && (found == nullptr || found->name_ < part->name_))
+      found = part.get();
+    names += " " + part->name_;
+  }
+  if (found != nullptr) return found->find(path.substr(found->name_.size() + 1));
+  fail("there is no layer '{}' in {}, which has{}", path, name_.empty() ? "the model" : name_,
+       names.empty() ? " no parts" : names);
 }
 
 void Module::to(Device device) {

@@ -41,6 +41,9 @@ class Module {
   /// Calls `action` on this module and on every module inside it.
   void for_each_module(const std::function<void(Module&)>& action);
 
+  /// The module inside at a path such as "layer1.0.conv1".
+  Module& find(std::string_view path) const;
+
   /// Its name in the module that holds it.
   const std::string& name() const { return name_; }
 
@@ -74,7 +77,8 @@ class Module {
   }
   const std::vector<std::unique_ptr<Module>>& parts() const { return parts_; }
 
-  /// Runs `body` under this module's name in a trace, for a call with more than one argument.
+  /// Runs `body` as this module, with its hooks and its name in a trace, for a call with more than
+  /// one argument.
   Variable in_scope(const std::function<Variable()>& body) const;
 
  private:

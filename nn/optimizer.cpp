@@ -8,6 +8,7 @@
 #include "kernels/counter/counter.h"
 #include "kernels/dispatch.h"
 #include "kernels/precision.h"
+#include "nn/gradient_averager.h"
 #include "nn/orthogonalise.h"
 #include "tensor/error.h"
 #include "tensor/recording.h"
@@ -49,18 +50,40 @@ void Optimizer::set_learning_rate(double rate) {
 }
 
 void Optimizer::backward(const Variable& loss) {
+  if (loss.value().size() != 1)
+    fail("backward: a loss of shape {} is not a single value", to_string(loss.shape()));
+  if (ranks::count() == 1) return loss.backward(first_gradient(loss));
+  averager().backward(loss, first_gradient(loss));
+  gradients_are_averaged_ = true;
+}
+
+/// The loss's gradient by itself: 1, or the loss scale.
+Tensor Optimizer::first_gradient(const Variable& loss) {
   const Device device = loss.value().device();
   gradients_are_scaled_ = current_precision() == Precision::Fp16 && device != Device::Cpu;
-  if (!gradients_are_scaled_) return loss.backward();
+  if (!gradients_are_scaled_) {
+    Tensor one = loss.value().empty_like();
+    kernels::fill(one, 1);
+    return one;
+  }
   if (!scaling_.scale) {
     constexpr double kFirstScale = 4096;
     scaling_ = {Tensor::full({}, kFirstScale, device), Tensor::zeros({}, device, DType::I32),
                 Tensor::zeros({}, device, DType::I32)};
   }
-  loss.backward(scaling_.scale.reshape(loss.shape()));
+  return scaling_.scale.reshape(loss.shape());
+}
+
+GradientAverager& Optimizer::averager() {
+  std::vector<Variable> parameters(slots_.size());
+  std::ranges::transform(slots_, parameters.begin(), &Slot::parameter);
+  if (!averager_ || !averager_->serves(parameters))
+    averager_ = std::make_shared<GradientAverager>(parameters);
+  return *averager_;
 }
 
 void Optimizer::step() {
+  if (ranks::count() > 1 && !std::exchange(gradients_are_averaged_, false)) averager().average();
   const kernels::AdjustLossScale scaling =
       std::exchange(gradients_are_scaled_, false) ? scaling_ : kernels::AdjustLossScale();
   if (scaling.scale) {

@@ -10,6 +10,8 @@
 
 namespace fovea {
 
+class GradientAverager;
+
 class Optimizer {
  public:
   /// The parameters must already be on their device.
@@ -18,9 +20,11 @@ class Optimizer {
 
   /// loss.backward(), and in fp16 with the loss scaled up, so that small gradients survive. step()
   /// then undoes the scale, or skips its update and lowers the scale if a gradient overflowed.
+  /// With several ranks, they average their gradients meanwhile.
   void backward(const Variable& loss);
 
-  /// Updates each parameter that has a gradient, and then clears the gradient.
+  /// Updates each parameter that has a gradient, and then clears the gradient. Several ranks first
+  /// average their gradients, unless backward() has.
   void step();
 
   /// For a schedule: call it before each step, and outside a step that is replayed.
@@ -44,6 +48,8 @@ class Optimizer {
     bool is_orthogonalised = false;
   };
 
+  Tensor first_gradient(const Variable& loss);
+  GradientAverager& averager();
   void count_step(const Tensor& unless);
   std::vector<kernels::OptimizerStep::Slot> take_gradients(bool orthogonalised);
   void step_orthogonally(const kernels::AdjustLossScale& scaling);
@@ -54,6 +60,8 @@ class Optimizer {
   Tensor steps_;  ///< One for each parameter, as a frozen one does not count.
   kernels::AdjustLossScale scaling_;
   bool gradients_are_scaled_ = false;
+  std::shared_ptr<GradientAverager> averager_;
+  bool gradients_are_averaged_ = false;
 };
 
 struct SgdOptions {

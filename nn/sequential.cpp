@@ -1,4 +1,4 @@
-#include "autograd/trace.h"
+#include "nn/hooks.h"
 #include "nn/layers.h"
 
 namespace fovea {
@@ -17,9 +17,8 @@ class Remaining {
     return layer;
   }
 
-  /// A trace shows PReLU as a layer of its own.
   Variable take_slope() {
-    const PRelu* prelu = Tracer::active() == nullptr ? take<PRelu>() : nullptr;
+    const PRelu* prelu = take<PRelu>();
     return prelu != nullptr ? prelu->weight : Variable();
   }
 
@@ -45,7 +44,8 @@ Variable run_fused(Module& part, Remaining& remaining, const Variable& x) {
 Variable Sequential::run_first(size_t count, const Variable& x) const {
   Remaining remaining(*this, count);
   Variable y = x;
-  while (auto* part = remaining.take<Module>()) y = run_fused(*part, remaining, y);
+  while (auto* part = remaining.take<Module>())
+    y = layers_may_merge() ? run_fused(*part, remaining, y) : (*part)(y);
   return y;
 }
 

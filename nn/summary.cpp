@@ -18,13 +18,6 @@ std::vector<TracedOp> trace(Module& model, const Shape& input) {
   return tracer.ops();
 }
 
-/// The module's type, and the activation if the op has one fused in.
-std::string layer_type(const TracedOp& op) {
-  const auto slope = op.description.attributes.find("activation_slope");
-  if (slope == op.description.attributes.end() || slope->second[0] == 1) return op.scope.type;
-  return op.scope.type + (slope->second[0] == 0 ? " + ReLU" : " + LeakyReLU");
-}
-
 }  // namespace
 
 Summary summarize(Module& model, const Shape& input) {
@@ -37,8 +30,9 @@ Summary summarize(Module& model, const Shape& input) {
   }
   // Consecutive ops of one module make one row.
   for (const TracedOp& op : trace(model, input)) {
-    if (summary.layers.empty() || summary.layers.back().name != op.scope.path) {
-      summary.layers.push_back({op.scope.path, layer_type(op)});
+    if (summary.layers.empty() || summary.layers.back().name != op.scope().path) {
+      summary.layers.push_back(
+          {op.scope().path, op.scope().type + std::string(fused_activation(op.description))});
     }
     LayerSummary& layer = summary.layers.back();
     layer.output = op.shape;

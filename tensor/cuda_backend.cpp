@@ -10,8 +10,9 @@ void check(cudaError_t status, const char* action) {
   if (status != cudaSuccess) fail("CUDA could not {}: {}", action, cudaGetErrorString(status));
 }
 
-/// The first visible GPU, with one stream for its work. Because all work shares that stream, a
-/// freed block can serve the next tensor while kernels that read it are still queued.
+/// The current GPU, which is the first unless a rank chose another, with one stream for its work.
+/// Because all work shares that stream, a freed block can serve the next tensor while kernels that
+/// read it are still queued.
 class CudaBackend final : public Backend {
  public:
   CudaBackend() {
@@ -98,8 +99,10 @@ DeviceStatus query_gpu() {
   if (driver == 0 || status == cudaErrorNoDevice) return {false, "no NVIDIA GPU was found"};
   if (status != cudaSuccess) return {false, cudaGetErrorString(status)};
 
+  int current = 0;
+  check(cudaGetDevice(&current), "find the GPU");
   cudaDeviceProp card{};
-  check(cudaGetDeviceProperties(&card, 0), "describe the GPU");
+  check(cudaGetDeviceProperties(&card, current), "describe the GPU");
   const int architecture = card.major * 10 + card.minor;
   if (architecture < 75) {
     return {false, fmt::format("{} is sm_{}, and sm_75 is needed", card.name, architecture)};

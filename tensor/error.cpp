@@ -2,7 +2,17 @@
 
 #include <fmt/format.h>
 
+#include "tensor/silence.h"
+
 namespace fovea {
+namespace {
+
+bool silence = false;
+
+}  // namespace
+
+void set_silent(bool silent) { silence = silent; }
+bool is_silent() { return silence; }
 
 std::string printable(std::string_view text) {
   // This writes a string literal, whose quotes, and escapes of quotes and backslashes, then go.
@@ -16,6 +26,7 @@ std::string printable(std::string_view text) {
 }
 
 void print_problem(std::string_view kind, std::string_view message) {
+  if (silence && kind != "error") return;
   // A log on a full disk must not end the run, so a failure to write is ignored.
   std::fputs(fmt::format("{}: {}\n", kind, printable(message)).c_str(), stderr);
 }

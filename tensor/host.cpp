@@ -1,8 +1,14 @@
 #include "tensor/host.h"
 
 #include <algorithm>
+#include <cerrno>
+#include <cstdlib>
 #include <new>
 #include <optional>
+
+#ifdef __APPLE__
+#include <mach-o/dyld.h>
+#endif
 
 namespace fovea {
 namespace {
@@ -59,5 +65,19 @@ void require_memory(int64_t bytes) {
   constexpr int64_t kWorthAsking = int64_t{64} << 20;
   if (bytes > kWorthAsking && bytes > available_memory()) throw std::bad_alloc();
 }
+
+#ifdef __APPLE__
+Path program_file() {
+  uint32_t room = 4096;
+  std::string name(room, '\0');
+  _NSGetExecutablePath(name.data(), &room);
+  return std::filesystem::canonical(name.c_str());
+}
+
+const char* invocation_name() { return getprogname(); }
+#else
+Path program_file() { return std::filesystem::read_symlink("/proc/self/exe"); }
+const char* invocation_name() { return program_invocation_name; }
+#endif
 
 }  // namespace fovea

@@ -19,4 +19,8 @@ int64_t available_memory(const Path& root = "/");
 /// Throws std::bad_alloc if so many bytes would not fit.
 void require_memory(int64_t bytes);
 
+/// This program's file, and the word by which it was started.
+Path program_file();
+const char* invocation_name();
+
 }  // namespace fovea

@@ -14,15 +14,25 @@ add_executable(fovea_tests ${sources} fuzz/parsers.cpp)
 fovea_configure(fovea_tests)
 file(GLOB emulated CONFIGURE_DEPENDS *.cu)
 if(NOT FOVEA_KERNEL_DIRS MATCHES own_kernel)
-  list(APPEND emulated ${PROJECT_SOURCE_DIR}/examples/own_kernel/atomic_weight_gradient.cu)
+  file(GLOB own_kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/own_kernel/*.cu)
+  list(APPEND emulated ${own_kernels})
 endif()
 fovea_add_emulated(fovea_tests ${emulated})
 pkg_check_modules(webpmux REQUIRED IMPORTED_TARGET libwebpmux libwebp)
 target_link_libraries(fovea_tests
-  PRIVATE fovea_experiments doctest::doctest JPEG::JPEG nlohmann_json::nlohmann_json PkgConfig::stb
+  PRIVATE fovea_experiments doctest::doctest JPEG::JPEG nlohmann_json::nlohmann_json fovea_stb
     PkgConfig::webpmux ZLIB::ZLIB)
 set_source_files_properties(formats_test.cpp PROPERTIES COMPILE_DEFINITIONS
-  "FOVEA_HAS_HEIF=$<TARGET_EXISTS:PkgConfig::heif>;FOVEA_HAS_TIFF=$<TARGET_EXISTS:PkgConfig::tiff>")
+  "FOVEA_HAS_HEIF=$<TARGET_EXISTS:PkgConfig::fovea_heif>;FOVEA_HAS_TIFF=$<TARGET_EXISTS:PkgConfig::fovea_tiff>")
+set(mpirun "")
+if(FOVEA_HAS_MPI)
+  execute_process(COMMAND ${MPIEXEC_EXECUTABLE} --version OUTPUT_VARIABLE launcher ERROR_QUIET)
+  if(launcher MATCHES "Open ?(MPI|RTE)") # The tests use its options.
+    set(mpirun ${MPIEXEC_EXECUTABLE})
+  endif()
+endif()
+set_source_files_properties(ranks_test.cpp PROPERTIES COMPILE_DEFINITIONS
+  "FOVEA_HAS_MPI=$<IF:$<BOOL:${FOVEA_HAS_MPI}>,true,false>;FOVEA_MPIRUN=\"${mpirun}\"")
 # The work is in the libraries, so optimising the tests would only slow the build.
 target_compile_options(fovea_tests PRIVATE -O0)
 target_compile_definitions(fovea_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
@@ -58,6 +68,11 @@ add_executable(fovea_probe_srgan parity/probe_srgan.cpp)
 fovea_configure(fovea_probe_srgan)
 target_link_libraries(fovea_probe_srgan PRIVATE fovea_experiments)
 
+add_executable(fovea_export_all oracles/export_all.cpp)
+fovea_configure(fovea_export_all)
+target_link_libraries(fovea_export_all PRIVATE fovea_models)
+target_compile_options(fovea_export_all PRIVATE -O0)
+
 # A CTest test for each NAME_test file, whose cases are in the doctest suite NAME.
 foreach(test_file ${test_files})
   get_filename_component(suite ${test_file} NAME_WE)
@@ -66,8 +81,10 @@ foreach(test_file ${test_files})
   set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
 
-add_test(NAME layering
-  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/layering.cmake)
+foreach(check docs layering)
+  add_test(NAME ${check}
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/${check}.cmake)
+endforeach()
 
 # For cute/check. CuTe's headers are too heavy to lint, so these stay out of the list of commands.
 if(FOVEA_CUTLASS_INCLUDE AND FOVEA_HAS_CUDA)

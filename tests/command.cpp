@@ -5,10 +5,12 @@
 
 #include <sstream>
 
+#include "tensor/host.h"
+
 namespace fovea::test {
 namespace {
 
-Path own_folder() { return std::filesystem::read_symlink("/proc/self/exe").parent_path(); }
+Path own_folder() { return program_file().parent_path(); }
 
 }  // namespace
 

@@ -3,37 +3,12 @@
 #include "models/model_file.h"
 #include "models/viola_jones.h"
 #include "tests/command.h"
+#include "tests/dog_fixtures.h"
 
 namespace fovea::test {
 namespace {
 
 TEST_SUITE_BEGIN("dogs");
-
-/// It finds a dark square on light ground: all four sides must be brighter than the middle.
-std::string square_cascade(const std::string& last_box = "0 9 12 3") {
-  std::string stages;
-  std::string features;
-  int number = 0;
-  for (const std::string& side :
-       {std::string("0 0 3 12"), std::string("9 0 3 12"), std::string("0 0 12 3"), last_box}) {
-    stages += fmt::format(
-        "<_><stageThreshold>1</stageThreshold><weakClassifiers><_><internalNodes>0 -1 {} "
-        "0.55</internalNodes>"
-        "<leafValues>0 1</leafValues></_></weakClassifiers></_>",
-        number++);
-    features += "<_><rects><_>" + side + " 1.</_><_>3 3 6 6 -1.</_></rects></_>";
-  }
-  return "<opencv_storage><cascade><featureType>HAAR</featureType><height>12</height><width>12</"
-         "width><stages>" +
-         stages + "</stages><features>" + features + "</features></cascade></opencv_storage>";
-}
-
-Image with_squares(Size2 size, const std::vector<Box>& squares) {
-  Image image(size.height, size.width, 3);
-  fill_box(image, {0, 0, size.height, size.width}, {220, 220, 220});
-  for (const Box& square : squares) fill_box(image, square, {30, 30, 30});
-  return image;
-}
 
 /// Whether a detection is the square with its margin, to within a fifth of its side.
 bool frames(const Box& found, const Box& square) {
@@ -99,17 +74,6 @@ TEST_CASE("OpenCV's cascade finds a drawn face" * doctest::skip(!has_face_cascad
   REQUIRE(faces.size() == 1);
   CHECK(std::abs(faces[0].left + faces[0].width / 2 - 80) < 8);
   CHECK(detect(cascade, with_squares({160, 160}, {{40, 40, 60, 60}})).empty());
-}
-
-/// Whatever it sees, it gives these logits, and 0 for the other classes.
-void save_constant_model(const Path& file, const std::vector<std::string>& classes,
-                         const std::map<int64_t, float>& logits) {
-  Classifier model =
-      Classifier(*find_architecture("dog-cnn"), {"one"}, {.size = 16}).with_new_head(classes);
-  NamedTensors state = model.network.state_dict();
-  for (const auto& [index, logit] : logits) state.at("fc.bias").mutable_values()[index] = logit;
-  model.network.load_state_dict(state);
-  save_classifier(file, model);
 }
 
 TEST_CASE("dogs tells dogs, humans and other things apart, and draws them") {

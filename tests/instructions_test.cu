@@ -2,6 +2,7 @@
 #include "kernels/checker.h"
 #include "kernels/conv/cuda/convert.cuh"
 #include "kernels/cuda/ptx.cuh"
+#include "kernels/emulator/traffic_counts.h"
 #include "tests/cards.h"
 #include "tests/support.h"
 

@@ -15,6 +15,8 @@ std::vector<Path> names_in(const Path& folder) {
   std::vector<Path> names;
   for (const Path& file : std::filesystem::recursive_directory_iterator(folder))
     names.push_back(file.lexically_relative(folder));
+  // Each start has an event file of its own, with the time of day in it.
+  std::erase_if(names, [](const Path& name) { return contains(name, "tfevents"); });
   std::ranges::sort(names);
   return names;
 }

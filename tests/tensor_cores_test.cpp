@@ -4,6 +4,7 @@
 
 #include "kernels/conv/conv.h"
 #include "kernels/doctor.h"
+#include "kernels/emulator/traffic_counts.h"
 #include "kernels/example.h"
 #include "tensor/half.h"
 #include "tests/cards.h"

@@ -1,4 +1,4 @@
-// The commands of `fovea`, each in a file of its name. main.cpp fills in their options.
+// The commands of `fovea`, each in a file of its name. command_line.cpp fills in their options.
 // A command returns the program's exit status.
 #pragma once
 
@@ -124,6 +124,36 @@ struct SummaryOptions {
   std::optional<int64_t> image_size;
 };
 
+struct GraphOptions : SummaryOptions {
+  Path out;
+  int64_t batch = 2;
+  std::optional<int> depth;
+};
+
+struct FeaturesOptions {
+  std::string model;
+  std::string architecture;
+  Path image;
+  Path out = "features";
+  std::vector<std::string> layers;
+  std::string label;
+  std::string cam_layer;
+};
+
+struct InspectOptions {
+  std::string shape;
+  std::string op = "conv_forward";
+  std::vector<std::string> variants;
+  std::optional<int> example;
+  Path picture;
+};
+
+struct ExportOptions {
+  std::string model;
+  std::string architecture;
+  Path out;
+};
+
 struct BenchOptions {
   std::vector<std::string> workloads;
   int steps = 10;
@@ -175,6 +205,10 @@ int dogs(const Session& session, const DogsOptions& options);
 int experiment(const Session& session, const ExperimentOptions& options);
 int fetch(const Session& session, const FetchOptions& options);
 int summary(const Session& session, const SummaryOptions& options);
+int graph(const Session& session, const GraphOptions& options);
+int features(const Session& session, const FeaturesOptions& options);
+int inspect(const Session& session, const InspectOptions& options);
+int export_model(const Session& session, const ExportOptions& options);
 int bench(const Session& session, const BenchOptions& options);
 int profile(const Session& session, const ProfileOptions& options);
 int kernel_lab(const Session& session, const KernelsOptions& options);

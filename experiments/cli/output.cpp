@@ -9,11 +9,14 @@
 #include <cstring>
 
 #include "tensor/error.h"
+#include "tensor/host.h"
+#include "tensor/silence.h"
 
 namespace fovea::cli {
 namespace {
 
 void print_line(std::FILE* stream, const std::string& text) {
+  if (is_silent()) return;
   fmt::print(stream, "{}\n", text);
   if (std::fflush(stream) != 0) fail("cannot write the output: {}", std::strerror(errno));
 }
@@ -56,7 +59,7 @@ std::string shell_word(const std::string& word) {
 }
 
 std::string program_name() {
-  return shell_word(environment("FOVEA_COMMAND", program_invocation_name));  // Set by ./run.
+  return shell_word(environment("FOVEA_COMMAND", invocation_name()));  // Set by ./run.
 }
 
 }  // namespace fovea::cli

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "autograd/nan_check.h"
 #include "autograd/ops.h"
 #include "kernels/catalogue.h"
 #include "kernels/cpu/targets.h"
@@ -62,10 +63,11 @@ Session start_session(const CommonOptions& options) {
   const Device device = find_device(options.device);
   if (options.threads) set_thread_count(*options.threads);
   if (!options.vector_target.empty()) kernels::use_vector_target(options.vector_target);
-  kernels::emulator::settings() = {kernels::emulator::card_named(options.emu_card),
-                                   !options.emu_fast};
+  kernels::emulator::settings() = {
+      kernels::emulator::card_named(options.emu_card.value_or("sm_75")), !options.emu_fast};
   set_fusion(!options.no_fusion);
-  set_replay(!options.no_replay);
+  if (options.no_replay) set_replay(false);
+  set_nan_check(options.find_nan);
   choose_precision(options.precision, device);
   for (const std::string& choice : options.banned) ban(choice, device);
   for (const std::string& choice : options.kernels) {

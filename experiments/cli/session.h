@@ -14,10 +14,11 @@ struct CommonOptions {
   std::string tuning;
   bool may_create_tuning = false;
   std::string vector_target;
-  std::string emu_card = "sm_75";
+  std::optional<std::string> emu_card;
   bool emu_fast = false;
   bool no_fusion = false;
   bool no_replay = false;
+  bool find_nan = false;
   bool json = false;
 };
 

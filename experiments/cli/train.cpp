@@ -142,7 +142,7 @@ int train_a_classifier(const Session& session, const TrainOptions& options) {
   announce(session, options, model, data, total_steps(recipe, data));
   const auto [last, saved] =
       train_classifier(model, data, recipe, folder, std::bind_front(report_epoch, session));
-  report_result(session, folder, saved.epoch, data, recipe.batch(),
+  report_result(session, folder, saved.epoch, model, data, recipe.batch(),
                 {{"steps", last.steps},
                  {"epochs", last.epoch},
                  {"loss", last.train.loss()},

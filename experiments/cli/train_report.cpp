@@ -7,6 +7,7 @@
 #include "experiments/report/page.h"
 #include "kernels/parallel.h"
 #include "kernels/precision.h"
+#include "kernels/ranks/ranks.h"
 #include "models/model_file.h"
 #include "nn/summary.h"
 
@@ -53,6 +54,13 @@ void announce(const Session& session, const TrainOptions& options, const Classif
           to_string(current_precision()), steps, std::min(recipe.batch(), std::ssize(data.train)),
           recipe.optimizer_name(), recipe.peak_rate(), recipe.schedule_name(), recipe.seed,
           thread_count()));
+  announce_ranks(session, recipe.batch());
+}
+
+void announce_ranks(const Session& session, int64_t batch) {
+  if (ranks::count() == 1) return;
+  say(session, fmt::format("That is for each of {} ranks, so a step takes {} images",
+                           ranks::count(), batch * ranks::count()));
 }
 
 void report_epoch(const Session& session, const EpochResult& epoch) {
@@ -73,14 +81,14 @@ void report_epoch(const Session& session, const EpochResult& epoch) {
 }
 
 void report_result(const Session& session, const RunFolder& folder, int64_t saved_epoch,
-                   const Dataset& data, int64_t batch_size, Json object) {
+                   Classifier& model, const Dataset& data, int64_t batch_size, Json object) {
   const Path file = folder.path() / kModelFileName;
   const Path page = folder.path() / kReportFileName;
   object.update({{"model", file}, {"saved_epoch", saved_epoch}, {"report", page}});
   std::string text = fmt::format("Saved epoch {} as {}, and the report as {}", saved_epoch,
                                  printable(file.native()), printable(page.native()));
   const std::string split = data.test.empty() ? "valid" : "test";
-  const Score score = judge_saved_model(folder, saved_epoch, data, batch_size, session.device);
+  const Score score = judge_saved_model(folder, saved_epoch, model, data, batch_size);
   if (score.images() > 0) {
     object.update({{"split", split},
                    {"images", score.images()},
@@ -95,6 +103,7 @@ void report_result(const Session& session, const RunFolder& folder, int64_t save
 }
 
 void suggest_prediction(const Session& session, const RunFolder& folder, const Dataset& data) {
+  if (!ranks::is_leader()) return;
   const Samples& unseen = data.test.empty() ? data.valid : data.test;
   const Sample& sample = (unseen.empty() ? data.train : unseen).front();
   const Path picture = sample.file.empty() ? folder.path() / "sample.png" : sample.file;

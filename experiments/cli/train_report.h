@@ -16,11 +16,13 @@ std::string title_for(const TrainOptions& options, const Architecture& architect
 void announce(const Session& session, const TrainOptions& options, const Classifier& model,
               const Dataset& data, int64_t steps);
 
+void announce_ranks(const Session& session, int64_t batch);
+
 void report_epoch(const Session& session, const EpochResult& epoch);
 
 /// Judges the model as it was saved.
 void report_result(const Session& session, const RunFolder& folder, int64_t saved_epoch,
-                   const Dataset& data, int64_t batch_size, Json object);
+                   Classifier& model, const Dataset& data, int64_t batch_size, Json object);
 
 /// Array formats have no picture files, so one is written for the suggestion.
 void suggest_prediction(const Session& session, const RunFolder& folder, const Dataset& data);

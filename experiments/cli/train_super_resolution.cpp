@@ -5,6 +5,7 @@
 #include "experiments/report/run_report.h"
 #include "experiments/upscaler_run.h"
 #include "kernels/parallel.h"
+#include "kernels/ranks/ranks.h"
 #include "models/model_file.h"
 #include "models/pretrained.h"
 #include "models/srgan.h"
@@ -183,6 +184,7 @@ void report_progress(const Session& session, bool is_gan, const UpscalerReport& 
 /// Judges the model as it was saved.
 void report_saved_model(const Session& session, const RunFolder& run, const Dataset& data,
                         Json object) {
+  if (!ranks::is_leader()) return;
   const Path& folder = run.path();
   object.update({{"model", folder / kModelFileName}, {"report", folder / kReportFileName}});
   Upscaler saved = load_upscaler(folder);
@@ -219,8 +221,8 @@ int train_super_resolution(const Session& session, const TrainOptions& options) 
   UpscalerLosses losses = losses_for(options, model, session.device);
   const int64_t skipped = prepare(data, options, plan.crops.side);
   if (options.recipe.epochs)
-    plan.steps =
-        *options.recipe.epochs * kernels::ceil_div(std::ssize(data.train), plan.recipe.batch());
+    plan.steps = *options.recipe.epochs *
+                 kernels::ceil_div(std::ssize(data.train), plan.recipe.batch() * ranks::count());
   plan.measuring_steps = measuring_steps(options, plan.steps);
 
   RunFolder folder(
@@ -237,6 +239,7 @@ int train_super_resolution(const Session& session, const TrainOptions& options) 
                   model.architecture->name, to_string(session.device), describe(losses), plan.steps,
                   plan.recipe.batch(), plan.recipe.optimizer_name(), plan.recipe.peak_rate(),
                   plan.recipe.schedule_name(), plan.recipe.seed, thread_count()));
+  announce_ranks(session, plan.recipe.batch());
   const UpscalerReport last =
       train_upscaler(model, losses, data, plan, folder,
                      std::bind_front(report_progress, session, is_adversarial(model)));

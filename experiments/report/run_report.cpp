@@ -3,6 +3,7 @@
 #include "data/bicubic.h"
 #include "data/prepare.h"
 #include "data/quality.h"
+#include "kernels/ranks/ranks.h"
 #include "models/imagenet.h"
 
 namespace fovea {
@@ -135,6 +136,7 @@ void add_settings(Page& page, const Settings& settings, const std::string& arith
 
 void write_report(const RunFolder& folder, const RunStatus& status, const Classifier& model,
                   const Samples& samples, const Score& score) {
+  if (!ranks::is_leader()) return;
   Page page(folder.options().title);
   page.paragraph(status.summary);
   page.charts(classifier_curves(folder.metrics()));
@@ -148,6 +150,7 @@ void write_report(const RunFolder& folder, const RunStatus& status, Upscaler& mo
                          const char* column) {
     return LineChart{title, "step", axis, {line_of(folder.metrics(), line, "steps", column)}};
   };
+  if (!ranks::is_leader()) return;
   Page page(folder.options().title);
   page.paragraph(status.summary);
   page.charts({chart("Loss", "loss", "training", "loss"),

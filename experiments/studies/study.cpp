@@ -227,7 +227,7 @@ Trained Study::run(const std::string& name, Classifier& model, Dataset& data,
         show_progress(text, classifier_curves(folder.metrics()));
       });
   return {folder.metrics(), result.saved.valid,
-          judge_saved_model(folder, result.saved.epoch, data, recipe.batch(), options_.device)};
+          judge_saved_model(folder, result.saved.epoch, model, data, recipe.batch())};
 }
 
 void Study::finish(const std::vector<Table>& tables, const std::vector<LineChart>& charts,

@@ -22,13 +22,19 @@ std::optional<double> quota_in(const Path& group) {
   return allowed > 0 && period > 0 ? std::optional(allowed / period) : std::nullopt;
 }
 
-int cores_in_mask() {
-  cpu_set_t mask;
-  if (sched_getaffinity(0, sizeof(mask), &mask) == 0) return CPU_COUNT(&mask);
-  return static_cast<int>(std::thread::hardware_concurrency());
-}
-
 }  // namespace
+
+std::string affinity_mask() {
+#ifdef __linux__
+  if (cpu_set_t mask; sched_getaffinity(0, sizeof(mask), &mask) == 0) {
+    std::string cores;
+    for (int core = 0; core < CPU_SETSIZE; ++core) cores += CPU_ISSET(core, &mask) ? '1' : '0';
+    return cores;
+  }
+#endif
+  std::string all(std::thread::hardware_concurrency(), '1');
+  return all;
+}
 
 std::optional<double> cpu_quota(const Path& root) {
   std::optional<double> least;
@@ -40,7 +46,8 @@ std::optional<double> cpu_quota(const Path& root) {
 }
 
 int usable_cores() {
-  const double cores = std::min<double>(cores_in_mask(), std::ceil(cpu_quota().value_or(INFINITY)));
+  const auto allowed = static_cast<double>(std::ranges::count(affinity_mask(), '1'));
+  const double cores = std::min(allowed, std::ceil(cpu_quota().value_or(INFINITY)));
   return std::max(1, static_cast<int>(cores));
 }
 

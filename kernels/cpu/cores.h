@@ -9,6 +9,9 @@ namespace fovea::kernels {
 /// where proc and sys are.
 std::optional<double> cpu_quota(const Path& root = "/");
 
+/// A '1' for each core that this process may run on, and a '0' for the others.
+std::string affinity_mask();
+
 /// The cores in the affinity mask, or fewer if a quota would not keep them busy.
 int usable_cores();
 

@@ -8,7 +8,9 @@ __global__ void empty_kernel() {}
 
 int attribute(cudaDeviceAttr which) {
   int value = 0;
-  check_cuda(cudaDeviceGetAttribute(&value, which, 0));
+  int current = 0;
+  check_cuda(cudaGetDevice(&current));
+  check_cuda(cudaDeviceGetAttribute(&value, which, current));
   return value;
 }
 

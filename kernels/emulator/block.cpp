@@ -7,6 +7,7 @@
 #include <span>
 #include <utility>
 
+#include "kernels/emulator/source_lines.h"
 #include "tensor/emu_memory.h"
 #include "tensor/error.h"
 
@@ -133,6 +134,7 @@ void Block::run(uint64_t turn) {
 
 void Block::resume(int thread) {
   current_ = thread;
+  show_to_debugger(threads_[thread].index, block_index_);
   Fiber& fiber = threads_[thread].self.fiber;
   fiber = std::move(fiber).resume();
   if (!fault_.empty()) throw Error(fault_);
@@ -168,7 +170,9 @@ bool Block::release(int first, int end, State state) {
 bool Block::release_waiters() {
   if (release(0, thread_count_, State::AtBlockBarrier)) {
     if (watcher_ != nullptr) watcher_->block_barrier();
-    if (counter_ != nullptr) counter_->settle();
+    if (counter_ == nullptr) return true;
+    counter_->add_barrier(threads_[0].site);
+    counter_->settle();
     return true;
   }
   bool any = false;
@@ -197,7 +201,7 @@ std::string Block::describe_state(int thread) const {
   const Thread& self = threads_[thread];
   const std::string name = "thread " + to_string(self.index);
   if (self.state == State::Finished) return name + " has returned";
-  return fmt::format("{} waits at {}:{}", name, self.site.file, self.site.line);
+  return fmt::format("{} waits at {}", name, to_string(SourceLine{self.site.file, self.site.line}));
 }
 
 Dim3 Block::thread_index() const { return threads_[current_].index; }

@@ -29,6 +29,9 @@ struct CopyQueue {
   int committed_groups = 0;
 };
 
+/// Sets fovea::threadIdx and fovea::blockIdx, which only gdb reads.
+void show_to_debugger(Dim3 thread, Dim3 block);
+
 class Block {
  public:
   /// `watcher` and `counter` may be null.

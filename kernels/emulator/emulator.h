@@ -14,14 +14,7 @@ namespace fovea::kernels::emulator {
 /// "sm_75", "sm_80", "sm_86", "sm_89" or "sm_90".
 Card card_named(std::string_view name);
 
-/// How well one launch used memory, counted for each access that a warp makes together.
-struct Traffic {
-  int64_t sectors_touched = 0;  ///< Global memory moves in sectors of 32 bytes.
-  int64_t bytes_used = 0;       ///< Of those sectors.
-  int64_t shared_accesses = 0;
-  int64_t bank_conflicts = 0;  ///< Extra turns, because lanes wanted different words of one bank.
-  int64_t mma_instructions = 0;
-};
+struct Traffic;
 
 struct Settings {
   Card card = card_named("sm_75");

@@ -10,8 +10,9 @@ namespace {
 
 /// To the watcher an atomic is a read: it races with a plain write, and not with another atomic.
 template <class T>
-std::atomic_ref<T> atomically(T* address) {
-  Block::running->access({reinterpret_cast<uintptr_t>(address), sizeof(T), sizeof(T), false});
+[[gnu::always_inline]] inline std::atomic_ref<T> atomically(T* address) {
+  Block::running->access({reinterpret_cast<uintptr_t>(address), sizeof(T), sizeof(T), false,
+                          __builtin_return_address(0)});
   return std::atomic_ref<T>(*address);
 }
 

@@ -28,10 +28,11 @@ class Unwatched {
 
   Block* operator->() const { return block_; }
 
-  void access_chunk(const void* address, size_t size, bool is_write,
-                    const void* instruction) const {
-    block_->access(
-        {reinterpret_cast<uintptr_t>(address), size, kChunkBytes, is_write, instruction});
+  // Inlined, so that the return address is in the kernel.
+  [[gnu::always_inline]] void access_chunk(const void* address, size_t size, bool is_write,
+                                           const void* instruction) const {
+    block_->access({reinterpret_cast<uintptr_t>(address), size, kChunkBytes, is_write,
+                    __builtin_return_address(0), instruction});
   }
 
   void require_shared(const void* address, const char* instruction) const {

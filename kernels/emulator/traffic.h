@@ -8,6 +8,7 @@
 #include <tuple>
 #include <vector>
 
+#include "kernels/emulator/traffic_counts.h"
 #include "kernels/emulator/watcher.h"
 
 namespace fovea::kernels::emulator {
@@ -18,26 +19,22 @@ class TrafficCounter {
 
   /// An access of no bytes keeps a lane that sits out in step with the others.
   void add(const Access& access, int thread, bool is_shared);
+  void add_barrier(CallSite site);
   void add_mma() { totals_.mma_instructions += 1; }
 
   /// Counts the accesses so far. Call it when all lanes have caught up.
   void settle();
 
  private:
-  struct LaneAccess {
-    int lane;
-    uintptr_t address;
-    size_t size;
+  struct Together {
+    const void* code;
+    WarpAccess lanes;
   };
-  using WarpAccess = std::vector<LaneAccess>;
-
-  void count_sectors(const WarpAccess& lanes);
-  void count_conflicts(const WarpAccess& lanes);
 
   Traffic& totals_;
   std::map<std::pair<int, const void*>, int> visits_;  ///< By thread and instruction.
   /// By whether it is in shared memory, warp, instruction and visit.
-  std::map<std::tuple<bool, int, const void*, int>, WarpAccess> accesses_;
+  std::map<std::tuple<bool, int, const void*, int>, Together> accesses_;
 };
 
 }  // namespace fovea::kernels::emulator

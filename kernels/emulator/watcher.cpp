@@ -1,5 +1,6 @@
 #include "kernels/emulator/watcher.h"
 
+#include "kernels/emulator/source_lines.h"
 #include "tensor/error.h"
 
 namespace fovea::kernels::emulator {
@@ -20,6 +21,8 @@ void Watcher::begin_block(int64_t block, const std::byte* shared) {
 void Watcher::check(const Access& access, int thread) {
   now_.thread = thread;
   now_.time = clock_;
+  now_.code = static_cast<int32_t>(reinterpret_cast<intptr_t>(access.code) -
+                                   reinterpret_cast<intptr_t>(launch_.thread_main));
   if ((access.address & (access.alignment - 1)) != 0) {
     fail("misaligned access: {} at an address that is not a multiple of {}", describe(access),
          access.alignment);
@@ -109,9 +112,15 @@ void Watcher::fail_race(const Access& access, const Region& region, const Stamp&
        verb);
 }
 
+std::string Watcher::line_of(const Stamp& stamp) const {
+  const SourceLine line =
+      source_line(reinterpret_cast<const char*>(launch_.thread_main) + stamp.code);
+  return line.file.empty() ? "" : " at " + to_string(line);
+}
+
 std::string Watcher::describe(const Stamp& stamp) const {
-  return fmt::format("thread {} of block {}", to_string(launch_.block.position(stamp.thread)),
-                     to_string(launch_.grid.position(stamp.block)));
+  return fmt::format("thread {} of block {}{}", to_string(launch_.block.position(stamp.thread)),
+                     to_string(launch_.grid.position(stamp.block)), line_of(stamp));
 }
 
 std::string Watcher::describe(const Access& access) const {

@@ -23,7 +23,8 @@ struct Access {
   size_t size;
   size_t alignment;
   bool is_write;
-  const void* instruction = nullptr;  ///< Tells a warp's accesses apart when traffic is counted.
+  const void* code;  ///< Where the call to the emulator returns to, which gives the source line.
+  const void* instruction = code;  ///< Tells a warp's accesses apart. Null ones are not counted.
 };
 
 std::string to_string(Dim3 size);
@@ -36,7 +37,7 @@ class Watcher {
   void block_barrier() { block_barrier_time_ = ++clock_; }
   void warp_barrier(int thread) { warp_barrier_times_[thread / kWarpSize] = ++clock_; }
 
-  /// Throws an Error that names the fault and the threads.
+  /// Throws an Error that names the fault, the threads and their lines.
   void check(const Access& access, int thread);
 
  private:
@@ -45,6 +46,7 @@ class Watcher {
     uint32_t block = 0;
     uint32_t thread = 0;
     uint32_t time = 0;
+    int32_t code = 0;  ///< As a distance from the kernel's start, to keep histories small.
   };
 
   /// A write has to be ordered after all reads. Two are enough to tell: the oldest that may still
@@ -69,6 +71,7 @@ class Watcher {
   bool is_ordered(const Stamp& earlier) const;
   [[noreturn]] void fail_race(const Access& access, const Region& region, const Stamp& earlier,
                               std::string_view verb) const;
+  std::string line_of(const Stamp& stamp) const;
   std::string describe(const Stamp& stamp) const;
   std::string describe(const Access& access) const;
   std::string describe(const Access& access, const Region& region) const;

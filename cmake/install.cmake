@@ -1,0 +1,48 @@
+# The command, the shipped weights, the headers, the libraries and their CMake package; and CPack.
+include(CMakePackageConfigHelpers)
+
+if(TARGET fovea)
+  set_target_properties(fovea PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS fovea)
+endif()
+install(DIRECTORY models/weights/ DESTINATION share/fovea)
+install(FILES CHANGELOG.md LICENSE README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+install(DIRECTORY tensor kernels autograd nn data models experiments
+  DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/fovea
+  FILES_MATCHING PATTERN *.h PATTERN *.cuh PATTERN cli EXCLUDE PATTERN weights EXCLUDE)
+install(FILES experiments/fovea.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/fovea)
+install(TARGETS fovea_all fovea_experiments fovea_models fovea_data fovea_nn fovea_autograd fovea_kernels
+  fovea_kernel_archive fovea_tensor fovea_csv fovea_stb EXPORT fovea-targets)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/fovea)
+install(EXPORT fovea-targets NAMESPACE fovea:: DESTINATION ${package_folder})
+string(REPLACE ";" " " FOVEA_FIND_AGAIN "${FOVEA_FIND_AGAIN}")
+configure_file(cmake/fovea-config.cmake.in package/fovea-config.cmake @ONLY)
+write_basic_package_version_file(package/fovea-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES cmake/libraries.cmake ${PROJECT_BINARY_DIR}/package/fovea-config.cmake
+  ${PROJECT_BINARY_DIR}/package/fovea-config-version.cmake DESTINATION ${package_folder})
+
+set(CPACK_GENERATOR TGZ)
+find_program(FOVEA_DPKG_SHLIBDEPS dpkg-shlibdeps)
+if(FOVEA_DPKG_SHLIBDEPS AND NOT FOVEA_IN_CONDA)
+  list(APPEND CPACK_GENERATOR DEB)
+endif()
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
+set(CPACK_PACKAGE_CONTACT "The Fovea project")
+set(CPACK_PACKAGE_DESCRIPTION "The fovea command, and a C++20 library with its own CPU and CUDA kernels.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, opencv-data")
+# What a program that links the library needs.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS pkgconf libarchive-dev libboost-context-dev libcsv-dev
+  "libcurl4-openssl-dev | libcurl-dev" libdw-dev libexif-dev libfmt-dev libheif-dev libhwy-dev libjpeg-dev
+  libpng-dev libpugixml-dev libssl-dev libstb-dev libtiff-dev libutf8proc-dev libwebp-dev nlohmann-json3-dev
+  zlib1g-dev)
+if(FOVEA_HAS_MPI)
+  list(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS libopenmpi-dev)
+endif()
+list(JOIN CPACK_DEBIAN_PACKAGE_RECOMMENDS ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS)
+include(CPack)

@@ -1,0 +1,8 @@
+#include "kernels/emulator/source_lines.h"
+
+namespace fovea::kernels::emulator {
+
+bool knows_source_lines() { return false; }
+SourceLine source_line(const void* /*return_address*/) { return {}; }
+
+}  // namespace fovea::kernels::emulator

@@ -1,0 +1,56 @@
+#include "models/grad_cam.h"
+
+#include "autograd/ops.h"
+#include "nn/hooks.h"
+#include "tensor/error.h"
+
+namespace fovea {
+namespace {
+
+/// While it lives, backward reaches the activations and leaves the parameters alone.
+class Explaining {
+ public:
+  explicit Explaining(Module& network) : network_(network), was_training_(network.is_training()) {
+    network.set_training(false);
+    std::ranges::copy_if(network.parameters(), std::back_inserter(learning_),
+                         &Variable::requires_grad);
+    for (Variable& parameter : learning_) parameter.set_requires_grad(false);
+  }
+  ~Explaining() {
+    for (Variable& parameter : learning_) parameter.set_requires_grad(true);
+    network_.set_training(was_training_);
+  }
+
+ private:
+  Module& network_;
+  bool was_training_;
+  std::vector<Variable> learning_;
+};
+
+}  // namespace
+
+const Module& last_convolutional_part(const Sequential& network) {
+  const auto is_filter = [](const Variable& parameter) { return parameter.shape().size() == 4; };
+  for (size_t i = network.size(); i-- > 0;) {
+    if (std::ranges::any_of(network.part(i).parameters(), is_filter)) return network.part(i);
+  }
+  fail("the network has no convolution");
+}
+
+Tensor grad_cam(Module& network, const Module& layer, const Tensor& image, int64_t label) {
+  Tensor maps;
+  Tensor gradient;
+  const Explaining explaining(network);
+  const Hook hook(
+      layer, [&](const Tensor& output) { maps = output; },
+      [&](const Tensor& dy) { gradient = dy; });
+  const Variable logits = network(Variable(image, /*requires_grad=*/true));
+  slice(logits, 1, label, 1).backward();
+  if (!gradient || maps.rank() != 4)
+    fail("Grad-CAM needs a layer that gives maps, and '{}' does not", layer.name());
+
+  const Variable weights = mean(gradient, {1, 2}, /*keep_axes=*/true);
+  return relu(sum(weights * maps, {0, 3})).value().to(Device::Cpu);
+}
+
+}  // namespace fovea
