@@ -104,17 +104,17 @@ TEST_CASE("a fault names its file, lines, threads and block" * needs_lines) {
 TEST_CASE("global bytes for each FLOP fall over the first three rungs" * needs_hooks) {
   const TempFolder folder;
   const auto rungs =
-      run_fovea(folder, "inspect n=1,h=8,c=16,k=64,r=1 --picture out/warps.svg --json").objects();
+      run_fovea(folder, "inspect n=1,h=8,c=32,k=64,r=3 --picture out/warps.svg --json").objects();
   REQUIRE(rungs.size() > 3);
   CHECK(rungs.back()["failed"] == 0);
   const auto named = [&](const char* name) {
     return *std::ranges::find_if(
         rungs, [&](const auto& rung) { return rung.value("variant", "") == name; });
   };
-  // 128 warps each take 16 turns of one sector of x and 32 of w, and then read 4 of the bias, and
-  // write 4.
-  CHECK(named("naive")["sectors_touched"] == 128 * (16 * 33 + 4 + 4));
-  CHECK(named("naive")["flops"] == 2 * 64 * 64 * 16);
+  // A pixel has two warps. In the image, its taps number 22 * 22 over all pixels, and for each
+  // tap's 32 channels a warp reads a sector of x and 32 of w. Each of the 128 warps then writes 4.
+  CHECK(named("naive")["sectors_touched"] == 2 * 22 * 22 * 32 * 33 + 128 * 4);
+  CHECK(named("naive")["flops"] == 2 * 64 * 64 * 32 * 9);
   CHECK(named("shared_tiles")["global_bytes"] < named("naive")["global_bytes"]);
   CHECK(named("register_tiles")["global_bytes"] < named("shared_tiles")["global_bytes"]);
   CHECK_CONTAINS(read_file(folder / "out/warps.svg"), "sectors touched: 32, needed: 4");

@@ -83,7 +83,7 @@ TEST_CASE("the graph shows shapes and saved tensors, and folds") {
 
   const GraphDrawing folded = draw_graph(model, {2, 6, 6, 1}, 1);
   CHECK_CONTAINS(folded.dot, R"(block: Sequential\n[2, 2, 2, 2]\n3 ops, saving 0.6 kB)");
-  CHECK_FALSE(contains(folded.dot, "n2"));
+  CHECK_FALSE(contains(folded.dot, "n2 ["));
   model.freeze();
   CHECK(draw_graph(model, {2, 6, 6, 1}).saved_bytes == 0);
 }

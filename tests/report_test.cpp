@@ -74,7 +74,8 @@ TEST_CASE("a classifier's report agrees with predict, and shows names as text") 
     counts[3 * row + line["predictions"][0]["index"].get<int>()] += 1;
   }
   std::vector<int> shown;
-  for (const std::string& cell : between(page, ")'>", "<")) shown.push_back(std::stoi(cell));
+  for (const std::string& cell : between(page, "rgba(", "<"))
+    shown.push_back(std::stoi(cell.substr(cell.find('>') + 1)));
   CHECK(shown == counts);
   CHECK(std::ssize(between(page, "<figure>", "<")) == 15 - counts[0] - counts[4] - counts[8]);
 }

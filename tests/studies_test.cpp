@@ -80,6 +80,7 @@ TEST_CASE("inputs are checked before anything is written") {
   const TempFolder folder;
   write_data(folder, 8);
   save_backbone(folder / "net", "cnn9", 24);
+  save_backbone(folder / "deep", "dog-cnn", 24);
   write_file(folder / "squares.xml", {square_cascade()});
   for (const auto& [options, cause] :
        {std::pair("cifar10 --data absent", "no such folder"),
@@ -87,6 +88,7 @@ TEST_CASE("inputs are checked before anything is written") {
         {"dog-app --data data --cascade squares.xml --faces absent", "no folder absent"},
         {"dog-app --data data --cascade squares.xml --resnet net", "ImageNet's classes"},
         {"sr-classify --data data --backbone net --upscalers absent", "'absent' is not srresnet"},
+        {"sr-classify --data data --backbone deep", "cannot take the 6x6"},
         {"sr-classify --data data --backbone net --breeds poodle", "'poodle'"}}) {
     CHECK_CONTAINS(run_fovea(folder, std::string("experiment --out study ") + options).err, cause);
     CHECK_FALSE(exists(folder / "study"));
@@ -193,7 +195,7 @@ TEST_CASE("sr-classify's tables follow from its predictions, and from compare") 
 TEST_CASE("it fine-tunes too, and leaves out a test photo that trained an upscaler") {
   const TempFolder folder;
   write_data(folder, 24, 1);
-  save_backbone(folder / "net", "dog-cnn", 24);
+  save_backbone(folder / "net", "cnn9", 24);
   copy_file(folder / "data/test/plain/0.png", folder / "photos/copy.png");
   run_fovea(folder,
             "train --model srresnet --data photos --crop 16 --batch 2 --steps 1 --out mine --json")

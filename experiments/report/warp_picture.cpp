@@ -28,8 +28,9 @@ constexpr const char* kWasted = "#E69F00";
 std::string box(double x, double y, double width, double height, const char* fill,
                 const char* stroke = "none") {
   return fmt::format(
-      "<rect x='{:.2f}' y='{:.1f}' width='{:.2f}' height='{:.2f}' fill='{}' stroke='{}'/>\n", x, y,
-      width, height, fill, stroke);
+      "<rect x='{:.2f}' y='{:.1f}' width='{:.2f}' height='{:.2f}' fill='{}' stroke='{}' "
+      "stroke-width='0.5'/>\n",
+      x, y, width, height, fill, stroke);
 }
 
 /// The lanes in a row, and a line from each to its place in memory.

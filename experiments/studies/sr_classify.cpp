@@ -11,6 +11,7 @@
 #include "models/imagenet.h"
 #include "models/pretrained.h"
 #include "nn/layers.h"
+#include "nn/summary.h"
 
 namespace fovea {
 namespace {
@@ -156,6 +157,15 @@ class Comparison {
   std::optional<Dataset> prepared_;
 };
 
+void check_backbone_takes(Classifier& backbone, Size2 size) {
+  try {
+    summarize(backbone.network, {1, size.height, size.width, backbone.preprocessing.channels()});
+  } catch (const Error& error) {
+    fail("the backbone cannot take the {}x{} images of low resolution ({})", size.width,
+         size.height, error.what());
+  }
+}
+
 Settings settings_of(const SrClassifyOptions& own, const Classifier& backbone,
                      const std::vector<Input>& inputs) {
   Settings settings{{"--fine-tune", own.fine_tune ? "set" : "not set"},
@@ -194,6 +204,7 @@ std::vector<Table> sr_classify_study(StudyOptions options, const SrClassifyOptio
     own.rates = own.fine_tune ? std::vector{3e-5, 1e-4} : std::vector{3e-4, 1e-3, 3e-3, 1e-2, 3e-2};
   Classifier backbone = load_trained(own.backbone);
   std::vector<Input> inputs = open_inputs(own.upscalers, backbone.preprocessing, options.device);
+  check_backbone_takes(backbone, inputs.front().size());
   Dataset data = open_study_data(options);
   drop_seen_photos(data, inputs);
   const std::vector<int32_t> breeds = breeds_to_list(data, own.breeds);

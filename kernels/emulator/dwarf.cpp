@@ -78,13 +78,11 @@ SourceLine source_line(const void* return_address) {
   std::vector<SourceLine> lines;
   add_inlined_calls(unit, unit, call - bias, lines);
   lines.push_back(line_in(unit, dwarf_linesrc(row, nullptr, nullptr), number));
-  for (const char* ending : {".cu", ".cuh"}) {
-    const auto found = std::find_if(lines.rbegin(), lines.rend(), [&](const SourceLine& line) {
-      return line.file.ends_with(ending);
-    });
-    if (found != lines.rend()) return *found;
-  }
-  return lines.back();
+  const auto merit = [](const SourceLine& line) {
+    const bool is_wrapper = Path(line.file).parent_path().string().ends_with("kernels/cuda");
+    return std::tuple(line.file.ends_with(".cu"), line.file.ends_with(".cuh"), !is_wrapper);
+  };
+  return *std::ranges::max_element(lines.rbegin(), lines.rend(), {}, merit);
 }
 
 }  // namespace fovea::kernels::emulator
