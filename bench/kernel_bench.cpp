@@ -3,7 +3,7 @@
 //
 //   fovea_bench [WORKLOAD [PRECISION]] [--benchmark_...]
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

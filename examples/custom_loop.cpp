@@ -1,5 +1,5 @@
 // A network of your own, trained by a loop of your own. It learns to blur an image.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "nn/layers.h"
 #include "nn/losses.h"

@@ -1,6 +1,6 @@
 // An op of your own, with its gradient: SiLU, x * sigmoid(x). Written from Fovea's ops it would get
 // its gradient for free, but would save two tensors. This one saves only x.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "autograd/gradcheck.h"
 #include "autograd/graph.h"

@@ -1,6 +1,6 @@
 #include "tests/command.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <sstream>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include "experiments/cli/session.h"
 #include "experiments/profiler.h"
 #include "experiments/workloads.h"

@@ -1,5 +1,5 @@
 // `fovea train` for srresnet and srgan. docs/super-resolution.md has the defaults.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include "data/checksum.h"
 #include "experiments/cli/train_report.h"
 #include "experiments/report/run_report.h"

@@ -1,5 +1,5 @@
 // `fovea upscale` and `fovea downscale`.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <algorithm>
 #include "data/bicubic.h"
 #include "data/drawing.h"

@@ -1,6 +1,6 @@
 #include "experiments/report/page.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/archive/iterators/base64_from_binary.hpp>
 #include <boost/archive/iterators/transform_width.hpp>

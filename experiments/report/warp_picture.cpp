@@ -1,6 +1,6 @@
 #include "experiments/report/warp_picture.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "kernels/emulator/source_lines.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tensor/files.h"
 

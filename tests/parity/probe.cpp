@@ -6,7 +6,7 @@
 // saves a model, and the seeded input and target with the results.
 #include "tests/parity/probe.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/emulator/emulator.h"
 #include "models/model_file.h"
