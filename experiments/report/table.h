@@ -1,6 +1,7 @@
 // A table of results, which can be shown in a terminal, a page or a spreadsheet.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <variant>
 #include <vector>
