@@ -48,6 +48,13 @@ void hold_out_test_split(Dataset& data, uint64_t seed) {
   data.test = std::exchange(data.valid, std::move(valid));
 }
 
+/// Of a training run that may have begun.
+double share_left(const Path& run) {
+  if (!exists(run / kCheckpointFileName)) return 1;
+  const Checkpoint checkpoint = Checkpoint::load(run / kCheckpointFileName);
+  return 1 - static_cast<double>(checkpoint.steps) / std::stod(checkpoint.settings.at("--steps"));
+}
+
 std::string file_name_for(const std::string& title) {
   std::string name = lowercase(title);
   std::ranges::replace_if(
@@ -139,7 +146,8 @@ void Study::expect(const std::string& stage, std::string_view architecture, int6
     const Timing timing = time_workload({"", architecture, batch, side, work}, options_.device, 3);
     seconds_per_image_[key] = timing.median_ms / 1000 / static_cast<double>(batch);
   }
-  forecast_ += seconds_per_image_[key] * static_cast<double>(images);
+  forecast_ +=
+      seconds_per_image_[key] * static_cast<double>(images) * share_left(options_.out / stage);
 }
 
 void Study::announce_forecast() {

@@ -34,16 +34,18 @@ def worst_error(name, folder):
         ours = cases[f"output{i}"].astype(np.float64)
         assert theirs.shape == ours.shape
         errors.append(np.abs(theirs - ours).max() / np.abs(ours).max())
-    return np.max(errors)
+    # Random weights can drown the input, and then any graph would pass.
+    spread = np.abs(ours[0] - ours[1]).max() / np.abs(ours).max()
+    return np.max(errors), spread
 
 
 def main():
     onnxruntime.disable_telemetry_events()
     for name in sys.argv[1:] or NAMES.split():
         with tempfile.TemporaryDirectory() as folder:
-            error = worst_error(name, Path(folder))
-        print(f"{name:14} relative error {error:.1e}", flush=True)
-        assert error <= 1e-4
+            error, spread = worst_error(name, Path(folder))
+        print(f"{name:14} relative error {error:.1e}; two images differ by {spread:.1e}", flush=True)
+        assert error <= 1e-4 and error < spread / 100
 
 
 if __name__ == "__main__":
