@@ -44,7 +44,9 @@ def main():
     for name in sys.argv[1:] or NAMES.split():
         with tempfile.TemporaryDirectory() as folder:
             error, spread = worst_error(name, Path(folder))
-        print(f"{name:14} relative error {error:.1e}; two images differ by {spread:.1e}", flush=True)
+        print(
+            f"{name:14} relative error {error:.1e}; two images differ by {spread:.1e}", flush=True
+        )
         assert error <= 1e-4 and error < spread / 100
 
 
