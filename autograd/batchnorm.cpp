@@ -122,12 +122,16 @@ Variable batch_norm(const Variable& x, const BatchNormTensors& tensors,
   const Tensor y = normalised(in);
   const SavedInputs saved_inputs = saved(in);
   const bool needs_y = residual && !options.activation.is_identity();
+  // In training the result does not depend on the running statistics.
+  const auto statistic = [&](const Variable& running) {
+    return options.training ? Variable() : running;
+  };
   Variable result = record({"batch_norm",
                             {{"epsilon", numbers(options.epsilon)},
                              {"training", numbers(options.training)},
                              {"activation_slope", numbers(options.activation.slope)}}},
-                           {x, tensors.weight, tensors.bias, residual, slope, tensors.running_mean,
-                            tensors.running_variance},
+                           {x, tensors.weight, tensors.bias, residual, slope,
+                            statistic(tensors.running_mean), statistic(tensors.running_variance)},
                            y, backward_of(saved_inputs, needs_y ? y : Tensor(), options.training));
   if (result.requires_grad() && !residual && is_worth_recomputing(y)) {
     result.node()->recompute = [=] { return normalised(saved_inputs()); };

@@ -19,6 +19,9 @@ OpDescription describe(const kernels::ConvProblem& p, Activation activation) {
           p.flops()};
 }
 
+/// In the order that record() gets them.
+enum Input : uint8_t { X, Weight, Bias, Residual };
+
 /// The gradient before a fused activation. The output has the sign of the activation's input.
 Tensor through_activation(Activation activation, const Tensor& y, const Tensor& dy) {
   if (activation.is_identity()) return dy;
@@ -60,14 +63,15 @@ Variable conv2d(const Variable& x, const Variable& weight, const Variable& bias,
   const Saved output(activation.is_identity() ? Tensor() : y);
   auto backward = [=](const Tensor& dy, InputGradients& inputs) {
     const Tensor dz = through_activation(activation, output.get(), dy);
-    if (inputs.wanted(2)) kernels::reduce_to(kernels::ReduceKind::Sum, dz, inputs.destination(2));
-    if (inputs.wanted(1)) {
-      kernels::run(kernels::ConvWeightGradient{problem, input(), dz, inputs.destination(1)});
+    if (inputs.wanted(Bias))
+      kernels::reduce_to(kernels::ReduceKind::Sum, dz, inputs.destination(Bias));
+    if (inputs.wanted(Weight)) {
+      kernels::run(kernels::ConvWeightGradient{problem, input(), dz, inputs.destination(Weight)});
     }
-    if (inputs.wanted(0)) {
-      kernels::run(kernels::ConvDataGradient{problem, dz, filters.get(), inputs.destination(0)});
+    if (inputs.wanted(X)) {
+      kernels::run(kernels::ConvDataGradient{problem, dz, filters.get(), inputs.destination(X)});
     }
-    inputs.add(3, dz);
+    inputs.add(Residual, dz);
   };
   return record(describe(problem, activation), {x, weight, bias, residual}, y, backward);
 }

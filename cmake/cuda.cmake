@@ -22,10 +22,16 @@ endif()
 # An old toolkit, or one that refuses this C++ compiler, should not stop a build for the CPU.
 if(FOVEA_HAS_CUDA AND FOVEA_CUDA STREQUAL "AUTO" AND NOT CMAKE_CUDA_COMPILER)
   file(WRITE ${PROJECT_BINARY_DIR}/probe.cu "#include <span>\n__global__ void probe() {}\n")
-  execute_process(COMMAND ${FOVEA_NVCC} -std=c++20 -arch=sm_75 -c probe.cu
+  set(host_compiler "$ENV{CUDAHOSTCXX}")
+  if(NOT host_compiler)
+    set(host_compiler "${CMAKE_CUDA_HOST_COMPILER}")
+  endif()
+  list(TRANSFORM host_compiler PREPEND -ccbin=)
+  execute_process(COMMAND ${FOVEA_NVCC} ${host_compiler} -std=c++20 -arch=sm_75 -c probe.cu
     WORKING_DIRECTORY ${PROJECT_BINARY_DIR} RESULT_VARIABLE refused ERROR_VARIABLE reason OUTPUT_QUIET)
   if(refused)
-    message(WARNING "Building without CUDA, because ${FOVEA_NVCC} cannot compile C++20:\n${reason}")
+    message(WARNING "Building without CUDA, because ${FOVEA_NVCC} cannot compile C++20. If it refuses the "
+      "C++ compiler, name an older one in CUDAHOSTCXX.\n${reason}")
     set(FOVEA_HAS_CUDA OFF)
   endif()
 endif()

@@ -1,5 +1,5 @@
 #!/bin/bash
-# From Fovea's folder, after a build with MPI: sbatch examples/slurm.sbatch DATA
+# From Fovea's folder, after a build with MPI: sbatch examples/slurm.sbatch DATA OUT
 #SBATCH --job-name=fovea
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=4
@@ -11,7 +11,12 @@
 #SBATCH --signal=TERM@120
 # For GPUs, give each node as many as it has tasks, with --gpus-per-node=4.
 
-# A requeued job keeps its number, and so goes on in the same folder.
+# When it is requeued or submitted again, it goes on from OUT's checkpoint.
 srun --mpi=pmix --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK" \
   build/fovea train --model resnet18 --data "${1:?name the data}" --batch 32 --epochs 90 \
-  --augment flip,crop --out "runs/job-$SLURM_JOB_ID" --resume
+  --augment flip,crop --out "${2:?name a folder for the run}" --resume
+status=$?
+
+# 143 says that SIGTERM stopped it, as before the time limit.
+if ((status == 143)); then scontrol requeue "$SLURM_JOB_ID"; fi
+exit "$status"

@@ -82,7 +82,8 @@ class Trainer {
     const Tensor labels = share.whole_rows(outputs[2]);
     result_.steps += 1;
     if (!std::isfinite(loss))
-      fail("the loss became {} at step {}: try a lower learning rate", loss, result_.steps);
+      fail("the loss became {} at step {}: try a lower learning rate, or --find-nan", loss,
+           result_.steps);
     result_.train.add(loss, share.whole_rows(outputs[1]), labels);
     progress_.advance(labels.size(), fmt::format("epoch {}/{}  loss {:.3f}", result_.epoch,
                                                  kernels::ceil_div(options_.steps, epoch_steps_),

@@ -21,16 +21,6 @@ bool holds_progress(const Path& folder) {
           Checkpoint::load(folder / kCheckpointFileName).steps > 0);
 }
 
-void check_ranks_agree(const Settings& settings) {
-  const auto check = [](const std::string& name, const std::string& value) {
-    const std::string leaders = ranks::from_leader(value);
-    if (value != leaders)
-      fail("{} must be the same on all ranks: {} here, and {} on the first", name, value, leaders);
-  };
-  check("the number of settings", std::to_string(settings.size()));
-  for (const auto& [name, value] : settings) check(name, value);
-}
-
 /// What a killed run was writing: NAME.PID.partial.
 void remove_partial_files(const Path& folder) {
   const std::regex ours(R"((checkpoint|model|metrics|report|split|step-\d+)\.\w+\.\d+\.partial)");
@@ -41,6 +31,16 @@ void remove_partial_files(const Path& folder) {
 }
 
 }  // namespace
+
+void check_ranks_agree(const Settings& settings) {
+  const auto check = [](const std::string& name, const std::string& value) {
+    const std::string leaders = ranks::from_leader(value);
+    if (value != leaders)
+      fail("{} must be the same on all ranks: {} here, and {} on the first", name, value, leaders);
+  };
+  check("the number of settings", std::to_string(settings.size()));
+  for (const auto& [name, value] : settings) check(name, value);
+}
 
 void check_same_settings(Settings before, Settings now, const Path& folder) {
   for (const auto& [name, value] : before) now.try_emplace(name, "not set");
@@ -116,7 +116,7 @@ void RunFolder::add_metrics(const std::string& header, const std::string& row) {
   write_file(path_ / kMetricsFileName, {metrics_});
 
   std::map<std::string, double> scalars;
-  for (const auto& [name, values] : parse_metrics(header + "\n" + row)) {
+  for (const auto& [name, values] : parse_metrics(fmt::format("{}\n{}", header, row))) {
     if (!std::isnan(values.front())) scalars[name] = values.front();
   }
   const auto step = static_cast<int64_t>(scalars.extract("steps").mapped());

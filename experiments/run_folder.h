@@ -12,6 +12,9 @@ namespace fovea {
 /// Throws, naming each change.
 void check_same_settings(Settings before, Settings now, const Path& folder);
 
+/// Throws, naming the first that differs from the leader's.
+void check_ranks_agree(const Settings& settings);
+
 struct RunOptions {
   Settings settings = {};
   std::string arithmetic = {};  ///< As in a Checkpoint.

@@ -28,10 +28,10 @@ GradientAverager::GradientAverager(const std::vector<Variable>& parameters, int6
     : ids_(learning_ids(parameters)) {
   std::vector<Variable> members;
   int64_t floats = 0;
-  for (auto parameter = parameters.rbegin(); parameter != parameters.rend(); ++parameter) {
-    if (!parameter->requires_grad()) continue;
-    members.push_back(*parameter);
-    floats += room_for(*parameter);
+  for (size_t i = parameters.size(); i-- > 0;) {
+    if (!parameters[i].requires_grad()) continue;
+    members.push_back(parameters[i]);
+    floats += room_for(parameters[i]);
     if (floats < bucket_floats) continue;
     buckets_.push_back(make_bucket(std::exchange(members, {})));
     floats = 0;

@@ -67,18 +67,25 @@ void Module::for_each_module(const std::function<void(Module&)>& action) {
 }
 
 Module& Module::find(std::string_view path) const {
-  std::string names;
-  // A part's own name may have dots, so the longest that fits is the one.
-  Module* found = nullptr;
-  for (const auto& part : parts_) {
-    if (path == part->name_) return *part;
-    if (path.starts_with(part->name_ + ".") && (found == nullptr || found->name_ < part->name_))
-      found = part.get();
-    names += " " + part->name_;
+  const Module* inside = this;
+  for (std::string_view rest = path;;) {
+    std::string names;
+    Module* next = nullptr;
+    for (const auto& part : inside->parts_) {
+      if (rest == part->name_) return *part;
+      // A part's own name may have dots, so the longest that fits is the one.
+      if (rest.starts_with(part->name_ + ".") && (next == nullptr || next->name_ < part->name_))
+        next = part.get();
+      names += " " + part->name_;
+    }
+    if (next == nullptr) {
+      fail("there is no layer '{}' in {}, which has{}", rest,
+           inside == this ? "the model" : path.substr(0, path.size() - rest.size() - 1),
+           names.empty() ? " no parts" : names);
+    }
+    rest.remove_prefix(next->name_.size() + 1);
+    inside = next;
   }
-  if (found != nullptr) return found->find(path.substr(found->name_.size() + 1));
-  fail("there is no layer '{}' in {}, which has{}", path, name_.empty() ? "the model" : name_,
-       names.empty() ? " no parts" : names);
 }
 
 void Module::to(Device device) {

@@ -9,7 +9,6 @@
 #include "kernels/dispatch.h"
 #include "kernels/precision.h"
 #include "nn/gradient_averager.h"
-#include "nn/orthogonalise.h"
 #include "tensor/error.h"
 #include "tensor/recording.h"
 
@@ -86,14 +85,9 @@ void Optimizer::step() {
   if (ranks::count() > 1 && !std::exchange(gradients_are_averaged_, false)) averager().average();
   const kernels::AdjustLossScale scaling =
       std::exchange(gradients_are_scaled_, false) ? scaling_ : kernels::AdjustLossScale();
-  if (scaling.scale) {
-    kernels::FindOverflow search{{}, scaling.flag};
-    for (const Slot& slot : slots_) {
-      if (slot.parameter.grad()) search.gradients.push_back(slot.parameter.grad());
-    }
-    kernels::run(search);
-  }
+  if (scaling.scale) find_overflow();
   count_step(scaling.flag);
+  // The update itself. Its formulas are in kernels/optimizer/optimizer.cpp.
   kernels::run(kernels::OptimizerStep{rule_, learning_rate_, steps_,
                                       take_gradients(/*orthogonalised=*/false), scaling.scale,
                                       scaling.flag});
@@ -101,28 +95,12 @@ void Optimizer::step() {
   if (scaling.scale) kernels::run(scaling);
 }
 
-/// Two steps of SGD, which know about loss scaling: one only moves the mean, and one follows it.
-void Optimizer::step_orthogonally(const kernels::AdjustLossScale& scaling) {
-  std::vector<kernels::OptimizerStep::Slot> updates = take_gradients(/*orthogonalised=*/true);
-  if (updates.empty()) return;
-  const Tensor no_rate = learning_rate_.empty_like();
-  kernels::fill(no_rate, 0);
-  kernels::run(kernels::OptimizerStep{
-      {UpdateKind::Sgd, rule_.momentum}, no_rate, steps_, updates, scaling.scale, scaling.flag});
-  for (kernels::OptimizerStep::Slot& update : updates) {
-    update.gradient = muon_direction(update.mean);
-    update.mean = update.gradient.clone();
+void Optimizer::find_overflow() {
+  kernels::FindOverflow search{{}, scaling_.flag};
+  for (const Slot& slot : slots_) {
+    if (slot.parameter.grad()) search.gradients.push_back(slot.parameter.grad());
   }
-  kernels::run(kernels::OptimizerStep{{.kind = UpdateKind::Sgd, .weight_decay = rule_.weight_decay},
-                                      learning_rate_,
-                                      steps_,
-                                      updates,
-                                      {},
-                                      scaling.flag});
-}
-
-void Optimizer::orthogonalise_filters() {
-  for (Slot& slot : slots_) slot.is_orthogonalised = slot.parameter.shape().size() == 4;
+  kernels::run(search);
 }
 
 NamedTensors Optimizer::state() const {
@@ -205,13 +183,6 @@ Optimizer rmsprop(const std::vector<Variable>& parameters, const RmsPropOptions&
   return {parameters,
           {UpdateKind::RmsProp, 0, options.decay, options.epsilon, options.weight_decay},
           options.learning_rate};
-}
-
-Optimizer muon(const std::vector<Variable>& parameters, const AdamOptions& options) {
-  Optimizer optimizer = adamw(parameters, {options.learning_rate, options.beta1, options.beta2,
-                                           options.epsilon, options.weight_decay});
-  optimizer.orthogonalise_filters();
-  return optimizer;
 }
 
 }  // namespace fovea

@@ -105,6 +105,17 @@ TEST_CASE("two ranks at batch 16 are one process at batch 32" * needs_mpi) {
   }
 }
 
+TEST_CASE("ranks with different data refuse to work together" * needs_mpi) {
+  const TempFolder folder;
+  write_striped_classes(folder / "data0", 3, 8, 1);
+  write_striped_classes(folder / "data1", 3, 8, 2);
+  run_fovea(folder, "train --data data0 --steps 1 --out net --json").result();
+  write_file(folder / "own.sh", {R"(exec "$@" --data "data$OMPI_COMM_WORLD_RANK")"});
+  for (const char* command : {"train --steps 1", "eval net"})
+    CHECK_CONTAINS(run_fovea(folder, command, on_ranks(2) + " sh own.sh").err,
+                   "must be the same on all ranks");
+}
+
 // Each checkpoint fails unless the ranks' parameters are equal.
 TEST_CASE("ranks stay equal in every kind of run" * needs_mpi) {
   const TempFolder folder;

@@ -24,10 +24,11 @@ void check_resumes(const TempFolder& folder, const std::string& options) {
   CHECK(Checkpoint::load(folder / "broken/checkpoint.safetensors").steps == 3);
   for (int times = 0; times < 2; ++times) {  // The second time it has finished.
     auto resumed = run_fovea(folder, command + " --out broken --resume --threads 3").result();
-    resumed["model"] = unbroken["model"];
+    for (const char* path : {"model", "report"}) resumed[path] = unbroken[path];
     CHECK(resumed == unbroken);
   }
-  for (const char* name : {"model.safetensors", "metrics.csv", "checkpoint.safetensors"}) {
+  for (const char* name :
+       {"model.safetensors", "metrics.csv", "checkpoint.safetensors", "report.html"}) {
     const bool are_equal =
         read_file(folder / "whole" / name) == read_file(folder / "broken" / name);
     CHECK_MESSAGE(are_equal, std::string(name));

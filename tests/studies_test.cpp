@@ -47,6 +47,8 @@ TEST_CASE("intervals are SciPy's") {
   CHECK(both.mean == Approx(0.4));
   CHECK(both.low == Approx(-0.340497723));
   CHECK(both.high == Approx(1.140497723));
+  CHECK(paired_interval(std::vector<double>{2, 2}, /*more_variance=*/4).low ==
+        Approx(2 - 2 * 1.959964));
   CHECK(both.verdict() == "cannot be told apart");
   CHECK(Interval{2, 1, 3}.verdict() == "holds");
   CHECK(Interval{-2, -3, -1}.verdict() == "fails");
@@ -185,6 +187,16 @@ TEST_CASE("sr-classify's tables follow from its predictions, and from compare") 
   CHECK(stage.at("metrics/valid_loss").to_vector<double>().back() ==
         Approx(std::stod(read_csv(folder / "plain/metrics.csv").back().cells[5])));
 
+  CHECK_FALSE(is_empty(folder / "study/heads/low-lr0.1-seed0"));
+  CHECK(result["findings"][1]["verdict"] ==
+        "cannot be told apart");  // From three validation photos.
+  const json swapped =
+      run_fovea(folder,
+                "experiment sr-classify --data data --backbone net --epochs 1 --seeds 2 --rates "
+                "0.1 --upscalers srgan,srresnet --out swapped --json")
+          .result();
+  CHECK(swapped["findings"][4] == result["findings"][4]);
+
   remove(folder / "study/stages/srgan2-lr0.1-seed0.safetensors");
   const Outcome again = run_fovea(folder, command);
   CHECK(again.out == first.out);
@@ -200,16 +212,24 @@ TEST_CASE("it fine-tunes too, and leaves out a test photo that trained an upscal
   run_fovea(folder,
             "train --model srresnet --data photos --crop 16 --batch 2 --steps 1 --out mine --json")
       .result();
-  const Outcome outcome =
-      run_fovea(folder,
-                "experiment sr-classify --data data --backbone net --upscalers mine --fine-tune "
-                "--epochs 1 --seeds 2 --rates 0.001 --out study --json");
+  const std::string command =
+      "experiment sr-classify --data data --backbone net --upscalers mine --fine-tune --epochs 1 "
+      "--seeds 2 --rates 0.001 --out study --json";
+  const Outcome outcome = run_fovea(folder, command);
   CHECK_CONTAINS(outcome.err, "an upscaler trained on data/test/plain/0.png");
   CHECK(outcome.result()["results"].size() == 4);
   CHECK(hits_in(folder / "study/predictions.csv").at("mine")[1].size() == 2);
   CHECK_CONTAINS(read_file(folder / "study/low-lr0.001-seed1/report.html"),
                  "flip=true,crop=0.25,shift=0,rotate=15");
-  CHECK(load_classifier(folder / "study/low-lr0.001-seed1").preprocessing.size.width == 6);
+  const Path run = folder / "study/low-lr0.001-seed1";
+  CHECK(load_classifier(run).preprocessing.size.width == 6);
+
+  // A stage's dropout must not depend on the stages that ran before it.
+  const std::string metrics = read_file(run / "metrics.csv");
+  remove_all(run);
+  remove(folder / "study/stages/low-lr0.001-seed1.safetensors");
+  run_fovea(folder, command).result();
+  CHECK(read_file(run / "metrics.csv") == metrics);
 }
 
 TEST_CASE("a fingerprint outlives resizing and JPEG, and the shipped upscalers have theirs") {

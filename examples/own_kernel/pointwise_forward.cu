@@ -10,11 +10,10 @@ __global__ void forward_kernel(ConvProblem p, Activation activation, const float
                                const float* bias, const float* residual, float* y) {
   const int64_t item = thread_item();
   if (item >= p.y().size()) return;
-  const int64_t pixel = item / p.out_channels;
-  const int64_t filter = item % p.out_channels;
+  const auto [image, row, column, filter] = p.y().position(item);
+  const float* pixel = x + p.x().index(image, row * p.rows.stride, column * p.columns.stride, 0);
   float sum = bias != nullptr ? bias[filter] : 0;
-  for (int64_t c = 0; c < p.in_channels; ++c)
-    sum += x[pixel * p.in_channels + c] * w[filter * p.in_channels + c];
+  for (int64_t c = 0; c < p.in_channels; ++c) sum += pixel[c] * w[filter * p.in_channels + c];
   if (residual != nullptr) sum += residual[item];
   y[item] = activation.apply(sum);
 }
@@ -25,9 +24,7 @@ void forward(const ConvForward& call, const Context& context) {
 }
 
 bool supports(const ConvForward& call) {
-  const auto is_plain = [](const Axis& axis) {
-    return axis.taps == 1 && axis.stride == 1 && axis.padding == 0;
-  };
+  const auto is_plain = [](const Axis& axis) { return axis.taps == 1 && axis.padding == 0; };
   return is_plain(call.problem.rows) && is_plain(call.problem.columns) && call.problem.groups == 1;
 }
 
@@ -35,7 +32,8 @@ bool supports(const ConvForward& call) {
 ConvForward example(Example& draw) {
   const int64_t inputs = draw.size(20);
   return ConvForward::example_for(
-      ConvProblem::from({2, draw.size(9), draw.size(9), inputs}, {draw.size(20), 1, 1, inputs}, {}),
+      ConvProblem::from({2, draw.size(9), draw.size(9), inputs}, {draw.size(20), 1, 1, inputs},
+                        {.stride = draw.size(2)}),
       draw);
 }
 

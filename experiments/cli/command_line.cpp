@@ -393,7 +393,8 @@ void add_options(CLI::App& app, DogAppOptions& options) {
 
 void add_options(CLI::App& app, SrClassifyOptions& options) {
   app.add_option("--backbone", options.backbone, kTrainedModel);
-  app.add_option("--upscalers", options.upscalers, "srresnet, srgan, run folders or files")
+  app.add_option("--upscalers", options.upscalers,
+                 "srresnet, srgan, run folders or files, with commas between")
       ->delimiter(',')
       ->allow_extra_args(false);
   app.add_flag("--fine-tune", options.fine_tune,
@@ -406,7 +407,8 @@ void add_options(CLI::App& app, SrClassifyOptions& options) {
       ->allow_extra_args(false)
       ->check(within(1e-12, 1e3))
       ->default_str("");
-  app.add_option("--breeds", options.breeds, "Classes whose PSNR and SSIM to list [four]")
+  app.add_option("--breeds", options.breeds,
+                 "Classes whose PSNR and SSIM to list, with commas between [four]")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->default_str("");
@@ -496,7 +498,10 @@ class CommandLine {
  private:
   int run_chosen() {
     std::optional<ranks::Job> job;
-    if (app_.got_subcommand("train") || app_.got_subcommand("eval")) job.emplace();
+    const bool is_experiment = app_.got_subcommand("experiment");
+    if (app_.got_subcommand("train") || app_.got_subcommand("eval") || is_experiment) job.emplace();
+    if (is_experiment && ranks::count() > 1)
+      fail("an experiment runs in one process: start it without mpirun");
     common_.may_create_tuning = app_.got_subcommand("kernels");
     if (app_.got_subcommand("inspect")) {
       if (common_.device == "auto") common_.device = "emu";

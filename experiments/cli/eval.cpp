@@ -1,6 +1,9 @@
+#include "data/checksum.h"
 #include "data/prepare.h"
 #include "experiments/cli/output.h"
 #include "experiments/evaluation.h"
+#include "experiments/run_folder.h"
+#include "kernels/ranks/ranks.h"
 #include "models/pretrained.h"
 #include "nn/summary.h"
 #include "tensor/error.h"
@@ -52,6 +55,10 @@ int eval(const Session& session, const EvalOptions& options) {
   if (data.test.empty()) fail("{} has no readable images", options.data);
 
   model.network.to(session.device);
+  if (ranks::count() > 1) {
+    check_ranks_agree({{"the images", describe_exactly(data.test)},
+                       {"the model", describe_exactly(model.network.state_dict())}});
+  }
   const Score score = evaluate(model.network, data.test, model.preprocessing,
                                options.batch_size.value_or(inference_batch(model.preprocessing)));
   const Json classes = report_classes(session, score, model, options.top);

@@ -47,6 +47,19 @@ bool is_wanted(std::string_view variant, int rung, const InspectOptions& options
   return rung > 0 || !variant.starts_with("pipelined");  // Its tiles would swamp the ladder.
 }
 
+/// A round shape with no bias or residual would pass many a wrong kernel.
+std::string first_failed_example(const kernels::VariantId& id) {
+  constexpr int kExamples = 12;
+  const std::vector<kernels::VariantEntry> all = kernels::list_variants(id.device);
+  const kernels::VariantEntry& variant = *std::ranges::find(all, id, &kernels::VariantEntry::id);
+  for (int example = 0; example < kExamples; ++example) {
+    const std::optional<kernels::Verdict> verdict = variant.check(example);
+    if (verdict && !verdict->failure.empty())
+      return fmt::format("on --example {}, {}", example, verdict->failure);
+  }
+  return "";
+}
+
 void try_case(const kernels::Case& one, const InspectOptions& options, Trials& trials) {
   const std::unique_ptr<kernels::Rig> rig = one.set_up(Device::Emu);
   constexpr int64_t kQuickFlops = 100'000'000;
@@ -60,6 +73,7 @@ void try_case(const kernels::Case& one, const InspectOptions& options, Trials& t
       trial.found = kernels::inspect([&] { rig->launch(0, /*library_call_only=*/false); });
       double error = 0;
       trial.failure = check_outputs(*rig, contender, error);
+      if (trial.failure.empty()) trial.failure = first_failed_example(contender.id);
     } catch (const Error& error) {
       trial.failure = error.what();
     }
@@ -171,9 +185,9 @@ Table ladder_of(const Trials& trials, const std::string& title) {
 }
 
 void check_all_ran(const Trials& trials, const InspectOptions& options) {
-  const char* advice = options.shape.empty()
-                           ? "`kernels --device emu` lists the ops and their variants"
-                           : "leave the shape out to use one of the checker's examples";
+  const std::string advice = fmt::format(
+      "`kernels --device emu` lists the ops and their variants{}",
+      options.shape.empty() ? "" : ", and with no shape it takes one of the checker's examples");
   for (const std::string& name : options.variants) {
     if (std::ranges::count(trials, name, &Trial::variant) == 0)
       fail("{} has no CUDA variant '{}' that serves this call: {}", options.op, name, advice);

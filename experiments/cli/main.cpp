@@ -1,6 +1,7 @@
 // From exceptions to messages and exit statuses.
 #include <csignal>
 #include <system_error>
+#include <thread>
 
 #include "experiments/cli/command_line.h"
 #include "kernels/ranks/ranks.h"
@@ -10,6 +11,8 @@ namespace {
 
 void print_error(const char* message) {
   using namespace fovea;
+  // If the leader has the same error, the launcher ends the job before it is said again.
+  if (!ranks::is_leader()) std::this_thread::sleep_for(std::chrono::seconds(3));
   print_problem("error",
                 ranks::is_leader() ? message : fmt::format("rank {}: {}", ranks::rank(), message));
 }

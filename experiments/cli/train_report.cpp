@@ -59,7 +59,7 @@ void announce(const Session& session, const TrainOptions& options, const Classif
 
 void announce_ranks(const Session& session, int64_t batch) {
   if (ranks::count() == 1) return;
-  say(session, fmt::format("That is for each of {} ranks, so a step takes {} images",
+  say(session, fmt::format("That is for each of {} ranks, so a step takes up to {} images",
                            ranks::count(), batch * ranks::count()));
 }
 

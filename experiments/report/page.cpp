@@ -12,6 +12,10 @@
 namespace fovea {
 namespace {
 
+constexpr const char* kHead =
+    "<!doctype html>\n<html lang='en'>\n<meta charset='utf-8'>\n"
+    "<meta name='viewport' content='width=device-width, initial-scale=1'>\n";
+
 constexpr const char* kStyle =
 #include <page_css.inc>
     ;
@@ -102,9 +106,7 @@ void Page::link(const std::string& text, const Path& path) {
 }
 
 void Page::save(const Path& file, bool is_finished) const {
-  write_file(file, {"<!doctype html>\n<html lang='en'>\n<meta charset='utf-8'>\n"
-                    "<meta name='viewport' content='width=device-width, initial-scale=1'>\n",
-                    is_finished ? "" : "<meta http-equiv='refresh' content='30'>\n",
+  write_file(file, {kHead, is_finished ? "" : "<meta http-equiv='refresh' content='30'>\n",
                     element("title", title_), "\n<style>\n", kStyle, "</style>\n",
                     element("h1", title_), "\n", body_, "</html>\n"});
 }

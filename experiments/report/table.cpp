@@ -23,6 +23,7 @@ std::string to_text(const Cell& cell, const Column& column) {
   if (const auto* count = std::get_if<int64_t>(&cell)) return fmt::to_string(*count);
   const auto* number = std::get_if<double>(&cell);
   if (number == nullptr) return "-";
+  if (column.decimals == kAllDecimals) return fmt::to_string(*number);
   return column.style == Column::Style::Percent
              ? fmt::format("{:.{}f}%", 100 * *number, column.decimals)
              : fmt::format("{:.{}f}", *number, column.decimals);

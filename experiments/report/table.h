@@ -8,6 +8,8 @@
 
 namespace fovea {
 
+constexpr int kAllDecimals = -1;
+
 struct Column {
   enum class Style : uint8_t { Text, Number, Percent };
 

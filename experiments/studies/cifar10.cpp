@@ -45,7 +45,8 @@ std::vector<Table> cifar10_study(StudyOptions options, const Cifar10Options& own
                        percent_column("published", "Published", 0),
                        number_column("published_epochs", "after epochs")},
                       {{"cnn18", epochs, trained.test.images(), trained.test.top(1),
-                        own.is_long ? 0.90 : 0.84, published_epochs}}};
+                        own.is_long ? 0.90 : 0.84, published_epochs}},
+                      "The published figure is for the whole of CIFAR-10."};
   study.finish({results}, classifier_curves(trained.metrics), [&](Page& page) {
     add_mistakes(page, model, data.test, trained.test);
     page.link("The training run, with its recipe", Path("cnn18") / kReportFileName);

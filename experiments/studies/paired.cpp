@@ -31,9 +31,12 @@ double mean_of(std::span<const double> values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
 
-Interval paired_interval(std::span<const double> differences) {
-  return around(mean_of(differences), variance_of_mean(differences),
-                static_cast<double>(differences.size() - 1));
+Interval paired_interval(std::span<const double> differences, double more_variance) {
+  const double own = variance_of_mean(differences);
+  const double both = own + more_variance;
+  constexpr double kAsGoodAsKnown = 1e6;
+  const double freedom = static_cast<double>(differences.size() - 1) * (both / own) * (both / own);
+  return around(mean_of(differences), both, std::min(freedom, kAsGoodAsKnown));
 }
 
 Interval paired_interval(const std::vector<std::vector<double>>& differences) {

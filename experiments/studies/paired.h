@@ -19,8 +19,9 @@ struct Interval {
 
 double mean_of(std::span<const double> values);
 
-/// Student's interval, for two or more independent differences.
-Interval paired_interval(std::span<const double> differences);
+/// Student's interval, for two or more independent differences. `more_variance` is of their mean,
+/// from a cause that they all share.
+Interval paired_interval(std::span<const double> differences, double more_variance = 0);
 
 /// For differences by seed and then by image. Other test images and other seeds would each move the
 /// mean, so both variances count, with Welch and Satterthwaite's degrees of freedom.

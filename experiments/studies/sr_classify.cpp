@@ -53,6 +53,17 @@ Trained train_head(const Dataset& features, const Recipe& recipe, Device device)
   return {parse_metrics(metrics), last.valid.value_or(Score()), evaluate(head, features.test, {})};
 }
 
+void log_curves(const Path& folder, Metrics metrics) {
+  create_directories(folder);
+  EventFile events(folder, /*first_step=*/0);
+  const std::vector<double> steps = std::move(metrics.extract("steps").mapped());
+  for (size_t epoch = 0; epoch < steps.size(); ++epoch) {
+    std::map<std::string, double> scalars;
+    for (const auto& [name, values] : metrics) scalars[name] = values[epoch];
+    events.add_scalars(static_cast<int64_t>(steps[epoch]), scalars);
+  }
+}
+
 class Comparison {
  public:
   Comparison(Study& study, const Dataset& data, Classifier& backbone, const SrClassifyOptions& own)
@@ -140,12 +151,14 @@ class Comparison {
     if (own_.fine_tune) recipe.augmentation = {.flip = true, .crop = 0.25, .rotate = 15};
     if (const std::optional<Trained> done = study_.finished(name)) return *done;
     if (own_.fine_tune) {
+      seed_modules(recipe.seed);  // For dropout's masks.
       Classifier model = backbone_.with_new_head(data_.classes);
       return study_.train(name, model, prepared(input), recipe);
     }
     Trained head = train_head(prepared(input), recipe, study_.options().device);
     study_.options().say(
         fmt::format("{}: validation accuracy {:.1f}%", name, 100 * head.valid.top(1)));
+    log_curves(study_.options().out / "heads" / name, head.metrics);
     study_.stage(name, [&] { return head.state(); });
     return head;
   }
@@ -195,8 +208,7 @@ void add_examples(Page& page, std::vector<Input>& inputs, const Dataset& data,
 
 }  // namespace
 
-std::vector<Table> sr_classify_study(StudyOptions options, const SrClassifyOptions& asked) {
-  SrClassifyOptions own = asked;
+std::vector<Table> sr_classify_study(StudyOptions options, SrClassifyOptions own) {
   if (options.data.empty()) options.data = "stanford-dogs";
   if (options.quick && !options.classes) options.classes = own.fine_tune ? 3 : 10;
   if (own.seeds < 2) fail("confidence intervals need two seeds or more");

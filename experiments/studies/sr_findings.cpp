@@ -33,6 +33,25 @@ double convergence(const Trained& run) {
   return best > 0 ? 100 * mean_of(accuracy) / best : 0;
 }
 
+/// Other validation photos would give another convergence. It is a share of those that a run gets
+/// right at its best, so its variance is about a binomial's, with Agresti and Coull's correction.
+double variance_over_photos(const Input& input) {
+  const double right = mean_of(over_seeds(input, [](const Trained& run) {
+    return std::ranges::max(run.metrics.at("valid_top1")) * static_cast<double>(run.valid.images());
+  }));
+  const double share = (mean_of(over_seeds(input, convergence)) / 100 * right + 2) / (right + 4);
+  return 100 * 100 * share * (1 - share) / (right + 4);
+}
+
+Interval convergence_gain(const Input& input, const Input& other) {
+  return paired_interval(minus(over_seeds(input, convergence), over_seeds(other, convergence)),
+                         variance_over_photos(input) + variance_over_photos(other));
+}
+
+bool is_gan(const Input& input) {
+  return input.upscaler && input.upscaler->architecture->name == "srgan";
+}
+
 Interval accuracy_gain(const Input& input, const Input& other) {
   const auto points = [](const Trained& run) {
     Values hits;
@@ -65,7 +84,7 @@ Table accuracy_table(const std::vector<Input>& inputs) {
                percent_column("highest_top1", "Highest seed"),
                percent_column("top5", "Top-5"),
                percent_column("convergence", "Convergence"),
-               number_column("learning_rate", "Learning rate", 5)}};
+               number_column("learning_rate", "Learning rate", kAllDecimals)}};
   table.note = fmt::format(
       "Means of {} seeds on {} photos. Convergence is a run's mean validation accuracy over its "
       "epochs, as a share of its best. {}",
@@ -118,9 +137,8 @@ Table findings_table(const std::vector<Input>& inputs) {
                number_column("high", "to", 3),
                {"unit", "Unit"}},
               {},
-              "The intervals are paired, with no correction for their number. Those of accuracy "
-              "cover the choice of test photos and of seeds, and those of convergence the seeds "
-              "alone. Sharpness is the mean difference between neighbouring pixels."};
+              "The intervals cover the choice of photos and of seeds, with no correction for their "
+              "number. Sharpness is the mean difference between neighbouring pixels."};
   const auto add = [&](const Input& winner, const char* relation, const Input& loser,
                        const Interval& gain, const char* unit, bool is_published = true) {
     table.rows.push_back({fmt::format("{} {} {}", winner.name, relation, loser.name),
@@ -132,19 +150,22 @@ Table findings_table(const std::vector<Input>& inputs) {
   const std::span networks = std::span(inputs).subspan(2, inputs.size() - 3);
   for (const Input& network : networks) {
     add(network, "is more accurate than", low, accuracy_gain(network, low), "points");
-    add(network, "converges faster than", low,
-        paired_interval(minus(over_seeds(network, convergence), over_seeds(low, convergence))),
-        "points");
+    add(network, "converges faster than", low, convergence_gain(network, low), "points");
   }
-  const Input& first = networks.front();
-  for (const Input& other : networks.subspan(1)) {
+  for (const Input& next : networks.subspan(1)) {
+    // The study's claims are about an SRResNet against an SRGAN, in that order.
+    const bool is_published = is_gan(next) != is_gan(networks.front());
+    const bool swaps = is_published && !is_gan(next);
+    const Input& first = swaps ? next : networks.front();
+    const Input& other = swaps ? networks.front() : next;
     const auto gain = [](const Input& one, const Input& two, Quality which) {
       return paired_interval(minus(column(one, which), column(two, which)));
     };
-    add(first, "has a higher PSNR than", other, gain(first, other, Psnr), "dB");
-    add(first, "has a higher SSIM than", other, gain(first, other, Ssim), "SSIM");
-    add(first, "is more accurate than", other, accuracy_gain(first, other), "points");
-    add(other, "is sharper than", first, gain(other, first, Sharpness), "grey levels");
+    add(first, "has a higher PSNR than", other, gain(first, other, Psnr), "dB", is_published);
+    add(first, "has a higher SSIM than", other, gain(first, other, Ssim), "SSIM", is_published);
+    add(first, "is more accurate than", other, accuracy_gain(first, other), "points", is_published);
+    add(other, "is sharper than", first, gain(other, first, Sharpness), "grey levels",
+        is_published);
   }
   for (const Input& network : networks) {
     add(network, "is more accurate than", bicubic, accuracy_gain(network, bicubic), "points",

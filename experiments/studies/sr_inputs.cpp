@@ -100,6 +100,10 @@ std::vector<Input> open_inputs(const std::vector<std::string>& upscalers,
   }
   check_size(whole.size, scale);
   inputs.push_back({"Original", "original", Input::Kind::Original, whole, scale});
+  for (const std::string& name : upscalers) {
+    if (std::ranges::count(inputs, name, &Input::name) > 1)
+      fail("another input is called {0}: name that upscaler as ./{0}", name);
+  }
   return inputs;
 }
 

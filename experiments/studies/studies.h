@@ -31,6 +31,6 @@ struct SrClassifyOptions {
   std::vector<std::string> breeds = {};  ///< Whose PSNR and SSIM to list. By default, four.
 };
 
-std::vector<Table> sr_classify_study(StudyOptions options, const SrClassifyOptions& own = {});
+std::vector<Table> sr_classify_study(StudyOptions options, SrClassifyOptions own = {});
 
 }  // namespace fovea

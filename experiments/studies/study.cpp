@@ -1,5 +1,7 @@
 #include "experiments/studies/study.h"
 
+#include <fmt/ranges.h>
+
 #include "data/checksum.h"
 #include "data/prepare.h"
 #include "data/text.h"
@@ -46,6 +48,15 @@ void hold_out_test_split(Dataset& data, uint64_t seed) {
   Samples valid = std::exchange(data.valid, {});
   data.hold_out_validation(0.2, seed);
   data.test = std::exchange(data.valid, std::move(valid));
+}
+
+NamedTensors load_stage(const Path& file) {
+  try {
+    return load_safetensors(file).tensors;
+  } catch (const Error& error) {
+    fail("{}; remove it, and the run folder of its name if there is one, to do that stage again",
+         error.what());
+  }
 }
 
 /// Of a training run that may have begun.
@@ -107,7 +118,7 @@ Study::Study(std::string title, StudyOptions options, const Dataset& data, Setti
        {"--quick", options_.quick ? "set" : "not set"},
        {"--seed", std::to_string(options_.seed)},
        {"--epochs", options_.epochs ? std::to_string(*options_.epochs) : "the default"},
-       {"the classes", std::to_string(data.classes.size())},
+       {"the classes", fmt::format("{}", fmt::join(data.classes, ", "))},
        {"the training images", describe_exactly(data.train)},
        {"the validation images", describe_exactly(data.valid)},
        {"the test images", describe_exactly(data.test)}});
@@ -167,7 +178,7 @@ void Study::show_progress(const std::string& text, const std::vector<LineChart>&
 
 NamedTensors Study::stage(const std::string& name, const std::function<NamedTensors()>& compute) {
   const Path file = stage_file(name);
-  if (exists(file)) return load_safetensors(file).tensors;
+  if (exists(file)) return load_stage(file);
   show_progress(fmt::format("Working on {}.", name));
   NamedTensors result = compute();
   create_directories(file.parent_path());
@@ -204,7 +215,7 @@ Trained Study::train(const std::string& name, Classifier& model, Dataset data,
 
 std::optional<Trained> Study::finished(const std::string& name) const {
   if (!exists(stage_file(name))) return std::nullopt;
-  return Trained::from_state(load_safetensors(stage_file(name)).tensors);
+  return Trained::from_state(load_stage(stage_file(name)));
 }
 
 Trained Study::run(const std::string& name, Classifier& model, Dataset& data,

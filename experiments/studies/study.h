@@ -88,7 +88,7 @@ Samples with_rows(Samples samples, const Tensor& features);
 Tensor feature_rows(Classifier& model, const Samples& samples);
 
 constexpr const char* kSeenPhotosWarning =
-    "Stanford Dogs was drawn from ImageNet, so a pretrained backbone has probably seen its test "
-    "photos.";
+    "If the test photos come from ImageNet, as those of Stanford Dogs do, a pretrained backbone "
+    "has probably seen them.";
 
 }  // namespace fovea

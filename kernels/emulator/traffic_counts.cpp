@@ -9,7 +9,7 @@ namespace {
 /// Sorts, and counts the different values.
 int64_t count_distinct(std::vector<uintptr_t>& values) {
   std::ranges::sort(values);
-  return std::unique(values.begin(), values.end()) - values.begin();
+  return std::ranges::unique(values).begin() - values.begin();
 }
 
 /// Of two that waste as much, the one with more lanes shows more.

@@ -1,5 +1,7 @@
 #include "kernels/emulator/watcher.h"
 
+#include <future>
+
 #include "kernels/emulator/source_lines.h"
 #include "tensor/error.h"
 
@@ -80,7 +82,8 @@ void Watcher::record(History& history, const Access& access, const Region& regio
     history.write = now_;
   } else {
     if (&region == &shared_ && history.write.time == 0) {
-      fail("unwritten shared memory: {}, which no thread has written", describe(access, region));
+      fail("unwritten shared memory: {}, which no thread has written; is a barrier missing?",
+           describe(access, region));
     }
     record_read(history);
   }
@@ -113,8 +116,9 @@ void Watcher::fail_race(const Access& access, const Region& region, const Stamp&
 }
 
 std::string Watcher::line_of(const Stamp& stamp) const {
-  const SourceLine line =
-      source_line(reinterpret_cast<const char*>(launch_.thread_main) + stamp.code);
+  const char* code = reinterpret_cast<const char*>(launch_.thread_main) + stamp.code;
+  // On a thread of its own, because libdw needs more stack than a CUDA thread's fiber has.
+  const SourceLine line = std::async(std::launch::async, source_line, code).get();
   return line.file.empty() ? "" : " at " + to_string(line);
 }
 

@@ -4,19 +4,25 @@
 #include "tensor/error.h"
 
 namespace fovea::kernels {
+namespace {
+
+struct Counting {
+  explicit Counting(std::vector<emulator::Traffic>& launches) {
+    emulator::settings().traffic = &launches;
+  }
+  ~Counting() { emulator::settings().traffic = nullptr; }
+};
+
+}  // namespace
 
 Inspection inspect(const std::function<void()>& work) {
   if (!emulator::is_watching())
     fail("inspecting needs the emulator to watch memory, which --emu-fast and the sanitizers stop");
-  struct Counting {
-    Counting() { emulator::settings().traffic = &launches; }
-    ~Counting() { emulator::settings().traffic = nullptr; }
-
-    std::vector<emulator::Traffic> launches;
-  } counting;
+  std::vector<emulator::Traffic> launches;
+  const Counting counting(launches);
   work();
-  Inspection result{std::ssize(counting.launches), {}, emulator::by_line(counting.launches)};
-  for (const emulator::Traffic& launch : counting.launches) result.totals += launch;
+  Inspection result{std::ssize(launches), {}, emulator::by_line(launches)};
+  for (const emulator::Traffic& launch : launches) result.totals += launch;
   return result;
 }
 

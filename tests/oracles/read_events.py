@@ -18,7 +18,8 @@ def train_with_a_failure(folder):
         file = folder / "data" / "ab"[image % 2] / f"{image}.pgm"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(b"P5 8 8 255\n" + random.Random(image).randbytes(64))
-    command = [FOVEA, *"train --data data --epochs 4 --batch 4 --out run --resume --json".split()]
+    arguments = "train --data data --epochs 4 --batch 4 --out run --resume --json"
+    command = [FOVEA, *arguments.split()]
     # It fails when it prints the first epoch, which the second run therefore logs again.
     with open("/dev/full", "w") as full:
         subprocess.run(command, cwd=folder, stdout=full, stderr=subprocess.DEVNULL, check=False)

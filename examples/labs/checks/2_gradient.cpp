@@ -21,6 +21,17 @@ void run_checks() {
   check("has both gradients", [&] {
     return gradcheck([](const Inputs& in) { return hypotenuse(in[0], in[1]); }, {a, b}).failure;
   });
+  check("notices that an input has changed since it was saved", [&] {
+    Tensor changing = a.clone();
+    const Variable y = hypotenuse(Variable(changing, /*requires_grad=*/true), b);
+    changing.mutable_values()[0] += 1;
+    try {
+      y.backward(b);
+    } catch (const Error&) {
+      return "";
+    }
+    return "backward went on; keep tensors as Saved";
+  });
   check("takes one variable twice", [&] {
     return gradcheck([](const Inputs& in) { return hypotenuse(in[0], in[0]); }, {a}).failure;
   });

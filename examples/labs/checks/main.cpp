@@ -1,4 +1,7 @@
+#include <unistd.h>
+
 #include <cmath>
+#include <csignal>
 
 #include "examples/labs/checks/verdict.h"
 
@@ -6,6 +9,14 @@ namespace fovea::labs {
 namespace {
 
 int failures = 0;
+
+void report_crash(int /*signal*/) {
+  constexpr std::string_view kText =
+      "WRONG  it crashed: look for an index out of range, or a closure that holds a "
+      "reference\nFAIL\n";
+  [[maybe_unused]] const ssize_t written = write(STDOUT_FILENO, kText.data(), kText.size());
+  _exit(1);
+}
 
 }  // namespace
 
@@ -38,6 +49,7 @@ std::string difference(const Tensor& actual, const Tensor& expected) {
 }  // namespace fovea::labs
 
 int main() {
+  std::signal(SIGSEGV, fovea::labs::report_crash);
   fovea::labs::run_checks();
   std::puts(fovea::labs::failures == 0 ? "PASS" : "FAIL");
   return fovea::labs::failures == 0 ? 0 : 1;
