@@ -33,12 +33,21 @@ Tensor counting() {
   return Tensor::from(values, {kThreads}).to(Device::Emu);
 }
 
+/// The `inspect` test checks those, where the build knows them.
+std::string without_source_lines(std::string fault) {
+  for (size_t at = fault.find(") at "); at != std::string::npos; at = fault.find(") at ", at + 1))
+    fault.erase(at + 1, fault.find(' ', fault.find(".cu:", at)) - at - 1);
+  return fault;
+}
+
 /// Launches four times, as the emulator changes the order of threads and blocks in that cycle.
 /// The verdict must not depend on the order.
 void expect(const std::string& verdict, void (*kernel)(float*),
             const Geometry& geometry = {1, kThreads, sizeof(Cells)}) {
-  for (int turn = 0; turn < 4; ++turn)
-    CHECK_FAILS(launch(kernel, geometry, {}, counting().data()), verdict);
+  for (int turn = 0; turn < 4; ++turn) {
+    const std::string fault = error_of([&] { launch(kernel, geometry, {}, counting().data()); });
+    CHECK_CONTAINS(without_source_lines(fault), verdict);
+  }
 }
 
 // NOLINTBEGIN(readability-non-const-parameter): the kernels share one signature.

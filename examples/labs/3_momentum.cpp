@@ -14,8 +14,10 @@ void Momentum::step() {
     Tensor weights = parameter.value();  // A handle to the same memory.
     const std::span<float> values = weights.mutable_values();
     const std::span<const float> gradient = parameter.grad().values();
-    // Your turn: this has no momentum, and it forgets something else that a step must do.
-    for (size_t i = 0; i < values.size(); ++i) values[i] -= rate_ * gradient[i];
+    // Your turn: this forgets the velocity between steps, and something else that a step must do.
+    const float velocity = 0;
+    for (size_t i = 0; i < values.size(); ++i)
+      values[i] -= rate_ * (momentum_ * velocity + gradient[i]);
   }
 }
 

@@ -13,8 +13,19 @@ namespace fovea::labs {
 Tensor data_gradient(const Tensor& dy, const Tensor& w, const Shape& input, int64_t stride,
                      int64_t padding) {
   Tensor dx = Tensor::zeros(input);
-  // Your turn. kernels::image_sizes("w", w.shape()).index(k, r, s, c) finds a weight in w.values(),
-  // and likewise for dy and dx.
+  const kernels::Nhwc xs = kernels::image_sizes("dx", input);
+  const kernels::Nhwc ys = kernels::image_sizes("dy", dy.shape());
+  const kernels::Nhwc ws = kernels::image_sizes("w", w.shape());
+  for (int64_t out = 0; out < dy.size(); ++out) {
+    const auto [image, i, j, k] = ys.position(out);
+    // Your turn: this has only the term with r, s and c at 0, and it overwrites where it should
+    // not.
+    const int64_t row = i * stride - padding;
+    const int64_t column = j * stride - padding;
+    if (row < 0 || column < 0) continue;
+    dx.mutable_values()[xs.index(image, row, column, 0)] =
+        dy.values()[out] * w.values()[ws.index(k, 0, 0, 0)];
+  }
   return dx;
 }
 
