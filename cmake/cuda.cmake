@@ -61,8 +61,11 @@ if(FOVEA_HAS_CUDA)
     endif()
     set(CMAKE_CUDA_ARCHITECTURES ${cards})
   endif()
-  enable_language(CUDA)
   get_filename_component(toolkit ${CMAKE_CUDA_COMPILER}/../.. ABSOLUTE)
+  if(EXISTS ${toolkit}/lib/libcudart_static.a AND NOT EXISTS ${toolkit}/lib64) # pip's, whose nvcc looks in lib64.
+    string(APPEND CMAKE_CUDA_FLAGS " -L${toolkit}/lib")
+  endif()
+  enable_language(CUDA)
   # pip's toolkit has its libraries only under their numbered names.
   find_library(CUDA_CUDART NAMES cudart libcudart.so.13 libcudart.so.12 HINTS ${toolkit} PATH_SUFFIXES lib64 lib)
   find_package(CUDAToolkit 12 REQUIRED)
