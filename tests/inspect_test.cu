@@ -61,6 +61,12 @@ Shape at_line(const kernels::Inspection& found, int number) {
   return {};
 }
 
+TEST_CASE("lanes that want the same bytes share them") {
+  const emulator::WarpAccess lanes{{0, 0, 4}, {1, 0, 4}, {2, 28, 4}, {3, 128, 4}};
+  CHECK(counts_of(emulator::count_global(lanes)) == Shape{2, 1, 0, 0, 0});
+  CHECK(counts_of(emulator::count_shared(lanes)) == Shape{0, 0, 1, 1, 0});
+}
+
 TEST_CASE("a strided copy touches a sector for every 8 floats that it spans" * needs_hooks) {
   // Each of two warps reads 4 * stride sectors, up to one for each lane, and writes 4.
   for (const auto& [stride, read] : {std::pair(1, 8), {2, 16}, {4, 32}, {8, 64}, {32, 64}})
