@@ -81,6 +81,12 @@ foreach(test_file ${test_files})
   set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
 
+# The cases that need a Debian data package stand apart, so that CTest names them when they are skipped.
+foreach(suite needs_face_cascade needs_fashion_mnist)
+  add_test(NAME ${suite} COMMAND fovea_tests --test-suite=${suite})
+  set_tests_properties(${suite} PROPERTIES SKIP_REGULAR_EXPRESSION "test cases: +0 ")
+endforeach()
+
 foreach(check docs layering)
   add_test(NAME ${check}
     COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/${check}.cmake)

@@ -82,6 +82,7 @@ TEST_CASE("training in the emulator gives the CPU's loss") {
 }
 
 TEST_CASE("with no options it learns Fashion-MNIST, and its suggestion runs" *
+          doctest::test_suite("needs_fashion_mnist") *
           doctest::skip(!std::filesystem::exists("/usr/share/datasets/fashion-mnist"))) {
   const TempFolder folder;
   const Outcome training = run_fovea(folder, "train --limit 640 --steps 40 --batch 16 --json");

@@ -67,7 +67,8 @@ Image drawn_face() {
   return resize(face, 160, Filter::Bilinear);
 }
 
-TEST_CASE("OpenCV's cascade finds a drawn face" * doctest::skip(!has_face_cascade())) {
+TEST_CASE("OpenCV's cascade finds a drawn face" * doctest::test_suite("needs_face_cascade") *
+          doctest::skip(!has_face_cascade())) {
   const Cascade cascade = load_cascade(find_face_cascade());
   CHECK(cascade.stages.size() == 22);
   const std::vector<Box> faces = detect(cascade, drawn_face());
