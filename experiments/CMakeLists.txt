@@ -4,7 +4,7 @@ target_sources(fovea_experiments PRIVATE ${more_sources})
 target_link_libraries(fovea_experiments PUBLIC fovea_models PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 target_include_directories(fovea_experiments SYSTEM PRIVATE ${FOVEA_PROTOZERO_INCLUDE_DIR})
 # The work is in the kernels, and these files are slow to optimise.
-target_compile_options(fovea_experiments PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_options(fovea_experiments PRIVATE $<$<CONFIG:Release>:-O1> $<$<BOOL:${FOVEA_SANITIZE}>:-O0>)
 fovea_embed_text(fovea_experiments report/page.css page_css.inc)
 
 # What other projects link.
@@ -26,5 +26,5 @@ if(FOVEA_BUILD_COMMAND OR FOVEA_BUILD_TESTS)
   target_link_libraries(fovea PRIVATE fovea_experiments Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json)
   target_compile_definitions(fovea PRIVATE FOVEA_VERSION="${PROJECT_VERSION}")
   # Parsing and printing need no speed, and their libraries are slow to optimise.
-  target_compile_options(fovea PRIVATE $<$<CONFIG:Release>:-O0>)
+  target_compile_options(fovea PRIVATE -O0)
 endif()
