@@ -17,7 +17,7 @@ namespace {
 
 Tensor compute(std::string_view op, kernels::BinaryKind kind, const Variable& a,
                const Variable& b) {
-  Tensor y = a.value().new_empty(kernels::broadcast_shape(op, a.shape(), b.shape()));
+  Tensor y = kernels::binary_result(op, kind, a.value(), b.value());
   kernels::run(kernels::Binary{kind, a.value(), b.value(), {y}});
   return y;
 }

@@ -63,6 +63,7 @@ void run_backward(const std::shared_ptr<Node>& root, const Tensor& upstream,
     propagate(*node);
     for (const std::shared_ptr<Node>& input : std::exchange(node->inputs, {})) {
       if (!input) continue;
+      input->users_left -= 1;
       waiting.emplace(input->sequence, input);
       if (on_leaf && input->is_leaf() && --uses_left[input.get()] == 0) on_leaf(*input);
     }

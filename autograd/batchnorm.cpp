@@ -2,6 +2,7 @@
 
 #include "autograd/graph.h"
 #include "autograd/ops.h"
+#include "autograd/sums_request.h"
 #include "kernels/dispatch.h"
 #include "tensor/error.h"
 
@@ -65,10 +66,19 @@ Tensor normalised(const kernels::BatchNormInputs& in) {
 }
 
 /// `y` is needed only after a residual, for the sign of the activation's input.
-Backward backward_of(const SavedInputs& in, const Tensor& y, bool training) {
-  return [=, y = Saved(y)](const Tensor& dy, InputGradients& inputs) {
-    kernels::BatchNormBackward call{in(), training};
-    if (y.get()) {
+std::shared_ptr<SumsRequest> request_for(const SavedInputs& in, const Saved& y) {
+  return std::make_shared<SumsRequest>(SumsRequest{[=] {
+    const kernels::BatchNormInputs inputs = in();
+    return kernels::BatchNormSums{inputs, y.get(), inputs.mean.new_empty({inputs.channels(), 4})};
+  }});
+}
+
+Backward backward_of(const SavedInputs& in, const Saved& y, bool training,
+                     const std::shared_ptr<SumsRequest>& request) {
+  return [=](const Tensor& dy, InputGradients& inputs) {
+    kernels::BatchNormBackward call{
+        .in = in(), .statistics_depend_on_x = training, .sums = request->sums};
+    if (y.get() && !call.sums) {
       call.dresidual = inputs.destination_over_dy(3);
     } else {
       inputs.add(3, dy);
@@ -83,8 +93,11 @@ Backward backward_of(const SavedInputs& in, const Tensor& y, bool training) {
   };
 }
 
-/// Large results make up most of a network's memory, and are quick to compute again.
-bool is_worth_recomputing(const Tensor& y) { return y.bytes() > (size_t{3} << 20); }
+/// Large results make up most of a network's memory, and the CPU computes them again quickly. A GPU
+/// is bound by its memory's speed, and would pay for two more passes over each.
+bool is_worth_recomputing(const Tensor& y) {
+  return y.device() == Device::Cpu && y.bytes() > (size_t{3} << 20);
+}
 
 }  // namespace
 
@@ -121,7 +134,8 @@ Variable batch_norm(const Variable& x, const BatchNormTensors& tensors,
       tensors.weight.value(), tensors.bias.value(), residual.value(), slope.value()};
   const Tensor y = normalised(in);
   const SavedInputs saved_inputs = saved(in);
-  const bool needs_y = residual && !options.activation.is_identity();
+  const Saved output(residual && !options.activation.is_identity() ? y : Tensor());
+  const std::shared_ptr<SumsRequest> request = request_for(saved_inputs, output);
   // In training the result does not depend on the running statistics.
   const auto statistic = [&](const Variable& running) {
     return options.training ? Variable() : running;
@@ -132,7 +146,8 @@ Variable batch_norm(const Variable& x, const BatchNormTensors& tensors,
                              {"activation_slope", numbers(options.activation.slope)}}},
                            {x, tensors.weight, tensors.bias, residual, slope,
                             statistic(tensors.running_mean), statistic(tensors.running_variance)},
-                           y, backward_of(saved_inputs, needs_y ? y : Tensor(), options.training));
+                           y, backward_of(saved_inputs, output, options.training, request));
+  if (result.requires_grad()) result.node()->sums_request = request;
   if (result.requires_grad() && !residual && is_worth_recomputing(y)) {
     result.node()->recompute = [=] { return normalised(saved_inputs()); };
   }

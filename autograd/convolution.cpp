@@ -1,5 +1,6 @@
 #include "autograd/graph.h"
 #include "autograd/ops.h"
+#include "autograd/sums_request.h"
 #include "kernels/dispatch.h"
 #include "kernels/reduce/reduce.h"
 #include "kernels/unary/unary.h"
@@ -31,6 +32,29 @@ Tensor through_activation(Activation activation, const Tensor& y, const Tensor& 
   return dz;
 }
 
+bool may_fuse(const Tensor& tensor) { return fusion_enabled() && tensor.device() != Device::Cpu; }
+
+/// Adds the bias's gradient to the call if its variant can, and else sums it apart.
+void run_weight_gradient(kernels::ConvWeightGradient call) {
+  const bool is_fused = may_fuse(call.dy) && kernels::will_fuse(call, call.dy.device());
+  if (call.dbias.tensor && !is_fused)
+    kernels::reduce_to(kernels::ReduceKind::Sum, call.dy, std::exchange(call.dbias, {}));
+  kernels::run(call);
+}
+
+/// `request` may be null. It is met if the variants of both ops can.
+void run_data_gradient(kernels::ConvDataGradient call, SumsRequest* request) {
+  if (request != nullptr && may_fuse(call.dy)) {
+    call.norm = request->describe();
+    const kernels::BatchNormBackward next{
+        .in = call.norm.in, .dy = call.dx.tensor, .sums = call.norm.sums};
+    const Device device = call.dy.device();
+    if (!kernels::will_fuse(call, device) || !kernels::will_fuse(next, device)) call.norm = {};
+    request->sums = call.norm.sums;
+  }
+  kernels::run(call);
+}
+
 }  // namespace
 
 Variable conv2d(const Variable& x, const Variable& weight, const Variable& bias,
@@ -45,6 +69,7 @@ Variable conv2d(const Variable& x, const Variable& weight, const Variable& bias,
     return y;
   }
   auto problem = kernels::ConvProblem::from(x.shape(), weight.shape(), geometry);
+  problem.precision = precision_on(x.value().device());
   problem.has_fixed_weights = !needs_gradient(weight);
   if (bias && bias.shape() != Shape{problem.out_channels}) {
     fail("conv2d: the bias is {}, but there are {} filters", to_string(bias.shape()),
@@ -54,22 +79,29 @@ Variable conv2d(const Variable& x, const Variable& weight, const Variable& bias,
     fail("conv2d: the residual is {}, but the result is {}", to_string(residual.shape()),
          to_string(problem.y().shape()));
   }
-  const Tensor y = x.value().new_empty(problem.y().shape());
-  kernels::run(kernels::ConvForward{problem, activation, x.value(), weight.value(), bias.value(), y,
+  // Here is where a network's activations take their storage type. Later ops keep it.
+  const bool is_float = at_least_32_bits(x.value().dtype()) == DType::F32;
+  const Tensor stored = is_float ? kernels::cast(x.value(), problem.storage()) : x.value();
+  const Tensor y = stored.new_empty(problem.y().shape());
+  kernels::run(kernels::ConvForward{problem, activation, stored, weight.value(), bias.value(), y,
                                     residual.value(), statistics});
 
-  const auto input = saved_or_recomputed(needs_gradient(weight) ? x : Variable());
+  const Variable to_save = stored.dtype() == x.value().dtype() ? x : Variable(stored);
+  const auto input = saved_or_recomputed(needs_gradient(weight) ? to_save : Variable());
   const Saved filters(weight);
   const Saved output(activation.is_identity() ? Tensor() : y);
+  const auto request = x.requires_grad() ? x.node()->sums_request : std::weak_ptr<SumsRequest>();
   auto backward = [=](const Tensor& dy, InputGradients& inputs) {
     const Tensor dz = through_activation(activation, output.get(), dy);
-    if (inputs.wanted(Bias))
-      kernels::reduce_to(kernels::ReduceKind::Sum, dz, inputs.destination(Bias));
     if (inputs.wanted(Weight)) {
-      kernels::run(kernels::ConvWeightGradient{problem, input(), dz, inputs.destination(Weight)});
+      run_weight_gradient(
+          {problem, input(), dz, inputs.destination(Weight), inputs.destination(Bias)});
+    } else if (inputs.wanted(Bias)) {
+      kernels::reduce_to(kernels::ReduceKind::Sum, dz, inputs.destination(Bias));
     }
     if (inputs.wanted(X)) {
-      kernels::run(kernels::ConvDataGradient{problem, dz, filters.get(), inputs.destination(X)});
+      run_data_gradient({problem, dz, filters.get(), inputs.destination(X)},
+                        inputs.is_last_user(X) ? request.lock().get() : nullptr);
     }
     inputs.add(Residual, dz);
   };

@@ -11,6 +11,12 @@ namespace {
 using kernels::Matmul;
 using kernels::Matrix;
 
+/// F32 weights meet 16-bit activations as their rounded copy.
+Tensor factor_for(const Tensor& activations, const Tensor& weights) {
+  if (!is_16_bit(activations.dtype()) || weights.dtype() != DType::F32) return weights;
+  return kernels::rounded_weights(weights, activations.dtype());
+}
+
 Variable product(std::string_view name, const Variable& a, const Variable& b, bool transpose_b,
                  const Variable& bias) {
   const Matrix left{a.value()};
@@ -23,13 +29,14 @@ Variable product(std::string_view name, const Variable& a, const Variable& b, bo
          right.columns());
   }
   const Tensor y = a.value().new_empty({left.rows(), right.columns()});
-  kernels::run(Matmul{left, right, bias.value(), {y}});
+  kernels::run(Matmul{left, {factor_for(a.value(), b.value()), transpose_b}, bias.value(), {y}});
 
   auto backward = [a = Saved(a), b = Saved(b), transpose_b](const Tensor& dy,
                                                             InputGradients& inputs) {
     const Matrix upstream{dy};
     if (inputs.wanted(0)) {
-      kernels::run(Matmul{upstream, {b.get(), !transpose_b}, {}, inputs.destination(0)});
+      kernels::run(
+          Matmul{upstream, {factor_for(dy, b.get()), !transpose_b}, {}, inputs.destination(0)});
     }
     if (inputs.wanted(1)) {
       const Matrix input{a.get()};

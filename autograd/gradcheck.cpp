@@ -5,11 +5,20 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/precision.h"
 #include "tensor/error.h"
 #include "tensor/random.h"
 
 namespace fovea {
 namespace {
+
+/// While it lives, a GPU multiplies in fp32. Rounded factors would drown the differences.
+struct InFp32 {
+  InFp32() { set_precision(Precision::Fp32); }
+  ~InFp32() { set_precision(before); }
+
+  std::optional<Precision> before = chosen_precision();
+};
 
 Tensor convert(const Tensor& tensor, DType dtype, Device device) {
   return tensor.to(dtype).to(dtype == DType::F64 ? Device::Cpu : device);
@@ -73,6 +82,7 @@ std::string describe_worst(const std::vector<double>& actual, const std::vector<
 
 GradcheckResult gradcheck(const Function& function, const std::vector<Tensor>& inputs,
                           const GradcheckOptions& options) {
+  const InFp32 in_fp32;
   std::vector<Variable> leaves;
   leaves.reserve(inputs.size());
   for (const Tensor& input : inputs) {

@@ -28,10 +28,11 @@ const Tensor& Saved::get() const {
   return tensor_;
 }
 
-Node::Node(std::string_view name, Shape shape)
+Node::Node(std::string_view name, const Tensor& value)
     : name(name),
       layer(kernels::LayerScope::path()),
-      shape(std::move(shape)),
+      shape(value.shape()),
+      dtype(value.dtype()),
       sequence(++last_sequence) {}
 
 // Left to themselves, the destructors of a long chain would recurse until the stack overflowed.
@@ -61,9 +62,11 @@ Variable record(OpDescription op, const std::vector<Variable>& inputs, Tensor va
   check_result(op.name, inputs, value);
   std::shared_ptr<Node> node;
   if (std::ranges::any_of(inputs, needs_gradient)) {
-    node = std::make_shared<Node>(op.name, value.shape());
+    node = std::make_shared<Node>(op.name, value);
     node->backward = std::move(backward);
-    for (const Variable& input : inputs) node->inputs.push_back(input.node());
+    for (const Variable& input : inputs) {
+      if (node->inputs.emplace_back(input.node())) node->inputs.back()->users_left += 1;
+    }
   }
   Variable result(std::move(value), std::move(node));
   if (Tracer* tracer = Tracer::active()) tracer->add(std::move(op), inputs, result);

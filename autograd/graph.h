@@ -12,6 +12,8 @@
 
 namespace fovea {
 
+struct SumsRequest;
+
 /// A tensor kept for the backward pass. Using it throws if it has been written to since.
 class Saved {
  public:
@@ -37,14 +39,18 @@ class InputGradients {
   /// Of a wanted input.
   const Shape& shape(size_t input) const;
 
+  /// Whether no other op has yet to add to a wanted input's gradient.
+  bool is_last_user(size_t input) const;
+
   /// For a kernel to write into, or to add to if another op got there first. Empty if not wanted.
+  /// A gradient has the type of its value.
   kernels::Output destination(size_t input);
 
   /// The same, but it is dy's own memory if nothing else needs that. For one input, and a kernel
   /// that reads each value of dy before it writes there.
   kernels::Output destination_over_dy(size_t input);
 
-  /// Hands over a finished gradient, with no copy if it is the first.
+  /// Hands over a finished gradient, with no copy if it is the first and has the input's type.
   void add(size_t input, const Tensor& gradient);
 
  private:
@@ -57,7 +63,7 @@ using Backward = std::function<void(const Tensor& dy, InputGradients& inputs)>;
 
 /// One op's result, or a leaf. It holds no values but those that its closure saved.
 struct Node {
-  Node(std::string_view name, Shape shape);
+  Node(std::string_view name, const Tensor& value);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node();
@@ -67,12 +73,15 @@ struct Node {
   std::string_view name;
   std::string layer;  ///< Where it ran, for reports on its backward pass.
   Shape shape;
+  DType dtype;
   uint64_t sequence;                          ///< Counts up, so it exceeds those of all inputs.
   std::vector<std::shared_ptr<Node>> inputs;  ///< Null where no gradient is wanted.
   Backward backward;
   std::function<Tensor()>
       recompute;  ///< If set, a cheap way to the value, so that nobody need save it.
+  std::weak_ptr<SumsRequest> sums_request;  ///< Batchnorm's; see sums_request.h.
   Tensor gradient;
+  int64_t users_left = 0;  ///< The ops that took it as an input, and whose backward has not run.
   bool is_spent = false;
 };
 

@@ -4,17 +4,20 @@
 
 #include "autograd/graph.h"
 #include "kernels/copy/copy.h"
+#include "kernels/storage.h"
 #include "tensor/error.h"
 
 namespace fovea {
 
 const Shape& InputGradients::shape(size_t input) const { return inputs_[input]->shape; }
 
+bool InputGradients::is_last_user(size_t input) const { return inputs_[input]->users_left == 1; }
+
 kernels::Output InputGradients::destination(size_t input) {
   Node* node = inputs_[input].get();
   if (node == nullptr) return {};
   if (!node->gradient) {
-    node->gradient = upstream_.new_empty(node->shape);
+    node->gradient = Tensor::empty(node->shape, upstream_.device(), node->dtype);
     if (std::ranges::count(inputs_, inputs_[input]) == 1) return {node->gradient, false};
     // One variable in two places, which a kernel may write in either order: both must add.
     kernels::fill(node->gradient, 0);
@@ -29,7 +32,7 @@ kernels::Output InputGradients::destination(size_t input) {
 kernels::Output InputGradients::destination_over_dy(size_t input) {
   Node* node = inputs_[input].get();
   if (node == nullptr || node->gradient || upstream_.is_shared() ||
-      std::ranges::count(inputs_, inputs_[input]) > 1)
+      node->dtype != upstream_.dtype() || std::ranges::count(inputs_, inputs_[input]) > 1)
     return destination(input);
   node->gradient = upstream_;
   return {upstream_};
@@ -45,7 +48,7 @@ void InputGradients::add(size_t input, const Tensor& gradient) {
   if (node->gradient) {
     kernels::broadcast(gradient, destination(input));
   } else {
-    node->gradient = gradient;
+    node->gradient = kernels::cast(gradient, node->dtype);
   }
 }
 

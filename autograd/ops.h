@@ -1,4 +1,7 @@
 // The differentiable ops. Images are [batch, height, width, channels].
+//
+// On a GPU in bf16 or fp16, conv2d's result has 16 bits, and the other ops keep their input's type.
+// Where two types meet, and for a sum or a loss, the result is F32.
 #pragma once
 
 #include <vector>
@@ -60,6 +63,8 @@ Variable min(const Variable& x, const std::vector<int>& axes = {}, bool keep_axe
 
 /// Does nothing, but shows in a trace.
 Variable identity(const Variable& x);
+/// To F32, BF16 or F16, on x's device. Its gradient is cast back.
+Variable cast(const Variable& x, DType dtype);
 /// One size may be -1, for whatever is left.
 Variable reshape(const Variable& x, const Shape& shape);
 /// Axis i of the result is axis order[i] of x.

@@ -25,8 +25,8 @@ struct Reduction {
     }
   }
 
-  Tensor apply(ReduceKind kind, const Tensor& x, double scale = 1) const {
-    Tensor y = x.new_empty(kept);
+  Tensor apply(ReduceKind kind, const Tensor& x, DType dtype, double scale = 1) const {
+    Tensor y = Tensor::empty(kept, x.device(), dtype);
     kernels::reduce_to(kind, x, {y}, scale);
     return y;
   }
@@ -36,8 +36,12 @@ struct Reduction {
   Shape result;
 };
 
+/// 16 bits would be too few for a sum, or for the single value of a loss. Other means keep them.
 Variable scaled_sum(const Variable& x, const Reduction& reduction, double scale) {
-  const Tensor y = reduction.apply(ReduceKind::Sum, x.value(), scale);
+  const DType dtype = x.value().dtype();
+  const bool keeps_type = reduction.op.name == "mean" && element_count(reduction.kept) > 1;
+  const Tensor y = reduction.apply(ReduceKind::Sum, x.value(),
+                                   keeps_type ? dtype : at_least_32_bits(dtype), scale);
   return record(reduction.op, {x}, y.reshape(reduction.result),
                 [kept = reduction.kept, scale](const Tensor& dy, InputGradients& inputs) {
                   kernels::broadcast(dy.reshape(kept), inputs.destination(0), scale);
@@ -58,11 +62,11 @@ Variable mean(const Variable& x, const std::vector<int>& axes, bool keep_axes) {
 
 Variable max(const Variable& x, const std::vector<int>& axes, bool keep_axes) {
   const Reduction reduction("max", x.shape(), axes, keep_axes);
-  const Tensor y = reduction.apply(ReduceKind::Max, x.value());
+  const Tensor y = reduction.apply(ReduceKind::Max, x.value(), x.value().dtype());
   auto backward = [reduction, input = Saved(x), largest = Saved(y)](const Tensor& dy,
                                                                     InputGradients& inputs) {
     const Tensor is_largest = kernels::binary(BinaryKind::Equal, input.get(), largest.get());
-    const Tensor ties = reduction.apply(ReduceKind::Sum, is_largest);
+    const Tensor ties = reduction.apply(ReduceKind::Sum, is_largest, at_least_32_bits(dy.dtype()));
     const Tensor share = kernels::binary(BinaryKind::Divide, dy.reshape(reduction.kept), ties);
     kernels::run(kernels::Binary{BinaryKind::Multiply, is_largest, share, inputs.destination(0)});
   };

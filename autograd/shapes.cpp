@@ -30,6 +30,17 @@ Variable identity(const Variable& x) {
                 [](const Tensor& dy, InputGradients& inputs) { inputs.add(0, dy); });
 }
 
+Variable cast(const Variable& x, DType dtype) {
+  if (x.value().dtype() == dtype) return x;
+  for (const DType type : {x.value().dtype(), dtype}) {
+    if (at_least_32_bits(type) != DType::F32)
+      fail("cast: it is for F32, BF16 and F16, not {}; Tensor::to() converts on the host",
+           to_string(type));
+  }
+  return record({"cast"}, {x}, kernels::cast(x.value(), dtype),
+                [](const Tensor& dy, InputGradients& inputs) { inputs.add(0, dy); });
+}
+
 Variable reshape(const Variable& x, const Shape& shape) {
   return record(
       {"reshape", {{"shape", {shape.begin(), shape.end()}}}}, {x}, x.value().reshape(shape),
@@ -67,7 +78,10 @@ Variable slice(const Variable& x, int axis, int64_t start, int64_t length) {
 Variable concatenate(const std::vector<Variable>& parts, int axis) {
   if (parts.empty()) fail("concatenate: there is nothing to join");
   axis = resolve_axis(parts.front().shape(), axis);
-  const Tensor y = parts.front().value().new_empty(concatenated_shape(parts, axis));
+  const Tensor& first = parts.front().value();
+  DType dtype = first.dtype();
+  for (const Variable& part : parts) dtype = kernels::common_type(dtype, part.value().dtype());
+  const Tensor y = Tensor::empty(concatenated_shape(parts, axis), first.device(), dtype);
   std::vector<int64_t> edges{0};
   for (const Variable& part : parts) {
     kernels::copy_along(axis, part.dim(axis), part.value(), 0, {y}, edges.back());

@@ -34,8 +34,9 @@ Variable cross_entropy_rows(const Variable& logits, const Tensor& labels, float 
   if (smoothing < 0 || smoothing > 1) {
     fail("cross_entropy: smoothing must be from 0 to 1, not {}", smoothing);
   }
-  const Tensor losses = logits.value().new_empty(labels.shape());
-  const Tensor gradient = logits.value().empty_like();
+  const Tensor losses = Tensor::empty(labels.shape(), logits.value().device(),
+                                      at_least_32_bits(logits.value().dtype()));
+  const Tensor gradient = losses.new_empty(logits.shape());
   kernels::run(kernels::CrossEntropy{smoothing, logits.value(), labels, losses, gradient});
   return record({"cross_entropy", {{"smoothing", numbers(smoothing)}}}, {logits, labels}, losses,
                 [gradient = Saved(gradient, "gradient")](const Tensor& dy, InputGradients& inputs) {

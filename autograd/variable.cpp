@@ -48,14 +48,14 @@ Variable::State& Variable::leaf_state(const char* action) {
 void Variable::set_value(Tensor value) {
   State& state = leaf_state("set_value");
   state.value = std::move(value);
-  if (state.node) state.node = std::make_shared<Node>("leaf", shape());
+  if (state.node) state.node = std::make_shared<Node>("leaf", state.value);
 }
 
 void Variable::set_requires_grad(bool wanted) {
   State& state = leaf_state("set_requires_grad");
   if (wanted == requires_grad()) return;
   if (!is_floating(state.value.dtype())) fail("only floating-point variables have gradients");
-  state.node = wanted ? std::make_shared<Node>("leaf", shape()) : nullptr;
+  state.node = wanted ? std::make_shared<Node>("leaf", value()) : nullptr;
 }
 
 Tensor Variable::grad() const { return requires_grad() ? state_->node->gradient : Tensor(); }

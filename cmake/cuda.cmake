@@ -41,8 +41,7 @@ if(FOVEA_HAS_CUDA)
     set(CMAKE_CUDA_COMPILER ${FOVEA_NVCC})
   endif()
   if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    # Only this machine's cards, which keeps the build short. For no card, or one newer than nvcc,
-    # sm_75, whose PTX the driver compiles for any later card.
+    # Only this machine's cards, which keeps the build short.
     execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
       OUTPUT_VARIABLE capabilities ERROR_QUIET)
     execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-arch OUTPUT_VARIABLE known)
@@ -50,16 +49,25 @@ if(FOVEA_HAS_CUDA)
     string(REPLACE "." "" capabilities "${capabilities}")
     set(cards "")
     foreach(card ${capabilities})
-      if(card LESS 75 OR NOT known MATCHES "compute_${card}\n")
-        set(card 75)
+      if(NOT known MATCHES "compute_${card}\n" AND card GREATER 75)
+        set(card 80) # For a card newer than nvcc, the driver compiles this one's PTX.
       endif()
-      list(APPEND cards ${card})
+      if(card GREATER_EQUAL 75)
+        list(APPEND cards ${card})
+      endif()
     endforeach()
     list(REMOVE_DUPLICATES cards)
     if(NOT cards)
-      set(cards 75)
+      set(cards any)
     endif()
     set(CMAKE_CUDA_ARCHITECTURES ${cards})
+  endif()
+  # With no card in sight, as on a login node, the build must serve whichever it meets. The kernels have
+  # one form for sm_75 and one for all later cards, so nvcc need compile them only twice. Cards up to sm_90
+  # get machine code, because a driver that is older than nvcc cannot compile its PTX.
+  if(CMAKE_CUDA_ARCHITECTURES STREQUAL "any")
+    set(CMAKE_CUDA_ARCHITECTURES 75-real)
+    string(APPEND CMAKE_CUDA_FLAGS " -gencode=arch=compute_80,code=[sm_80,sm_90,compute_80]")
   endif()
   get_filename_component(toolkit ${CMAKE_CUDA_COMPILER}/../.. ABSOLUTE)
   if(EXISTS ${toolkit}/lib/libcudart_static.a AND NOT EXISTS ${toolkit}/lib64) # pip's, whose nvcc looks in lib64.

@@ -58,9 +58,17 @@ Cases model_cases(const Architecture& architecture, int64_t batch, int64_t side)
   Sequential network = architecture.build({architecture.usual_classes});
   const Inference inference(network);
   const Tracer tracer;
-  network(Tensor::zeros({1, side, side, 3}));
+  const Variable images = Tensor::zeros({1, side, side, 3});
+  network(images);
   Cases all;
-  for (const TracedOp& op : tracer.ops()) merge(all, cases_of(op, batch));
+  for (const TracedOp& op : tracer.ops()) {
+    Cases cases = cases_of(op, batch);
+    std::erase_if(
+        cases, [&](const kernels::Case& one) {  // Training needs no gradient by the images.
+          return one.op == kernels::ConvDataGradient::kName && op.inputs.front() == images.id();
+        });
+    merge(all, cases);
+  }
   return all;
 }
 

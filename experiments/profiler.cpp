@@ -3,21 +3,56 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include "kernels/layer_scope.h"
+#include "tensor/allocator.h"
+#include "tensor/emu_memory.h"
 
 namespace fovea {
 
-Profiler::Profiler() { kernels::launch_hook() = std::bind_front(&Profiler::time, this); }
-Profiler::~Profiler() { kernels::launch_hook() = nullptr; }
+Launches& Launches::operator+=(const Launches& other) {
+  cost.flops += other.cost.flops;
+  cost.bytes += other.cost.bytes;
+  seconds += other.seconds;
+  count += other.count;
+  kernels.launches += other.kernels.launches;
+  kernels.bytes += other.kernels.bytes;
+  kernels.touched_bytes += other.kernels.touched_bytes;
+  used_bytes = std::max(used_bytes, other.used_bytes);
+  return *this;
+}
+
+Profiler::Profiler() {
+  kernels::launch_hook() = std::bind_front(&Profiler::time, this);
+  kernels::emulator::settings().notes = &notes_;
+  emu_memory::copy_hook() = std::bind_front(&Profiler::note_copy, this);
+}
+
+Profiler::~Profiler() {
+  kernels::launch_hook() = nullptr;
+  kernels::emulator::settings().notes = nullptr;
+  emu_memory::copy_hook() = nullptr;
+}
+
+/// It counts as a launch, as it is a node of the step's graph.
+void Profiler::note_copy(size_t bytes) {
+  const auto moved = 2 * static_cast<int64_t>(bytes);
+  time({"memcpy", "", Device::Emu}, {.bytes = moved},
+       [&] { notes_.push_back({.bytes = moved, .touched_bytes = moved}); });
+}
 
 void Profiler::time(const kernels::VariantId& id, kernels::Cost cost,
                     const std::function<void()>& launch) {
   if (std::exchange(is_timing_, true)) return launch();  // It is part of another variant's work.
   synchronize(id.device);
+  allocator(id.device).reset_peak();
+  const size_t first_note = notes_.size();
   const double start = clock_.seconds();
   launch();
   synchronize(id.device);
   const double seconds = clock_.seconds() - start;
   launches_.push_back({kernels::LayerScope::path(), id.op, id.variant, cost, start, seconds});
+  launches_.back().used_bytes = allocator(id.device).stats().peak_used_bytes;
+  for (const kernels::emulator::LaunchNote& note : std::span(notes_).subspan(first_note))
+    launches_.back() += {.count = 0, .kernels = {1, note.bytes, note.touched_bytes}};
   is_timing_ = false;
 }
 
@@ -34,13 +69,15 @@ std::vector<Launches> Profiler::summed(size_t launches_in_a_step) const {
     if (is_new)
       sums.push_back(
           {.layer = layer, .op = one.op, .variant = one.variant, .start = one.start, .count = 0});
-    Launches& sum = sums[place->second];
-    sum.cost.flops += one.cost.flops;
-    sum.cost.bytes += one.cost.bytes;
-    sum.seconds += one.seconds;
-    sum.count += 1;
+    sums[place->second] += one;
   }
   return sums;
+}
+
+Launches Profiler::total() const {
+  Launches sum{.count = 0};
+  for (const Launches& one : launches_) sum += one;
+  return sum;
 }
 
 std::string Profiler::trace() const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/ranks/ranks.h"
 #include "tensor/backend.h"
 #include "tensor/error.h"
 
@@ -19,7 +20,10 @@ StepQueue::~StepQueue() {
 
 void StepQueue::push(const Tensors& batch) {
   if (device_ == Device::Cpu) return receive_(step_(batch));
-  if (!std::ranges::equal(batch, inputs_, {}, &Tensor::shape, &Tensor::shape)) prepare_for(batch);
+  // NCCL needs all ranks to record together, though a last batch may change only some ranks'
+  // shapes.
+  const bool is_as_before = std::ranges::equal(batch, inputs_, {}, &Tensor::shape, &Tensor::shape);
+  if (ranks::largest(is_as_before ? 0 : 1) > 0) prepare_for(batch);
   Slot& slot = slots_[next_];
   next_ = 1 - next_;
   collect(slot);

@@ -10,7 +10,8 @@ namespace fovea {
 namespace {
 
 Variable loss_of_verdict(const Variable& logits, bool should_be_real) {
-  const Tensor target = logits.value().empty_like();
+  const Tensor target = Tensor::empty(logits.shape(), logits.value().device(),
+                                      at_least_32_bits(logits.value().dtype()));
   kernels::fill(target, should_be_real ? 1 : 0);
   return bce_with_logits(logits, target);
 }

@@ -9,6 +9,7 @@
 #include "experiments/fit.h"
 #include "models/architectures.h"
 #include "nn/losses.h"
+#include "tensor/emu_memory.h"
 #include "tensor/error.h"
 #include "tensor/recording.h"
 
@@ -20,6 +21,12 @@ using Network = std::shared_ptr<Module>;
 Shape output_shape(Module& network, const Tensor& images) {
   const NoGrad no_grad;
   return network(images).shape();
+}
+
+/// A dry run reads no values, so it spends no memory on them.
+Tensor random_images(const Shape& shape, Random& random, Device device) {
+  if (device == Device::Emu && emu_memory::is_dry_run()) return Tensor::empty(shape, device);
+  return random.normal_tensor(shape).to(device);
 }
 
 std::function<void()> inference_step(const Network& network, const Tensor& images) {
@@ -77,14 +84,13 @@ std::function<void()> make_step(const Workload& workload, Sequential model, Devi
       whole, workload.work == Work::InferFeatures ? &whole->part(0) : whole.get());
   network->to(device);
   Random random({0});
-  const Tensor images =
-      random.normal_tensor({workload.batch, workload.side, workload.side, workload.channels})
-          .to(device);
+  const Tensor images = random_images(
+      {workload.batch, workload.side, workload.side, workload.channels}, random, device);
   if (workload.work != Work::Train) return inference_step(network, images);
 
   const Shape output = output_shape(*network, images);
   if (output.size() == 4)
-    return upscaler_step(network, images, random.normal_tensor(output).to(device));
+    return upscaler_step(network, images, random_images(output, random, device));
   const Tensor labels = random.uniform_tensor({workload.batch}, 0, static_cast<double>(output[1]));
   return classifier_step(network, images, labels.to(DType::I32).to(device));
 }

@@ -16,6 +16,7 @@ struct Card {
   size_t shared_bytes_per_block;
   int multiprocessors;
   size_t l2_bytes = 0;
+  int hardware_architecture = architecture;
 };
 
 Card card_of(Device device);

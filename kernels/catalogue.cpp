@@ -22,15 +22,30 @@
 namespace fovea::kernels {
 namespace {
 
+template <class Op>
+struct Drawn {
+  Op call;
+  DType storage;
+};
+
+/// The first of an op's freely typed tensors takes the storage type, and the others may.
+void store_example(const Operands& operands, Example& draw) {
+  store_in(draw.storage(), operands.activations);
+  for (Tensor* tensor : operands.any_type) {
+    if (tensor == operands.any_type.front() || draw.coin()) store_in(draw.storage(), {tensor});
+  }
+}
+
 /// Examples take the precisions in turn, passing over those that the variant or its card lacks.
 template <class Op>
-std::optional<Op> example_for(const Variant<Op>& variant, int number) {
+std::optional<Drawn<Op>> example_for(const Variant<Op>& variant, int number) {
   for (int turn = 0; turn < kPrecisions; ++turn) {
-    Example example(number,
-                    static_cast<Precision>((number + number / kPrecisions + turn) % kPrecisions));
-    if (!has_precision(variant.device, example.precision())) continue;
-    Op call = variant.example != nullptr ? variant.example(example) : Op::example(example);
-    if (can_serve(variant, call)) return call;
+    Example draw(number,
+                 static_cast<Precision>((number + number / kPrecisions + turn) % kPrecisions));
+    if (!has_precision(variant.device, draw.precision())) continue;
+    Op call = variant.example != nullptr ? variant.example(draw) : Op::example(draw);
+    store_example(call.operands(), draw);
+    if (can_serve(variant, call)) return Drawn<Op>{call, draw.storage()};
   }
   return std::nullopt;
 }
@@ -43,13 +58,15 @@ VariantEntry entry_for(const Variant<Op>& variant) {
           variant.is_deterministic,
           [variant] { return is_available(variant); },
           [variant](int number) -> std::optional<Verdict> {
-            const std::optional<Op> call = example_for(variant, number);
-            if (!call) return std::nullopt;
-            return check_variant(variant, *call);
+            const std::optional<Drawn<Op>> drawn = example_for(variant, number);
+            if (!drawn) return std::nullopt;
+            Verdict verdict = check_variant(variant, drawn->call);
+            verdict.storage = drawn->storage;
+            return verdict;
           },
           [variant](int number) {
-            const std::optional<Op> call = example_for(variant, number);
-            return !call || repeats_itself(variant, *call);
+            const std::optional<Drawn<Op>> drawn = example_for(variant, number);
+            return !drawn || repeats_itself(variant, drawn->call);
           }};
 }
 

@@ -11,6 +11,24 @@
 namespace fovea::kernels {
 namespace {
 
+Tensor bits_on_host(const Tensor& tensor) {
+  Tensor host = Tensor::empty(tensor.shape(), Device::Cpu, tensor.dtype());
+  host.copy_from(tensor);
+  return host;
+}
+
+/// What `actual` would be, had it been moved towards `wanted` by up to half a step of its type.
+double unrounded(DType dtype, double actual, double wanted) {
+  const bool is_bf16 = dtype == DType::BF16;
+  if (std::isinf(actual) && !is_bf16 && std::isinf(F16(static_cast<float>(wanted))) &&
+      actual * wanted > 0)
+    return wanted;
+  if (!std::isfinite(actual) || !std::isfinite(wanted)) return actual;
+  const int exponent = std::max(std::ilogb(wanted), is_bf16 ? -126 : -14);
+  const double half_step = std::ldexp(0.5, exponent - (is_bf16 ? 7 : 10));
+  return std::clamp(wanted, actual - half_step, actual + half_step);
+}
+
 /// A copy of a tensor on a device, with a recognisable NaN on both sides. A stray write changes
 /// the guard, and a stray read spoils the result.
 class Guarded {
@@ -20,7 +38,7 @@ class Guarded {
         // A guard would hide stray accesses from the emulator, which checks exact bounds.
         guard_(device == Device::Emu && emulator::is_watching() ? 0 : kGuardElements) {
     const Tensor host = Tensor::empty({source.size() + 2 * guard_}, Device::Cpu, source.dtype());
-    std::fill_n(reinterpret_cast<uint32_t*>(host.raw_data()), host.bytes() / 4, kGuardBits);
+    std::fill_n(reinterpret_cast<uint16_t*>(host.raw_data()), host.bytes() / 2, kGuardBits);
     middle_of(host).copy_from(source);
     before_ = host.clone();
     whole_ = host.to(device);
@@ -28,17 +46,17 @@ class Guarded {
 
   Tensor tensor() const { return middle_of(whole_); }
 
-  bool untouched() const { return equals_before(whole_.to(Device::Cpu)); }
+  bool untouched() const { return equals_before(bits_on_host(whole_)); }
 
   bool guards_intact() const {
-    const Tensor now = whole_.to(Device::Cpu).clone();
+    const Tensor now = bits_on_host(whole_);
     middle_of(now).copy_from(source_);
     return equals_before(now);
   }
 
  private:
   static constexpr int64_t kGuardElements = 256;
-  static constexpr uint32_t kGuardBits = 0x7FC0FEED;
+  static constexpr uint16_t kGuardBits = 0x7FFD;  // Repeated, it is a NaN in every format.
 
   Tensor middle_of(const Tensor& whole) const {
     return whole.rows(guard_, source_.size()).reshape(source_.shape());
@@ -66,7 +84,7 @@ Verdict compare_outputs(const Operands& trial, const Operands& expected, double 
   for (size_t i = 0; i < trial.outputs.size(); ++i) {
     const Tensor& output = *trial.outputs[i];
     if (!output) continue;
-    const double error = relative_error(output, *expected.outputs[i]);
+    const double error = error_beyond_rounding(output, *expected.outputs[i]);
     verdict.error = std::max(verdict.error, error);
     if (error > (is_floating(output.dtype()) ? tolerance : 0)) {
       verdict.failure = fmt::format("output {} has a relative error of {:.2g}", i, error);
@@ -95,6 +113,16 @@ double relative_error(const Tensor& actual, const Tensor& expected) {
   return difference == 0 ? 0 : std::sqrt(difference / norm);
 }
 
+double error_beyond_rounding(const Tensor& actual, const Tensor& expected) {
+  if (!is_16_bit(actual.dtype()) || actual.shape() != expected.shape())
+    return relative_error(actual, expected);
+  std::vector<double> values = actual.to_vector<double>();
+  std::ranges::transform(
+      values, expected.to_vector<double>(), values.begin(),
+      [&](double value, double wanted) { return unrounded(actual.dtype(), value, wanted); });
+  return relative_error(Tensor::from(values, actual.shape()), expected);
+}
+
 void copy_operands(const Operands& operands, Device device) {
   for (const auto* tensors : {&operands.inputs, &operands.outputs}) {
     for (Tensor* tensor : *tensors) {
@@ -105,7 +133,7 @@ void copy_operands(const Operands& operands, Device device) {
 
 bool outputs_are_identical(const Operands& a, const Operands& b) {
   return std::ranges::equal(a.outputs, b.outputs, [](const Tensor* one, const Tensor* other) {
-    return !*one || std::memcmp(one->to(Device::Cpu).raw_data(), other->to(Device::Cpu).raw_data(),
+    return !*one || std::memcmp(bits_on_host(*one).raw_data(), bits_on_host(*other).raw_data(),
                                 one->bytes()) == 0;
   });
 }

@@ -20,8 +20,9 @@ Placement find_placement(std::string_view op, const Operands& operands) {
       }
       device = tensor->device();
       if (!is_floating(tensor->dtype())) continue;
-      if (floating && floating != tensor->dtype()) fail("{}: F32 and F64 tensors are mixed", op);
-      floating = tensor->dtype();
+      const DType wide = at_least_32_bits(tensor->dtype());
+      if (floating && floating != wide) fail("{}: F32 and F64 tensors are mixed", op);
+      floating = wide;
     }
   }
   if (!device) fail("{}: the call has no tensors", op);
@@ -44,22 +45,29 @@ LaunchHook& launch_hook() {
   return hook;
 }
 
-void launch_in_context(const VariantId& id, int64_t workspace_floats,
+void launch_in_context(const VariantId& id, Cost cost, const std::function<int64_t()>& workspace,
                        const std::function<void(const Context&)>& launch) {
-  const Tensor workspace =
-      workspace_floats > 0 ? Tensor::empty({workspace_floats}, id.device) : Tensor();
-  try {
-    launch({backend(id.device).stream(), workspace.data()});
-  } catch (const Error& error) {
-    fail("{} ({} on {}): {}", id.op, id.variant, to_string(id.device), error.what());
-  }
+  const auto launch_now = [&] {
+    const int64_t floats = workspace();
+    const Tensor scratch = floats > 0 ? Tensor::empty({floats}, id.device) : Tensor();
+    try {
+      launch({.stream = backend(id.device).stream(),
+              .workspace = scratch.data(),
+              .bytes = cost.bytes});
+    } catch (const Error& error) {
+      fail("{} ({} on {}): {}", id.op, id.variant, to_string(id.device), error.what());
+    }
+  };
+  if (!launch_hook()) return launch_now();
+  launch_hook()(id, cost, launch_now);
 }
 
 void widen(const Operands& operands) {
   for (const auto* tensors : {&operands.inputs, &operands.outputs}) {
     for (Tensor* tensor : *tensors) {
       if (!*tensor) continue;
-      *tensor = tensor->dtype() == DType::F32 ? tensor->to(DType::F64) : tensor->clone();
+      const bool is_float = at_least_32_bits(tensor->dtype()) == DType::F32;
+      *tensor = is_float ? tensor->to(DType::F64) : tensor->clone();
     }
   }
 }

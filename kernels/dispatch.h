@@ -1,12 +1,14 @@
 // The one place where a call meets a device.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <string>
 #include <string_view>
 
 #include "kernels/op.h"
 #include "kernels/selection.h"
+#include "kernels/storage.h"
 
 namespace fovea::kernels {
 
@@ -15,7 +17,7 @@ struct Placement {
   bool is_double;
 };
 
-/// Throws unless all operands share one device and one floating-point type.
+/// Throws unless all operands share one device, or if F64 is mixed with another kind of float.
 Placement find_placement(std::string_view op, const Operands& operands);
 
 struct Cost {
@@ -26,8 +28,8 @@ struct Cost {
 int64_t bytes_of(const Operands& operands);
 
 template <class Op>
-Cost cost_of(Op call) {
-  Cost cost{.bytes = bytes_of(call.operands())};
+Cost cost_of(const Op& call, const Operands& operands) {
+  Cost cost{.bytes = bytes_of(operands)};
   if constexpr (requires { call.flops(); }) cost.flops = call.flops();
   return cost;
 }
@@ -36,11 +38,11 @@ Cost cost_of(Op call) {
 using LaunchHook = std::function<void(const VariantId&, Cost, const std::function<void()>& launch)>;
 LaunchHook& launch_hook();
 
-/// Allocates the workspace, launches, and names the variant in any error.
-void launch_in_context(const VariantId& id, int64_t workspace_floats,
+/// Allocates the workspace, launches through the hook, and names the variant in any error.
+void launch_in_context(const VariantId& id, Cost cost, const std::function<int64_t()>& workspace,
                        const std::function<void(const Context&)>& launch);
 
-/// Replaces each operand with a copy for the reference, F32 becoming F64; and copies results back.
+/// Replaces each operand with a copy for the reference, in F64; and copies results back.
 void widen(const Operands& operands);
 void narrow(const Operands& wide, const Operands& original);
 
@@ -49,21 +51,23 @@ int64_t workspace_of(const Variant<Op>& variant, const Op& call) {
   return variant.workspace != nullptr ? variant.workspace(call) : 0;
 }
 
+/// `operands` are the call's. Those that the variant cannot take are cast for the time being.
 template <class Op>
-void launch_variant(const Variant<Op>& variant, const Op& call) {
-  const VariantId id{Op::kName, variant.name, variant.device};
-  const auto launch = [&] {
-    launch_in_context(id, workspace_of(variant, call),
-                      [&](const Context& context) { variant.launch(call, context); });
-  };
-  if (launch_hook()) {
-    launch_hook()(id, cost_of(call), launch);
-  } else {
-    launch();
-  }
+void launch_variant(const Variant<Op>& variant, Op& call, const Operands& operands) {
+  Casts casts(operands, variant.takes_16_bits);
+  launch_in_context(
+      {Op::kName, variant.name, variant.device}, cost_of(call, operands),
+      [&] { return workspace_of(variant, call); },
+      [&](const Context& context) { variant.launch(call, context); });
+  casts.undo();
   if constexpr (requires { call.finish_unfused(); }) {
     if (!variant.fuses_everything) call.finish_unfused();
   }
+}
+
+template <class Op>
+void launch_variant(const Variant<Op>& variant, Op call) {
+  launch_variant(variant, call, call.operands());
 }
 
 /// The reference as the CPU's bottom rung, so that any model can be run on it.
@@ -79,7 +83,8 @@ Variant<Op> reference_variant() {
                 wide.reference();
                 narrow(wide.operands(), original.operands());
               },
-          .fuses_everything = true};
+          .fuses_everything = true,
+          .fuses_on_request = true};
 }
 
 template <class Op>
@@ -87,9 +92,27 @@ bool is_available(const Variant<Op>& variant) {
   return variant.is_available == nullptr || variant.is_available();
 }
 
+/// As the variant would get the call, in its own storage types.
+template <class Op>
+bool supports_once_cast(const Variant<Op>& variant, Op call) {
+  const Operands operands = call.operands();
+  // On a GPU, the copy op is what does the casting.
+  if (std::string_view(Op::kName) == "copy" && needs_casts(operands, variant.takes_16_bits))
+    return false;
+  const Casts casts(operands, variant.takes_16_bits, Casts::Values::LeftOut);
+  return variant.supports == nullptr || variant.supports(call);
+}
+
 template <class Op>
 bool can_serve(const Variant<Op>& variant, const Op& call) {
-  return is_available(variant) && (variant.supports == nullptr || variant.supports(call));
+  if constexpr (requires { call.asks_for_fusion(); }) {
+    if (call.asks_for_fusion() && !variant.fuses_on_request) return false;
+  }
+  if (!is_available(variant)) return false;
+  if constexpr (requires(Op copy) { copy.operands(); }) {
+    if (variant.device != Device::Cpu) return supports_once_cast(variant, call);
+  }
+  return variant.supports == nullptr || variant.supports(call);
 }
 
 /// Null if no variant can serve the call.
@@ -97,23 +120,29 @@ template <class Op>
 const Variant<Op>* best_variant(const Op& call, Device device) {
   std::string_view tuned;  // NOLINT(misc-const-correctness): only some ops set it.
   if constexpr (requires { call.key(); }) {
-    if (has_tuning()) tuned = tuned_variant(Op::kName, call.key(), device);
+    if (has_tuning(device)) tuned = tuned_variant(Op::kName, call.key(), device);
   }
-  const Variant<Op>* best = nullptr;
-  int best_priority = kBanned;
+  std::vector<int> priorities;
   for (const Variant<Op>& variant : table<Op>()) {
+    int& priority = priorities.emplace_back(kBanned);
     if (variant.device != device) continue;
     const bool is_worthwhile = variant.is_worthwhile == nullptr || variant.is_worthwhile(call);
-    const int priority =
+    priority =
         priority_of({Op::kName, variant.name, device}, is_worthwhile ? variant.rung : 0, tuned);
     // A vendor's library is not even loaded unless it is wanted.
-    if (priority <= best_priority || (variant.is_vendor && priority == 0) ||
-        !can_serve(variant, call))
-      continue;
-    best = &variant;
-    best_priority = priority;
+    if (variant.is_vendor && priority == 0) priority = kBanned;
   }
-  return best;
+  for (int row = take_highest(priorities); row >= 0; row = take_highest(priorities)) {
+    if (can_serve(table<Op>()[row], call)) return &table<Op>()[row];
+  }
+  return nullptr;
+}
+
+/// Whether the variant that would serve the call anyway also takes on the work fused into it.
+template <class Op>
+bool will_fuse(const Op& call, Device device) {
+  const Variant<Op>* usual = best_variant(call.without_fusion(), device);
+  return usual != nullptr && can_serve(*usual, call);
 }
 
 template <class Op>
@@ -132,7 +161,7 @@ void run(Op call) {
   if (placement.is_double) {
     call.reference();
   } else {
-    launch_variant(choose_variant(call, placement.device), call);
+    launch_variant(choose_variant(call, placement.device), call, operands);
   }
   for (Tensor* output : operands.outputs) {
     if (*output) output->mark_changed();

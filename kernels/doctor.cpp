@@ -5,6 +5,7 @@
 
 #include "tensor/error.h"
 #include "tensor/host.h"
+#include "tensor/recording.h"
 
 namespace fovea::kernels {
 namespace {
@@ -17,6 +18,14 @@ std::string meeting_name(Device device) {
                   last_write_time(program).time_since_epoch().count());
   return fmt::format("passed-{:016x}", std::hash<std::string>{}(meeting));
 }
+
+// The check reads results back, so it cannot be left to a first launch that is being recorded.
+[[maybe_unused]] const bool vets_before_recording = [] {
+  Recording::set_preparation([](Device device) {
+    if (device == Device::Cuda) vet_gpu_once();
+  });
+  return true;
+}();
 
 }  // namespace
 
@@ -35,6 +44,7 @@ Diagnosis diagnose(const VariantEntry& variant, int examples) {
     const std::optional<Verdict> verdict = variant.check(number);
     if (!verdict) continue;
     diagnosis.examples += 1;
+    diagnosis.storage_types.insert(verdict->storage);
     diagnosis.worst_error = std::max(diagnosis.worst_error, verdict->error);
     if (!verdict->failure.empty()) {
       diagnosis.failure = fmt::format("example {}: {}", number, verdict->failure);

@@ -1,6 +1,8 @@
 // Checks a device's kernels against the reference.
 #pragma once
 
+#include <set>
+
 #include "kernels/catalogue.h"
 #include "tensor/files.h"
 
@@ -11,6 +13,7 @@ constexpr int kFullExamples = 80;
 
 struct Diagnosis {
   int examples = 0;  ///< How many the variant supported.
+  std::set<DType> storage_types;
   double worst_error = 0;
   std::string failure;  ///< The first one, with its example's number. Empty if all passed.
 };
@@ -25,7 +28,7 @@ void check_device_survived(const VariantId& id, const std::string& failure);
 /// device. A variant that fails is banned with a warning, and is checked again by the next run.
 void vet_device(Device device, const Path& folder);
 
-/// Dispatch calls this before any kernel runs on a GPU.
+/// Dispatch calls this before any kernel runs on a GPU, and Recording before it begins.
 void vet_gpu_once();
 
 }  // namespace fovea::kernels

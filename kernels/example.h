@@ -16,6 +16,12 @@ class Example : public Random {
 
   int number() const { return number_; }
   Precision precision() const { return precision_; }
+  /// Examples are drawn in F32, and the catalogue then casts their activations to this.
+  DType storage() const { return storage_type(precision_); }
+
+  /// For a variant whose threads each move several values: last_axis() then rounds sizes up.
+  void use_packs_of(int64_t values) { pack_ = values; }
+  int64_t last_axis(int64_t size) const { return round_up(size, pack_); }
 
   /// Walks through `count` alternatives, so that none is left to chance.
   template <class Enum>
@@ -39,6 +45,7 @@ class Example : public Random {
  private:
   int number_;
   Precision precision_;
+  int64_t pack_ = 1;
 };
 
 }  // namespace fovea::kernels

@@ -7,23 +7,20 @@
 //   example()    a random call, for the checker. Examples 0 to kQuickExamples - 1 are doctor's
 //                quick check, so they should reach every variant.
 // It may also have
-//   flops()           its arithmetic, if that matters more than its memory traffic;
-//   key()             its shape as text, by which a tuning table picks a variant;
-//   finish_unfused()  optional work, which runs after a variant that does not fuse it.
+//   flops()            its arithmetic, if that matters more than its memory traffic;
+//   key()              its shape as text, by which a tuning table picks a variant;
+//   finish_unfused()   optional work, which runs after a variant that does not fuse it;
+//   asks_for_fusion()  whether it holds a neighbouring op's work, which only some variants take on.
+//                      without_fusion() is then the call without that work.
 
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "tensor/tensor.h"
-
-#ifdef __CUDACC__
-#define FOVEA_HOST_DEVICE __host__ __device__
-#else
-#define FOVEA_HOST_DEVICE
-#endif
 
 namespace fovea::kernels {
 
@@ -42,11 +39,13 @@ struct Output {
 /// An Output as a kernel sees it.
 template <class T>
 struct OutputView {
+  using Value = std::conditional_t<sizeof(T) == 2, float, T>;
+
   explicit OutputView(const Output& output)
       : data(output.tensor.data<T>()), accumulate(output.accumulate) {}
   explicit OutputView(T* data) : data(data), accumulate(false) {}
 
-  FOVEA_HOST_DEVICE void store(int64_t index, T value) const {
+  FOVEA_HOST_DEVICE void store(int64_t index, Value value) const {
     data[index] = accumulate ? data[index] + value : value;
   }
 
@@ -58,15 +57,34 @@ struct OutputView {
 struct Operands {
   std::vector<Tensor*> inputs;
   std::vector<Tensor*> outputs;
+
+  // Those of them that may have 16 bits. Dispatch casts all others to F32; see storage.h.
+  std::vector<Tensor*> activations = {};  ///< They share one storage type.
+  std::vector<Tensor*> any_type = {};     ///< Each has a type of its own.
+  std::optional<DType> storage = {};      ///< If it is not set, that of the first activation.
 };
+
+/// What it takes to read or write each of these once.
+inline int64_t bytes_moved(int64_t bytes) { return bytes; }
+inline int64_t bytes_moved(const Tensor& tensor) { return static_cast<int64_t>(tensor.bytes()); }
+inline int64_t bytes_moved(const Output& output) {
+  return (output.accumulate ? 2 : 1) * bytes_moved(output.tensor);
+}
 
 /// Where a launcher queues its work, and the scratch memory that its row asked for.
 struct Context {
+  /// For a launch that must read or write these tensors, outputs and numbers of bytes.
+  Context moving(const auto&... parts) const {
+    return {stream, workspace, library_call_only, (bytes_moved(parts) + ...)};
+  }
+
   Stream stream = nullptr;
   float* workspace = nullptr;
   /// For timing a vendor's library fairly: the workspace still holds the operands as the last
-  /// launch converted them, and no converting is to be done, either way.
+  /// launch padded them, and nothing but the library is to run.
   bool library_call_only = false;
+  /// What a dry run counts for a launch. Unless moving() says otherwise, every operand once.
+  int64_t bytes = 0;
 };
 
 /// The largest relative L2 error that a variant may have, unless it declares another.
@@ -92,6 +110,8 @@ struct Variant {
   bool (*is_worthwhile)(const Op&) = nullptr;  ///< Where it is not, the variant is of rung 0.
   bool (*is_available)() = nullptr;            ///< For one that needs a library or a certain card.
   std::string (*describe)(const Op&) = nullptr;  ///< How it serves a call: its tile or engine.
+  bool takes_16_bits = false;     ///< If it does not, it gets F32 copies of such tensors.
+  bool fuses_on_request = false;  ///< It may serve a call that asks_for_fusion().
 };
 
 /// The op's table, which training, tests and benchmarks all read.

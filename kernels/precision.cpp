@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::array<std::string_view, kPrecisions> kNames{"fp32", "tf32", "bf16", "fp16"};
 
-Precision chosen = Precision::Fp32;
+std::optional<Precision> chosen;
 
 }  // namespace
 
@@ -34,8 +34,13 @@ Precision usual_precision(Device device) {
   return has_precision(device, Precision::Tf32) ? Precision::Tf32 : Precision::Fp32;
 }
 
-void set_precision(Precision precision) { chosen = precision; }
-Precision current_precision() { return chosen; }
+void set_precision(std::optional<Precision> precision) { chosen = precision; }
+std::optional<Precision> chosen_precision() { return chosen; }
+
+Precision precision_on(Device device) {
+  if (!chosen) return usual_precision(device);
+  return has_precision(device, *chosen) ? *chosen : Precision::Fp32;
+}
 
 float round_to(Precision precision, float value) {
   if (precision == Precision::Bf16) return from_bf16(to_bf16(value));

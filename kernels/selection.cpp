@@ -11,6 +11,7 @@
 
 #include "kernels/catalogue.h"
 #include "kernels/layer_scope.h"
+#include "kernels/tuning.h"
 #include "tensor/error.h"
 
 namespace fovea::kernels {
@@ -20,6 +21,7 @@ namespace {
 std::map<std::pair<std::string_view, Device>, std::string_view> preferences;
 std::set<VariantId> bans;
 std::map<std::tuple<std::string, std::string, Device>, std::string> tuning;
+std::set<Device> tuning_is_chosen;
 std::vector<Unserved> unserved;
 
 }  // namespace
@@ -61,7 +63,13 @@ void set_tuned_variant(const std::string& op, const std::string& key, Device dev
   tuning[{op, key, device}] = std::move(variant);
 }
 
-bool has_tuning() { return !tuning.empty(); }
+bool has_tuning(Device device) {
+  if (tuning_is_chosen.insert(device).second && exists(usual_tuning_file()))
+    load_tuning(usual_tuning_file(), device);
+  return !tuning.empty();
+}
+
+void skip_usual_tuning(Device device) { tuning_is_chosen.insert(device); }
 
 std::string_view tuned_variant(const std::string& op, const std::string& key, Device device) {
   const auto found = tuning.find({op, key, device});
@@ -80,6 +88,12 @@ int priority_of(const VariantId& id, int rung, std::string_view tuned) {
   if (is_banned(id)) return kBanned;
   if (preferred_variant(id.op, id.device) == id.variant) return kHighest;
   return tuned == id.variant ? kHighest - 1 : rung;
+}
+
+int take_highest(std::vector<int>& priorities) {
+  const auto highest = std::ranges::max_element(priorities);
+  if (highest == priorities.end() || std::exchange(*highest, kBanned) == kBanned) return -1;
+  return static_cast<int>(highest - priorities.begin());
 }
 
 void note_choice(const VariantId& chosen) {

@@ -44,7 +44,9 @@ bool is_banned(const VariantId& id);
 /// For calls of one op and key(), uses `variant` unless another is preferred. See tuning.h.
 void set_tuned_variant(const std::string& op, const std::string& key, Device device,
                        std::string variant);
-bool has_tuning();
+/// Unless a table has been loaded, the first call for a device loads the usual one.
+bool has_tuning(Device device);
+void skip_usual_tuning(Device device);
 std::string_view tuned_variant(const std::string& op, const std::string& key, Device device);
 
 /// Forgets all preferences, bans and tuning.
@@ -52,6 +54,8 @@ void reset_selection();
 
 constexpr int kBanned = -1;
 int priority_of(const VariantId& id, int rung, std::string_view tuned);
+/// The first place with the highest priority, which is then banned. -1 if all are.
+int take_highest(std::vector<int>& priorities);
 void note_choice(const VariantId& chosen);
 [[noreturn]] void fail_without_variant(std::string_view op, Device device);
 

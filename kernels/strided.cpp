@@ -24,6 +24,16 @@ StridedWalk StridedWalk::over(const Shape& shape, const std::vector<int64_t>& fi
   return walk;
 }
 
+bool StridedWalk::moves_in_packs(int64_t width) const {
+  for (const auto side : {&Offsets::first, &Offsets::second}) {
+    if (last_stride().*side == 0) continue;
+    const auto is_aligned = [&](const Offsets& stride) { return stride.*side % width == 0; };
+    if (last_stride().*side != 1 || !std::all_of(strides, strides + rank - 1, is_aligned))
+      return false;
+  }
+  return sizes[rank - 1] % width == 0;
+}
+
 Shape broadcast_shape(std::string_view op, const Shape& a, const Shape& b) {
   Shape result = a.size() > b.size() ? a : b;
   for (size_t from_end = 1; from_end <= std::min(a.size(), b.size()); ++from_end) {

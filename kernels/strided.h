@@ -42,7 +42,10 @@ struct StridedWalk {
       index += length;
     }
   }
-  Offsets last_stride() const { return strides[rank - 1]; }
+  FOVEA_HOST_DEVICE Offsets last_stride() const { return strides[rank - 1]; }
+
+  /// Whether each `width` steps cover an aligned run of neighbours in each tensor, or stand still.
+  bool moves_in_packs(int64_t width) const;
 
   int64_t count = 1;
   int rank = 0;

@@ -48,6 +48,7 @@ Table read_table(const Path& file) {
 Path usual_tuning_file() { return cache_folder() / "tuning.tsv"; }
 
 int load_tuning(const Path& file, Device device) {
+  skip_usual_tuning(device);
   const std::string machine = machine_name(device);
   int rows = 0;
   for (const auto& [call, variant] : read_table(file)) {

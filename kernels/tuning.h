@@ -17,7 +17,7 @@ struct TunedChoice {
   std::string variant;
 };
 
-/// tuning.tsv in the cache.
+/// tuning.tsv in the cache. Dispatch reads it, unless a program loads another table first.
 Path usual_tuning_file();
 
 /// Applies the rows that are for this device on this kind of machine, and returns their number.

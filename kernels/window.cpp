@@ -4,6 +4,16 @@
 
 namespace fovea::kernels {
 
+int64_t Axis::inputs_reached() const {
+  int64_t count = 0;
+  for (int64_t in = 0; in < input; ++in) {
+    int64_t tap = 0;
+    while (tap < taps && output_at(in, tap) < 0) ++tap;
+    if (tap < taps) count += 1;
+  }
+  return count;
+}
+
 Axis fit_axis(std::string_view op, Axis axis) {
   if (axis.taps < 1 || axis.stride < 1 || axis.dilation < 1 || axis.padding < 0) {
     fail("{}: window {}, stride {} and dilation {} must be positive, and padding {} not negative",

@@ -33,6 +33,9 @@ struct Axis {
   }
   FOVEA_HOST_DEVICE bool inside(int64_t in) const { return in >= 0 && in < input; }
 
+  /// How many input positions lie under some tap. A stride may pass over others.
+  int64_t inputs_reached() const;
+
   /// The output whose tap lies on an input position, or -1 if there is none.
   FOVEA_HOST_DEVICE int64_t output_at(int64_t in, int64_t tap) const {
     const int64_t start = in + padding - tap * dilation;

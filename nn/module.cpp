@@ -93,6 +93,8 @@ void Module::to(Device device) {
 }
 
 void Module::to(DType dtype) {
+  if (is_16_bit(dtype))
+    fail("weights stay in F32: set_precision() is what stores activations in {}", to_string(dtype));
   for (Slot& slot : all_slots()) {
     const Tensor& value = slot.variable.value();
     if (is_floating(value.dtype())) slot.variable.set_value(value.to(dtype));

@@ -14,18 +14,18 @@ void Optimizer::step_orthogonally(const kernels::AdjustLossScale& scaling) {
   if (updates.empty()) return;
   const Tensor no_rate = learning_rate_.empty_like();
   kernels::fill(no_rate, 0);
-  kernels::run(kernels::OptimizerStep{
-      {UpdateKind::Sgd, rule_.momentum}, no_rate, steps_, updates, scaling.scale, scaling.flag});
-  for (kernels::OptimizerStep::Slot& update : updates) {
-    update.gradient = muon_direction(update.mean);
-    update.mean = update.gradient.clone();
+  update(
+      {{UpdateKind::Sgd, rule_.momentum}, no_rate, steps_, updates, scaling.scale, scaling.flag});
+  for (kernels::OptimizerStep::Slot& slot : updates) {
+    slot.gradient = muon_direction(slot.mean);
+    slot.mean = slot.gradient.clone();
   }
-  kernels::run(kernels::OptimizerStep{{.kind = UpdateKind::Sgd, .weight_decay = rule_.weight_decay},
-                                      learning_rate_,
-                                      steps_,
-                                      updates,
-                                      {},
-                                      scaling.flag});
+  update({{.kind = UpdateKind::Sgd, .weight_decay = rule_.weight_decay},
+          learning_rate_,
+          steps_,
+          updates,
+          {},
+          scaling.flag});
 }
 
 void Optimizer::orthogonalise_filters() {

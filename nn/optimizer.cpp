@@ -11,6 +11,7 @@
 #include "nn/gradient_averager.h"
 #include "tensor/error.h"
 #include "tensor/recording.h"
+#include "tensor/shadow.h"
 
 namespace fovea {
 
@@ -59,7 +60,7 @@ void Optimizer::backward(const Variable& loss) {
 /// The loss's gradient by itself: 1, or the loss scale.
 Tensor Optimizer::first_gradient(const Variable& loss) {
   const Device device = loss.value().device();
-  gradients_are_scaled_ = current_precision() == Precision::Fp16 && device != Device::Cpu;
+  gradients_are_scaled_ = precision_on(device) == Precision::Fp16;
   if (!gradients_are_scaled_) {
     Tensor one = loss.value().empty_like();
     kernels::fill(one, 1);
@@ -88,11 +89,20 @@ void Optimizer::step() {
   if (scaling.scale) find_overflow();
   count_step(scaling.flag);
   // The update itself. Its formulas are in kernels/optimizer/optimizer.cpp.
-  kernels::run(kernels::OptimizerStep{rule_, learning_rate_, steps_,
-                                      take_gradients(/*orthogonalised=*/false), scaling.scale,
-                                      scaling.flag});
+  update({rule_, learning_rate_, steps_, take_gradients(/*orthogonalised=*/false), scaling.scale,
+          scaling.flag});
   step_orthogonally(scaling);
   if (scaling.scale) kernels::run(scaling);
+}
+
+/// Where a GPU's layers read rounded copies of the weights, the same launch brings them up to date.
+void Optimizer::update(kernels::OptimizerStep call) {
+  const Device device = call.steps.device();
+  const std::vector<int64_t> key = kernels::rounded_key(precision_on(device));
+  for (kernels::OptimizerStep::Slot& slot : call.slots)
+    slot.rounded = Shadow::if_current(slot.parameter, key);
+  const bool is_refused = call.asks_for_fusion() && !kernels::will_fuse(call, device);
+  kernels::run(is_refused ? call.without_fusion() : std::move(call));
 }
 
 void Optimizer::find_overflow() {

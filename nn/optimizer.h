@@ -50,6 +50,7 @@ class Optimizer {
 
   Tensor first_gradient(const Variable& loss);
   GradientAverager& averager();
+  static void update(kernels::OptimizerStep call);
   void find_overflow();
   void count_step(const Tensor& unless);
   std::vector<kernels::OptimizerStep::Slot> take_gradients(bool orthogonalised);

@@ -94,14 +94,17 @@ void* CachingAllocator::take_from_arena(size_t size) {
 
 void* CachingAllocator::allocate_from_system(size_t bytes) {
   void* block = backend(device_).allocate(bytes);
-  if (block == nullptr) {
+  // Freeing waits for the device, which would ruin a recording.
+  if (block == nullptr && private_pool_ == nullptr) {
     empty_cache();
     block = backend(device_).allocate(bytes);
   }
   if (block == nullptr) {
     fail(
-        "{} has no memory for {} MiB beside the {} MiB in use: lower the batch, image or tile size",
-        to_string(device_), bytes >> 20, stats_.used_bytes >> 20);
+        "{} has no memory for {} MiB beside the {} MiB in use: lower the batch, image or tile "
+        "size{}",
+        to_string(device_), bytes >> 20, stats_.used_bytes >> 20,
+        private_pool_ != nullptr ? ", or add --no-replay" : "");
   }
   stats_.system_allocations += 1;
   stats_.reserved_bytes += bytes;

@@ -7,7 +7,9 @@ namespace fovea {
 namespace {
 
 void check(cudaError_t status, const char* action) {
-  if (status != cudaSuccess) fail("CUDA could not {}: {}", action, cudaGetErrorString(status));
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // Clears the error, which a later call would report as its own.
+  fail("CUDA could not {}: {}", action, cudaGetErrorString(status));
 }
 
 /// The current GPU, which is the first unless a rank chose another, with one stream for its work.
@@ -26,7 +28,7 @@ class CudaBackend final : public Backend {
     void* block = nullptr;
     const cudaError_t status = cudaMalloc(&block, bytes);
     if (status == cudaErrorMemoryAllocation) {
-      cudaGetLastError();  // Clears the error, which the next launch would report as its own.
+      cudaGetLastError();
       return nullptr;
     }
     check(status, "allocate memory");

@@ -26,6 +26,7 @@ struct Arena {
   size_t used = kMinimumGap;
   std::map<uintptr_t, size_t> tensors;
   std::optional<std::vector<std::function<void()>>> recording;
+  bool is_dry_run = false;
 };
 
 Arena& arena() {
@@ -59,6 +60,10 @@ void with_access(std::initializer_list<const void*> blocks, size_t bytes, Action
   for (const Range& range : ranges) protect(range, PROT_NONE);
 }
 
+bool is_on_device(const void* address) {
+  return Range{address_space().begin, arena().used}.holds(reinterpret_cast<uintptr_t>(address));
+}
+
 class EmuBackend final : public Backend {
  public:
   // A gap larger than the block follows it, so that a stray access cannot pass for a valid access
@@ -66,13 +71,18 @@ class EmuBackend final : public Backend {
   void* allocate(size_t bytes) override {
     const std::scoped_lock lock(arena().mutex);
     const size_t span = (2 * bytes / kMinimumGap + 2) * kMinimumGap;
-    if (span > kAddressSpaceBytes - arena().used) return nullptr;
+    if (!is_dry_run() && span > kAddressSpaceBytes - arena().used) return nullptr;
     return arena().base + std::exchange(arena().used, arena().used + span);
   }
 
-  void release(void* /*block*/) override {}  // Addresses are never handed to another block.
+  // Addresses are never handed to another block.
+  void release(void* /*block*/) override {
+    if (arena().recording) fail("memory cannot be freed while a graph is being captured");
+  }
 
   void copy(void* to, const void* from, size_t bytes) override {
+    if (is_dry_run() && !is_on_device(to)) std::memset(to, 0, bytes);
+    if (copy_hook() && is_on_device(to) && is_on_device(from)) copy_hook()(bytes);
     enqueue([=] { with_access({to, from}, bytes, [&] { std::memmove(to, from, bytes); }); });
   }
 
@@ -106,9 +116,18 @@ class EmuBackend final : public Backend {
 }  // namespace
 
 void enqueue(std::function<void()> work) {
+  if (is_dry_run()) return;
   auto& recording = arena().recording;
   if (!recording) return work();
   recording->push_back(std::move(work));
+}
+
+void begin_dry_run() { arena().is_dry_run = true; }
+bool is_dry_run() { return arena().is_dry_run; }
+
+std::function<void(size_t)>& copy_hook() {
+  static std::function<void(size_t)> hook;
+  return hook;
 }
 
 Range address_space() { return {reinterpret_cast<uintptr_t>(arena().base), kAddressSpaceBytes}; }

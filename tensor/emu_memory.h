@@ -31,6 +31,14 @@ Range tensor_before(uintptr_t address);
 /// The device's stream: work runs at once, or is noted for later while a step is being recorded.
 void enqueue(std::function<void()> work);
 
+/// From now on the device runs nothing and has no limit on its memory, which is only addresses.
+/// Tensors read as zeros. It lasts until the program ends.
+void begin_dry_run();
+bool is_dry_run();
+
+/// If set, it hears of each copy from device memory to device memory.
+std::function<void(size_t bytes)>& copy_hook();
+
 /// Makes all device memory accessible while it lives.
 class Unlocked {
  public:

@@ -1,9 +1,15 @@
-// The two 16-bit floating-point formats, as bits.
+// The two 16-bit floating-point formats. They are for storage: arithmetic on them is done in float.
 #pragma once
 
 #include <bit>
 #include <cmath>
 #include <cstdint>
+
+#ifdef __CUDACC__
+#define FOVEA_HOST_DEVICE __host__ __device__
+#else
+#define FOVEA_HOST_DEVICE
+#endif
 
 namespace fovea {
 
@@ -35,5 +41,54 @@ inline uint16_t to_fp16(float value) {
   const uint32_t bits = std::bit_cast<uint32_t>(magnitude) - (112U << 23);
   return sign | (bits + 0xFFF + (bits >> 13 & 1)) >> 13;
 }
+
+/// 7 bits of fraction, and the whole range of a float.
+struct BF16 {
+  BF16() = default;
+  FOVEA_HOST_DEVICE BF16(float value) {
+#ifndef __CUDA_ARCH__
+    bits = to_bf16(value);
+#elif __CUDA_ARCH__ >= 800
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+#else
+    const unsigned word = __float_as_uint(value);
+    bits = isnan(value) ? 0x7FFF : (word + 0x7FFF + (word >> 16 & 1)) >> 16;
+#endif
+  }
+
+  FOVEA_HOST_DEVICE operator float() const {
+#ifdef __CUDA_ARCH__
+    return __uint_as_float(unsigned{bits} << 16);
+#else
+    return from_bf16(bits);
+#endif
+  }
+
+  uint16_t bits;
+};
+
+/// 10 bits of fraction, from 6e-8 to 65504.
+struct F16 {
+  F16() = default;
+  FOVEA_HOST_DEVICE F16(float value) {
+#ifdef __CUDA_ARCH__
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+#else
+    bits = to_fp16(value);
+#endif
+  }
+
+  FOVEA_HOST_DEVICE operator float() const {
+#ifdef __CUDA_ARCH__
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+#else
+    return from_fp16(bits);
+#endif
+  }
+
+  uint16_t bits;
+};
 
 }  // namespace fovea

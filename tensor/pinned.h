@@ -16,6 +16,7 @@ class Pinned {
   void upload_ahead(const Tensor& host, Tensor& to);
 
   void download(const Tensor& from);
+  /// 16-bit values come as F32, as from Tensor::to(Device::Cpu).
   Tensor read() const;
 
  private:

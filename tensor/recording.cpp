@@ -11,6 +11,7 @@ namespace {
 
 thread_local Recording* active_recording = nullptr;
 bool replay_enabled = true;
+void (*preparation)(Device) = nullptr;
 
 /// Null if the action returns.
 std::exception_ptr error_from(const std::function<void()>& action) {
@@ -27,6 +28,7 @@ std::exception_ptr error_from(const std::function<void()>& action) {
 Recording::Recording(Device device, const std::function<void()>& step) : device_(device) {
   if (device == Device::Cpu) fail("the CPU runs its work at once, and cannot record it");
   forbid("record another step");
+  if (preparation != nullptr) preparation(device);
   backend(device).begin_recording();
   allocator(device).set_private_pool(&pool_);
   active_recording = this;
@@ -46,9 +48,10 @@ Recording::~Recording() { allocator(device_).dissolve(pool_); }
 
 void Recording::replay() {
   forbid("replay another step");
+  for (const std::function<void()>& prelude : preludes_) prelude();
   queue_work_();
   for (auto& [block, outside] : outside_) {
-    if (outside.is_written) outside.tensor.mark_changed();
+    for (int write = 0; write < outside.writes; ++write) outside.tensor.mark_changed();
   }
 }
 
@@ -60,8 +63,10 @@ void Recording::forbid(std::string_view action) {
 
 void Recording::note(const Tensor& tensor, void* block, bool is_written) {
   if (tensor.device() != device_ || allocator(device_).is_in(pool_, block)) return;
-  outside_.try_emplace(block, Outside{tensor}).first->second.is_written |= is_written;
+  outside_.try_emplace(block, Outside{tensor}).first->second.writes += is_written ? 1 : 0;
 }
+
+void Recording::set_preparation(void (*action)(Device)) { preparation = action; }
 
 void Replayed::operator()() {
   if (device_ == Device::Cpu || !replay_enabled || !std::exchange(is_warm_, true)) return step_();

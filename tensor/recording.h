@@ -28,17 +28,23 @@ class Recording {
   static Recording* active();
   static void forbid(std::string_view action);
   void note(const Tensor& tensor, void* block, bool is_written);
+  void before_each_replay(std::function<void()> action) { preludes_.push_back(std::move(action)); }
+
+  /// `action` runs before a recording begins. It is for work that is done on a device's first use,
+  /// and cannot be recorded.
+  static void set_preparation(void (*action)(Device));
 
  private:
   struct Outside {
     Tensor tensor;
-    bool is_written = false;
+    int writes = 0;
   };
 
   Device device_;
   BlockPool pool_;
   /// Tensors from before the recording. They must outlive it, and their versions must move on.
   std::map<void*, Outside> outside_;
+  std::vector<std::function<void()>> preludes_;
   std::function<void()> queue_work_;
 };
 

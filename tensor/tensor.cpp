@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include <map>
 #include "tensor/allocator.h"
 #include "tensor/backend.h"
 #include "tensor/error.h"
@@ -20,7 +19,15 @@ void with_type(DType dtype, Action action) {
     case DType::F64: return action(double{});
     case DType::I32: return action(int32_t{});
     case DType::I64: return action(int64_t{});
+    case DType::BF16: return action(BF16{});
+    case DType::F16: return action(F16{});
   }
+}
+
+template <class To, class From>
+To converted(From value) {
+  constexpr bool kThroughFloat = is_16_bit(dtype_of<To>()) || is_16_bit(dtype_of<From>());
+  return static_cast<To>(static_cast<std::conditional_t<kThroughFloat, float, From>>(value));
 }
 
 }  // namespace
@@ -37,6 +44,7 @@ struct Tensor::Storage {
   void* block;
   int64_t version = 0;
   std::map<std::vector<int64_t>, Tensor> derived;
+  std::map<std::vector<int64_t>, std::shared_ptr<Shadow>> shadows;
 };
 
 Tensor Tensor::empty(Shape shape, Device device, DType dtype) {
@@ -51,7 +59,7 @@ Tensor Tensor::empty(Shape shape, Device device, DType dtype) {
 Tensor Tensor::full(Shape shape, double value, Device device, DType dtype) {
   const Tensor host = empty(std::move(shape), Device::Cpu, dtype);
   with_type(dtype,
-            [&]<class T>(T) { std::fill_n(host.data<T>(), host.size(), static_cast<T>(value)); });
+            [&]<class T>(T) { std::fill_n(host.data<T>(), host.size(), converted<T>(value)); });
   return host.to(device);
 }
 
@@ -97,20 +105,19 @@ Tensor Tensor::to(Device device) const {
   if (device == this->device()) return *this;
   Tensor copy = empty(shape_, device, dtype_);
   copy.copy_from(*this);
-  return copy;
+  return device == Device::Cpu ? copy.to(at_least_32_bits(dtype_)) : copy;
 }
 
 Tensor Tensor::to(DType dtype) const {
   if (dtype == dtype_) return *this;
   const Tensor source = to(Device::Cpu);
-  const Tensor converted = empty(shape_, Device::Cpu, dtype);
-  with_type(dtype_, [&]<class From>(From) {
+  const Tensor result = empty(shape_, Device::Cpu, dtype);
+  with_type(source.dtype_, [&]<class From>(From) {
     with_type(dtype, [&]<class To>(To) {
-      std::ranges::transform(source.values<From>(), converted.data<To>(),
-                             [](From value) { return static_cast<To>(value); });
+      std::ranges::transform(source.values<From>(), result.data<To>(), converted<To, From>);
     });
   });
-  return converted.to(device());
+  return result.to(device());
 }
 
 Tensor Tensor::clone() const {
@@ -120,6 +127,7 @@ Tensor Tensor::clone() const {
 }
 
 void Tensor::copy_from(const Tensor& source) {
+  if (is_16_bit(source.dtype_) && dtype_ == DType::F32) return copy_from(source.to(dtype_));
   if (source.shape_ != shape_ || source.dtype_ != dtype_) {
     fail("cannot copy {} {} into {} {}", to_string(source.dtype_), to_string(source.shape_),
          to_string(dtype_), to_string(shape_));
@@ -130,7 +138,7 @@ void Tensor::copy_from(const Tensor& source) {
   }
 
   // Between devices one side is the host, whose memory is not safe to use until the copy is done.
-  const Tensor from = device() == Device::Cpu ? source : source.to(Device::Cpu);
+  const Tensor from = device() == Device::Cpu ? source : source.to(Device::Cpu).to(dtype_);
   const Device other = device() == Device::Cpu ? source.device() : device();
   Recording::forbid("copy a tensor to or from the host");
   backend(other).copy(raw_data(), from.raw_data(), bytes());
@@ -158,6 +166,10 @@ Tensor Tensor::derived(std::vector<int64_t> key, const std::function<Tensor()>& 
   return kept;
 }
 
+std::map<std::vector<int64_t>, std::shared_ptr<Shadow>>& Tensor::shadows() const {
+  return storage().shadows;
+}
+
 std::byte* Tensor::raw_data() const {
   if (Recording* recording = Recording::active())
     recording->note(*this, storage().block, /*is_written=*/false);
@@ -172,7 +184,8 @@ Tensor::Storage& Tensor::storage() const {
 void* Tensor::checked_address(DType wanted) const {
   if (!storage_) return nullptr;
   if (wanted != dtype_) {
-    fail("expected a tensor of {}, but got {}", to_string(wanted), to_string(dtype_));
+    fail("expected a tensor of {}, but got {}{}", to_string(wanted), to_string(dtype_),
+         is_16_bit(dtype_) ? ": cast() it first" : "");
   }
   return raw_data();
 }

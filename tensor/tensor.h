@@ -1,15 +1,18 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
 
-#include <functional>
 #include "tensor/device.h"
 #include "tensor/dtype.h"
 #include "tensor/shape.h"
 
 namespace fovea {
+
+class Shadow;
 
 /// A dense array on one device. A Tensor is a handle: copies and views share their memory.
 /// It does no arithmetic, which belongs to `kernels`, and has no gradient, unlike a Variable.
@@ -46,12 +49,15 @@ class Tensor {
   /// A view of `count` entries of the first axis.
   Tensor rows(int64_t first, int64_t count) const;
 
-  /// This tensor if it is already there, else a copy.
+  /// This tensor if it is already there, else a copy. The CPU does not compute in 16 bits, so such
+  /// values reach it as F32.
   Tensor to(Device device) const;
-  /// This tensor if it has the type, else a copy, converted on the host.
+  /// This tensor if it has the type, else a copy, converted on the host. cast() stays on the
+  /// device.
   Tensor to(DType dtype) const;
   Tensor clone() const;
-  /// Overwrites the values with those of a tensor of the same shape and type, on any device.
+  /// Overwrites the values with those of a tensor of the same shape and type, on any device. A
+  /// 16-bit tensor may be copied into an F32 one too.
   void copy_from(const Tensor& source);
 
   /// The address on the device, for kernels. Null if there is no tensor.
@@ -93,7 +99,9 @@ class Tensor {
 
  private:
   struct Storage;
+  friend class Shadow;
 
+  std::map<std::vector<int64_t>, std::shared_ptr<Shadow>>& shadows() const;
   static Tensor from_host(const void* values, int64_t count, DType dtype, Shape shape);
   Storage& storage() const;
   void* checked_address(DType wanted) const;

@@ -1,2 +1,14 @@
-#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
+#define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
+
+#include "kernels/precision.h"
+#include "kernels/selection.h"
+
+int main(int argc, char** argv) {
+  // Tests start from fp32 and from no tuning, whatever card and cache the machine has.
+  using fovea::Device;
+  fovea::set_precision(fovea::Precision::Fp32);
+  for (const Device device : {Device::Cpu, Device::Cuda, Device::Emu})
+    fovea::kernels::skip_usual_tuning(device);
+  return doctest::Context(argc, argv).run();
+}

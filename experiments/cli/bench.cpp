@@ -12,20 +12,22 @@ int bench(const Session& session, const BenchOptions& options) {
   chosen.reserve(options.workloads.size());
   for (const std::string& name : options.workloads) chosen.push_back(find_workload(name));
   if (chosen.empty()) chosen.assign(workloads().begin(), workloads().end());
+  for (Workload& workload : chosen) workload.batch = options.batch.value_or(workload.batch);
 
   say(session,
       fmt::format("{} ({} threads), {}, {} steps each", device_status(session.device).description,
-                  thread_count(), to_string(current_precision()), options.steps));
+                  thread_count(), to_string(precision_on(session.device)), options.steps));
   for (const Workload& workload : chosen) {
     const Timing timing = time_workload(workload, session.device, options.steps);
     const double images_per_second = 1000 * static_cast<double>(workload.batch) / timing.median_ms;
     report(session,
            {{"workload", workload.name},
+            {"batch", workload.batch},
             {"ms", timing.median_ms},
             {"min_ms", timing.min_ms},
             {"device", to_string(session.device)},
             {"threads", thread_count()},
-            {"precision", to_string(current_precision())},
+            {"precision", to_string(precision_on(session.device))},
             {"unserved", report_unserved()}},
            fmt::format("{:<16} median {:8.1f} ms   best {:8.1f} ms   {:7.1f} images/s",
                        workload.name, timing.median_ms, timing.min_ms, images_per_second));

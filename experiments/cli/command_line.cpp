@@ -52,7 +52,8 @@ void add_common_options(CLI::App& app, CommonOptions& options) {
       ->default_str("");
   group
       .add_option("--precision", options.precision,
-                  "Of a GPU's convolutions [tf32 where the card has it, else fp32]")
+                  "Of a GPU's products, and in 16 bits of its activations [tf32 where the card has "
+                  "it, else fp32]")
       ->check(CLI::IsMember({"fp32", "tf32", "bf16", "fp16"}));
   group.add_option("--tuning", options.tuning,
                    "The table that `kernels --tune` writes [tuning.tsv in the cache]");
@@ -325,6 +326,7 @@ void add_options(CLI::App& app, ExportOptions& options) {
 
 void add_options(CLI::App& app, BenchOptions& options) {
   app.add_option("workloads", options.workloads, "[all]")->default_str("");
+  app.add_option("--batch", options.batch, "[each workload's own]")->check(positive());
   app.add_option("--steps", options.steps, "Steps to time, after two to warm up")
       ->check(within(1, 1e6));
 }
@@ -340,7 +342,11 @@ void add_options(CLI::App& app, ProfileOptions& options) {
   app.add_flag("--infer", options.infer, "Inference, instead of a training step");
   app.add_option("--steps", options.steps, "Steps to average, after two to warm up")
       ->check(within(1, 1e4));
-  app.add_option("--trace", options.trace, "Write every launch to this .json file, for Perfetto");
+  CLI::Option* trace = app.add_option("--trace", options.trace,
+                                      "Write every launch to this .json file, for Perfetto");
+  app.add_flag("--dry-run", options.dry_run,
+               "Count a GPU's launches, bytes and memory in the emulator, running no kernel")
+      ->excludes(trace);
 }
 
 void add_options(CLI::App& app, KernelsOptions& options) {

@@ -156,6 +156,7 @@ struct ExportOptions {
 
 struct BenchOptions {
   std::vector<std::string> workloads;
+  std::optional<int64_t> batch;
   int steps = 10;
 };
 
@@ -165,6 +166,7 @@ struct ProfileOptions {
   std::optional<int64_t> batch;
   std::optional<int64_t> image_size;
   bool infer = false;
+  bool dry_run = false;
   int steps = 3;
   std::string trace;
 };

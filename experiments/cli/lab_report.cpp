@@ -27,16 +27,18 @@ Json number_or_null(double value) { return value > 0 ? Json(value) : Json(); }
 }  // namespace
 
 LabReport::LabReport(const Session& session)
-    : session_(session), roofline_(kernels::measure_roofline(session.device, current_precision())) {
-  const std::string roof = fmt::format(
-      "Measured roofline in {}: {:.4g} TFLOP/s and {:.4g} GB/s", to_string(current_precision()),
-      roofline_.flops_per_second / 1e12, roofline_.bytes_per_second / 1e9);
+    : session_(session),
+      roofline_(kernels::measure_roofline(session.device, precision_on(session.device))) {
+  const std::string roof =
+      fmt::format("Measured roofline in {}: {:.4g} TFLOP/s and {:.4g} GB/s",
+                  to_string(precision_on(session.device)), roofline_.flops_per_second / 1e12,
+                  roofline_.bytes_per_second / 1e9);
   chart_ = {machine(session.device), roof, "Share of the roofline, %"};
   report(session,
          {{"device", to_string(session.device)},
           {"machine", chart_.title},
           {"version", FOVEA_VERSION},
-          {"precision", to_string(current_precision())},
+          {"precision", to_string(precision_on(session.device))},
           {"peak_tflops", roofline_.flops_per_second / 1e12},
           {"peak_gbs", roofline_.bytes_per_second / 1e9}},
          fmt::format("{}\n{}\n* is what training uses. Over the baseline means its time over this "

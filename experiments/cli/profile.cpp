@@ -1,9 +1,11 @@
 #include <fmt/format.h>
+#include "experiments/cli/dry_run_report.h"
 #include "experiments/cli/session.h"
 #include "experiments/profiler.h"
 #include "experiments/workloads.h"
 #include "models/pretrained.h"
 #include "tensor/allocator.h"
+#include "tensor/emu_memory.h"
 
 namespace fovea::cli {
 namespace {
@@ -77,15 +79,18 @@ Json report_table(const Session& session, const std::vector<Launches>& rows, int
 
 int profile(const Session& session, const ProfileOptions& options) {
   if (!options.trace.empty()) create_directories(absolute(Path(options.trace)).parent_path());
+  if (options.dry_run && session.device != Device::Emu)
+    fail("a dry run is in the emulator: add --device emu, and a card such as --emu-card sm_90");
+  if (options.dry_run) emu_memory::begin_dry_run();
   auto [workload, network] = subject_of(options);
   workload.batch = options.batch.value_or(workload.batch);
   workload.side = options.image_size.value_or(workload.side);
   if (options.infer && workload.work == Work::Train) workload.work = Work::Infer;
   const std::function<void()> step = make_step(workload, std::move(network), session.device);
   for (int i = 0; i < kWarmUpSteps; ++i) step();
+  if (options.dry_run) return report_dry_run(session, options.subject, workload, step);
 
   CachingAllocator& memory = allocator(session.device);
-  memory.reset_peak();
   const int64_t warm_allocations = memory.stats().system_allocations;
   const Stopwatch stopwatch;
   Profiler profiler;  // NOLINT(misc-const-correctness): its hook writes to it.
@@ -95,8 +100,7 @@ int profile(const Session& session, const ProfileOptions& options) {
 
   std::vector<Launches> variants = profiler.by_variant();
   std::ranges::sort(variants, std::greater(), &Launches::seconds);
-  double in_kernels = 0;
-  for (const Launches& row : variants) in_kernels += row.seconds;
+  const Launches total = profiler.total();
   const Json layer_rows =
       report_table(session, profiler.by_layer(options.steps), options.steps, seconds);
   const Json variant_rows = report_table(session, variants, options.steps, seconds);
@@ -106,8 +110,8 @@ int profile(const Session& session, const ProfileOptions& options) {
               {"batch", workload.batch},
               {"image_size", workload.side},
               {"ms", 1000 * seconds / options.steps},
-              {"kernel_ms", 1000 * in_kernels / options.steps},
-              {"peak_bytes", stats.peak_used_bytes},
+              {"kernel_ms", 1000 * total.seconds / options.steps},
+              {"peak_bytes", total.used_bytes},
               {"system_allocations", stats.system_allocations - warm_allocations},
               {"layers", layer_rows},
               {"variants", variant_rows}};
@@ -115,8 +119,16 @@ int profile(const Session& session, const ProfileOptions& options) {
       "{0} on {1}, batch {2} of {3}x{3}: {4:.1f} ms a step, {5:.0f}% of it in kernels; peak tensor "
       "memory {6:.1f} MB",
       options.subject, to_string(session.device), workload.batch, workload.side,
-      1000 * seconds / options.steps, 100 * in_kernels / seconds,
-      static_cast<double>(stats.peak_used_bytes) / 1e6);
+      1000 * seconds / options.steps, 100 * total.seconds / seconds,
+      static_cast<double>(total.used_bytes) / 1e6);
+  if (session.device == Device::Emu && kernels::emulator::is_watching()) {
+    result["launches"] = total.kernels.launches / options.steps;
+    result["bytes"] = total.kernels.bytes / options.steps;
+    result["touched_bytes"] = total.kernels.touched_bytes / options.steps;
+    text += fmt::format(
+        "\n{} launches touched {} bytes of global memory, where a dry run counts {}",
+        result["launches"].dump(), result["touched_bytes"].dump(), result["bytes"].dump());
+  }
   if (!options.trace.empty()) {
     write_file(options.trace, {profiler.trace()});
     result["trace"] = options.trace;

@@ -47,10 +47,11 @@ void choose_precision(const std::string& name, Device device) {
 }
 
 std::string describe_arithmetic(const CommonOptions& options, Device device) {
-  std::string text = fmt::format("Fovea {} on {} in {}", FOVEA_VERSION,
-                                 device_status(device).description, to_string(current_precision()));
+  std::string text =
+      fmt::format("Fovea {} on {} in {}", FOVEA_VERSION, device_status(device).description,
+                  to_string(precision_on(device)));
   if (device == Device::Cpu) text += " with " + kernels::current_vector_target();
-  if (kernels::has_tuning()) text += ", tuned";
+  if (kernels::has_tuning(device)) text += ", tuned";
   if (options.no_fusion) text += ", unfused";
   for (const std::string& choice : options.kernels) text += ", with " + choice;
   for (const std::string& choice : options.banned) text += ", without " + choice;
@@ -75,6 +76,7 @@ Session start_session(const CommonOptions& options) {
     kernels::prefer_variant(ops, variant, device);
   }
   const Path tuning = options.tuning.empty() ? kernels::usual_tuning_file() : Path(options.tuning);
+  kernels::skip_usual_tuning(device);
   if (exists(tuning) || (!options.tuning.empty() && !options.may_create_tuning))
     kernels::load_tuning(tuning, device);
   return {device, options.json, tuning, describe_arithmetic(options, device)};

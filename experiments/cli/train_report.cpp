@@ -51,9 +51,9 @@ void announce(const Session& session, const TrainOptions& options, const Classif
       fmt::format(
           "{} on {} in {}: steps {}, batch {}, {} at {:g}, {} schedule, seed {}, threads {}",
           describe_work(recipe, model.architecture->name), to_string(session.device),
-          to_string(current_precision()), steps, std::min(recipe.batch(), std::ssize(data.train)),
-          recipe.optimizer_name(), recipe.peak_rate(), recipe.schedule_name(), recipe.seed,
-          thread_count()));
+          to_string(precision_on(session.device)), steps,
+          std::min(recipe.batch(), std::ssize(data.train)), recipe.optimizer_name(),
+          recipe.peak_rate(), recipe.schedule_name(), recipe.seed, thread_count()));
   announce_ranks(session, recipe.batch());
 }
 

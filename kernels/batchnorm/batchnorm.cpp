@@ -39,17 +39,17 @@ struct Channel {
 
 Shape draw_shape(Example& draw) {
   const bool is_long = draw.number() % 3 == 0;  // Long enough to be cut into slices.
-  if (is_long) return {draw.integer(2, 3), draw.integer(900, 1100), draw.pick({1, 3, 4, 16})};
+  if (is_long)
+    return {draw.integer(2, 3), draw.integer(900, 1100), draw.last_axis(draw.pick({1, 3, 4, 16}))};
   return {draw.integer(2, 3), draw.size(9), draw.size(9),
-          draw.number() % 3 == 1 ? 4 * draw.size(40) : draw.size(130)};
+          draw.last_axis(draw.number() % 3 == 1 ? 4 * draw.size(40) : draw.size(130))};
 }
 
-BatchNormInputs draw_inputs(Example& draw, bool has_residual) {
-  const Shape shape = draw_shape(draw);
+BatchNormInputs draw_inputs(const Shape& shape, Example& draw, bool has_residual) {
   const int64_t channels = shape.back();
   BatchNormInputs in{1e-2F,
                      draw.pick({Activation(), Activation::relu(), Activation::leaky_relu(0.2F)}),
-                     draw.input(shape),
+                     draw.factor(shape),
                      draw.input({channels}),
                      draw.uniform_tensor({channels}, 0.5, 2),
                      draw.uniform_tensor({channels}, 0.5, 2),
@@ -60,7 +60,8 @@ BatchNormInputs draw_inputs(Example& draw, bool has_residual) {
   for (int64_t c = 0; c < channels; ++c) {
     const Channel<float> channel(in, c);
     for (int64_t i = c; i < in.x.size(); i += channels) {
-      if (std::abs(channel.z(i)) < 1e-3F) in.x.data()[i] += 0.1F;
+      if (std::abs(channel.z(i)) < 1e-3F)
+        in.x.data()[i] = round_to(draw.precision(), in.x.data()[i] + 0.1F);
     }
   }
   return in;
@@ -97,31 +98,43 @@ void BatchNormForward::reference() const {
   }
 }
 
+void BatchNormSums::reference(const Tensor& gradient) const {
+  const int64_t channels = in.channels();
+  auto* values = gradient.data<double>();
+  for (int64_t c = 0; c < channels; ++c) {
+    const Channel<double> channel(in, c);
+    double* sum = sums.data<double>() + 4 * c;
+    std::fill_n(sum, 4, 0.0);
+    for (int64_t i = c; i < gradient.size(); i += channels) {
+      const double z = y ? y.data<double>()[i] : channel.z(i);
+      sum[2] += values[i] * std::min(z, 0.0);
+      values[i] *= z > 0 ? 1 : channel.slope;
+      sum[0] += values[i];
+      sum[1] += values[i] * channel.normalised(i);
+    }
+  }
+}
+
 void BatchNormBackward::reference() const {
   const int64_t channels = in.channels();
+  const Tensor dz = dy.clone();
+  const Tensor totals = sums ? sums : dy.new_empty({channels, 4});
+  if (!sums) BatchNormSums{in, y, totals}.reference(dz);
+
   const double share = statistics_depend_on_x ? 1.0 / static_cast<double>(in.rows()) : 0;
-  const auto* upstream = dy.data<double>();
   const auto store = [](const Output& output, int64_t index, double value) {
     if (output.tensor) OutputView<double>(output).store(index, value);
   };
   double slope_sum = 0;
   for (int64_t c = 0; c < channels; ++c) {
     const Channel<double> channel(in, c);
-    const auto dz = [&](int64_t i) {
-      return upstream[i] * ((y ? y.data<double>()[i] : channel.z(i)) > 0 ? 1 : channel.slope);
-    };
-    double bias_sum = 0;
-    double weight_sum = 0;
+    const double* sum = totals.data<double>() + 4 * c;
+    store(dbias, c, sum[0]);
+    store(dweight, c, sum[1]);
+    slope_sum += sum[2];
     for (int64_t i = c; i < dy.size(); i += channels) {
-      bias_sum += dz(i);
-      weight_sum += dz(i) * channel.normalised(i);
-      slope_sum += upstream[i] * std::min(channel.z(i), 0.0);
-    }
-    store(dbias, c, bias_sum);
-    store(dweight, c, weight_sum);
-    for (int64_t i = c; i < dy.size(); i += channels) {
-      const double through_statistics = share * (bias_sum + channel.normalised(i) * weight_sum);
-      const double gradient = dz(i);
+      const double through_statistics = share * (sum[0] + channel.normalised(i) * sum[1]);
+      const double gradient = dz.data<double>()[i];
       store(dx, i, (gradient - through_statistics) * channel.weight / channel.deviation);
       store(dresidual, i, gradient);
     }
@@ -143,12 +156,17 @@ BatchNormStatistics BatchNormStatistics::example(Example& draw) {
 }
 
 BatchNormForward BatchNormForward::example(Example& draw) {
-  const BatchNormInputs in = draw_inputs(draw, draw.number() % 5 < 2);
+  const BatchNormInputs in = draw_inputs(draw_shape(draw), draw, draw.number() % 5 < 2);
   return {in, Example::blank(in.x.shape())};
 }
 
+BatchNormSums BatchNormSums::example(const Shape& shape, Example& draw) {
+  const BatchNormInputs in = draw_inputs(shape, draw, /*has_residual=*/false);
+  return {in, in.slope ? Tensor() : draw.optional_input(shape), Example::blank({shape.back(), 4})};
+}
+
 BatchNormBackward BatchNormBackward::example(Example& draw) {
-  const BatchNormInputs in = draw_inputs(draw, /*has_residual=*/false);
+  const BatchNormInputs in = draw_inputs(draw_shape(draw), draw, /*has_residual=*/false);
   const Tensor y = in.slope ? Tensor() : draw.optional_input(in.x.shape());
   const auto gradient_for = [&](const Tensor& input) {
     return input && draw.integer(0, 4) > 0 ? draw.output(input.shape()) : Output();
@@ -161,7 +179,8 @@ BatchNormBackward BatchNormBackward::example(Example& draw) {
           gradient_for(in.bias),
           gradient_for(y),
           gradient_for(in.slope),
-          y};
+          y,
+          draw.number() % 7 == 5 ? draw.normal_tensor({in.channels(), 4}, 1) : Tensor()};
 }
 
 }  // namespace fovea::kernels

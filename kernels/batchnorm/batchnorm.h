@@ -19,7 +19,7 @@ struct BatchNormStatistics {
   Tensor batches = {};  ///< One I64; optional.
 
   Operands operands() {
-    return {{&x}, {&mean, &variance, &running_mean, &running_variance, &batches}};
+    return {{&x}, {&mean, &variance, &running_mean, &running_variance, &batches}, {&x}};
   }
   void reference() const;
   static BatchNormStatistics example(Example& draw);
@@ -48,10 +48,24 @@ struct BatchNormForward {
   Tensor y;
 
   Operands operands() {
-    return {{&in.x, &in.mean, &in.variance, &in.weight, &in.bias, &in.residual, &in.slope}, {&y}};
+    return {{&in.x, &in.mean, &in.variance, &in.weight, &in.bias, &in.residual, &in.slope},
+            {&y},
+            {&in.x, &in.residual, &y}};
   }
   void reference() const;
   static BatchNormForward example(Example& draw);
+};
+
+/// The first half of the backward pass. The op that writes dy may do it on the way, and so save a
+/// pass over the tensor: it writes dz, the gradient before the activation, in place of dy.
+struct BatchNormSums {
+  /// Turns dy into dz in place, and writes the sums.
+  void reference(const Tensor& gradient) const;
+  static BatchNormSums example(const Shape& shape, Example& draw);
+
+  BatchNormInputs in = {};
+  Tensor y = {};     ///< As in BatchNormBackward.
+  Tensor sums = {};  ///< [channels, 4]: the gradients of the bias, the weight and the slope, and 0.
 };
 
 /// It works z's sign out again from x, which it must read anyway. After a residual that would take
@@ -68,11 +82,17 @@ struct BatchNormBackward {
   Output dbias;
   Output dresidual;
   Output dslope = {};
-  Tensor y = {};  ///< Optional. Only for a slope that is fixed and not negative.
+  Tensor y = {};     ///< Optional. Only for a slope that is fixed and not negative.
+  Tensor sums = {};  ///< Optional: those of BatchNormSums. dy is then dz already.
 
   Operands operands() {
-    return {{&in.x, &in.mean, &in.variance, &in.weight, &in.bias, &in.slope, &dy, &y},
-            {&dx.tensor, &dweight.tensor, &dbias.tensor, &dresidual.tensor, &dslope.tensor}};
+    return {{&in.x, &in.mean, &in.variance, &in.weight, &in.bias, &in.slope, &dy, &y, &sums},
+            {&dx.tensor, &dweight.tensor, &dbias.tensor, &dresidual.tensor, &dslope.tensor},
+            {&in.x, &dy, &y, &dx.tensor, &dresidual.tensor}};
+  }
+  bool asks_for_fusion() const { return bool{sums}; }
+  BatchNormBackward without_fusion() const {
+    return {in, statistics_depend_on_x, dy, dx, dweight, dbias, dresidual, dslope, y};
   }
   void reference() const;
   static BatchNormBackward example(Example& draw);

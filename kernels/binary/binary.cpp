@@ -7,8 +7,14 @@
 
 namespace fovea::kernels {
 
+Tensor binary_result(std::string_view op, BinaryKind kind, const Tensor& a, const Tensor& b) {
+  const bool is_prelu = kind == BinaryKind::Prelu || kind == BinaryKind::PreluSlope;
+  return Tensor::empty(broadcast_shape(op, a.shape(), b.shape()), a.device(),
+                       is_prelu ? a.dtype() : common_type(a.dtype(), b.dtype()));
+}
+
 Tensor binary(BinaryKind kind, const Tensor& a, const Tensor& b) {
-  Tensor y = a.new_empty(broadcast_shape(Binary::kName, a.shape(), b.shape()));
+  Tensor y = binary_result(Binary::kName, kind, a, b);
   run(Binary{kind, a, b, {y}});
   return y;
 }
@@ -32,7 +38,8 @@ void Binary::reference() const {
 
 Binary Binary::example(Example& draw) {
   const auto kind = draw.in_turn<BinaryKind>(kBinaryKinds);
-  const Shape full{draw.size(4), draw.size(17), draw.number() % 5 == 4 ? 1500 : draw.size(70)};
+  const Shape full{draw.size(4), draw.size(17),
+                   draw.last_axis(draw.number() % 5 == 4 ? 1500 : draw.size(70))};
   const auto operand = [&] {
     Shape shape(full.begin() + draw.pick({0, 0, 0, 1, 2, 3}), full.end());
     for (int64_t& size : shape) size = draw.integer(0, 4) == 0 ? 1 : size;

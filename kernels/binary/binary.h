@@ -41,11 +41,13 @@ struct Binary {
   /// Over y's elements, giving their places in a and b.
   StridedWalk walk() const;
 
-  Operands operands() { return {{&a, &b}, {&y.tensor}}; }
+  Operands operands() { return {{&a, &b}, {&y.tensor}, {}, {&a, &b, &y.tensor}}; }
   void reference() const;
   static Binary example(Example& draw);
 };
 
+/// Room for the result. Where two types meet it is F32, but PReLU's keeps the type of its input.
+Tensor binary_result(std::string_view op, BinaryKind kind, const Tensor& a, const Tensor& b);
 Tensor binary(BinaryKind kind, const Tensor& a, const Tensor& b);
 
 }  // namespace fovea::kernels

@@ -66,7 +66,7 @@ ConvProblem ConvProblem::from(const Shape& input, const Shape& weight,
                               .stride = stride.width,
                               .padding = padding.width,
                               .dilation = dilation.width}),
-          current_precision()};
+          chosen_precision().value_or(Precision::Fp32)};
 }
 
 void ConvForward::reference() const {
@@ -96,6 +96,7 @@ void ConvDataGradient::reference() const {
   double* sums = start_sums(dx);
   for_each_term(problem,
                 [&](int64_t xi, int64_t wi, int64_t yi) { sums[xi] += upstream[yi] * weight[wi]; });
+  if (norm.sums) norm.reference(dx.tensor);
 }
 
 void ConvWeightGradient::reference() const {
@@ -104,6 +105,9 @@ void ConvWeightGradient::reference() const {
   double* sums = start_sums(dw);
   for_each_term(problem,
                 [&](int64_t xi, int64_t wi, int64_t yi) { sums[wi] += upstream[yi] * input[xi]; });
+  if (!dbias.tensor) return;
+  double* bias_sums = start_sums(dbias);
+  for (int64_t i = 0; i < dy.size(); ++i) bias_sums[i % problem.out_channels] += upstream[i];
 }
 
 }  // namespace fovea::kernels

@@ -18,7 +18,7 @@ struct ConvGeometry {
 namespace kernels {
 
 struct ConvProblem {
-  /// In the current precision. Throws if the shapes do not go together.
+  /// In the chosen precision, or fp32. Throws if the shapes do not go together.
   static ConvProblem from(const Shape& input, const Shape& weight, const ConvGeometry& geometry);
 
   FOVEA_HOST_DEVICE int64_t group_inputs() const { return in_channels / groups; }
@@ -32,6 +32,9 @@ struct ConvProblem {
 
   /// Of one pass, a multiply-add counting as two.
   int64_t flops() const { return 2 * y().size() * rows.taps * columns.taps * group_inputs(); }
+
+  /// Of x and y, on a GPU.
+  DType storage() const { return storage_type(precision); }
 
   /// As parse() takes it, and then the precision: "n=8,h=32,w=32,c=3,k=16,r=3,s=3,stride=1,pad=1
   /// fp32".
@@ -70,7 +73,10 @@ struct ConvForward {
   Operands operands() {
     return {{&x, &w, &bias, &residual},
             {&y, &statistics.mean, &statistics.variance, &statistics.running_mean,
-             &statistics.running_variance, &statistics.batches}};
+             &statistics.running_variance, &statistics.batches},
+            {&x, &y, &residual},
+            {},
+            problem.storage()};
   }
   void finish_unfused() const;
   void reference() const;
@@ -88,7 +94,20 @@ struct ConvDataGradient {
   Tensor w;
   Output dx;
 
-  Operands operands() { return {{&dy, &w}, {&dx.tensor}}; }
+  /// For a batchnorm whose result is x, if this call completes its gradient. They are wanted if
+  /// `sums` is set.
+  BatchNormSums norm = {};
+
+  Operands operands() {
+    return {{&dy, &w, &norm.in.x, &norm.in.mean, &norm.in.variance, &norm.in.weight, &norm.in.bias,
+             &norm.in.slope, &norm.y},
+            {&dx.tensor, &norm.sums},
+            {&dy, &dx.tensor, &norm.in.x, &norm.y},
+            {},
+            problem.storage()};
+  }
+  bool asks_for_fusion() const { return bool{norm.sums}; }
+  ConvDataGradient without_fusion() const { return {problem, dy, w, dx}; }
   void reference() const;
   static ConvDataGradient example(Example& draw);
   static ConvDataGradient example_for(const ConvProblem& p, Example& draw);
@@ -103,14 +122,24 @@ struct ConvWeightGradient {
   Tensor x;
   Tensor dy;
   Output dw;
+  Output dbias = {};  ///< Optional: the sum of dy over its pixels.
 
-  Operands operands() { return {{&x, &dy}, {&dw.tensor}}; }
+  Operands operands() {
+    return {{&x, &dy}, {&dw.tensor, &dbias.tensor}, {&x, &dy}, {}, problem.storage()};
+  }
+  bool asks_for_fusion() const { return bool{dbias.tensor}; }
+  ConvWeightGradient without_fusion() const { return {problem, x, dy, dw}; }
   void reference() const;
   static ConvWeightGradient example(Example& draw);
   static ConvWeightGradient example_for(const ConvProblem& p, Example& draw);
   int64_t flops() const { return problem.flops(); }
   std::string key() const { return problem.key(); }
 };
+
+/// For the tensor cores' variants. Two in three are the op's own examples. The rest have what those
+/// seldom do: whole chunks of channels, whole tiles, and the fusion that a pass may ask for.
+template <class Pass>
+Pass tiled_example(Example& draw);
 
 }  // namespace kernels
 }  // namespace fovea

@@ -25,6 +25,10 @@ struct Correlation {
   FOVEA_HOST_DEVICE int64_t pixels() const { return batch * rows.output * columns.output; }
   /// The length of each sum.
   FOVEA_HOST_DEVICE int64_t patch_size() const { return rows.taps * columns.taps * in_channels; }
+  /// The values of `in` that some tap reaches.
+  int64_t inputs_read() const {
+    return batch * rows.inputs_reached() * columns.inputs_reached() * in_channels;
+  }
 
   int64_t batch;
   int64_t in_channels;

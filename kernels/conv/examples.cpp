@@ -82,7 +82,51 @@ ConvProblem draw_problem(Example& draw) {
   }
 }
 
+ConvProblem draw_tiled(Example& draw) {
+  const bool fills_tiles = draw.coin();
+  const int64_t window = fills_tiles ? 1 : draw.pick({1, 2, 3});
+  const auto channels = [&] { return 8 * (fills_tiles ? draw.integer(16, 17) : draw.size(6)); };
+  const int64_t inputs = channels();
+  const Shape input{draw.integer(1, 2), draw.integer(8, 9), fills_tiles ? 8 : draw.integer(3, 12),
+                    inputs};
+  const ConvGeometry geometry{.stride = fills_tiles ? 1 : draw.integer(1, 2),
+                              .padding = window / 2};
+  ConvProblem problem = ConvProblem::from(input, {channels(), window, window, inputs}, geometry);
+  problem.precision = draw.precision();
+  return problem;
+}
+
+/// Some calls have nothing to finish, because the fastest epilogues are for those.
+void vary_fusion(ConvForward& call, Example& draw) {
+  if (draw.number() % 3 != 2 || draw.coin()) return;
+  call.activation = {};
+  call.bias = call.residual = {};
+}
+
+void vary_fusion(ConvDataGradient& call, Example& draw) {
+  const ConvProblem& p = call.problem;
+  if (p.in_channels % 8 == 0 && p.out_channels % 8 == 0 && draw.integer(0, 2) > 0)
+    call.norm = BatchNormSums::example(p.x().shape(), draw);
+}
+
+void vary_fusion(ConvWeightGradient& call, Example& draw) {
+  if (call.problem.out_channels > 4 && draw.coin())
+    call.dbias = draw.output({call.problem.out_channels});
+}
+
 }  // namespace
+
+template <class Pass>
+Pass tiled_example(Example& draw) {
+  const bool is_tiled = draw.number() % 3 == 2;
+  Pass call = is_tiled ? Pass::example_for(draw_tiled(draw), draw) : Pass::example(draw);
+  vary_fusion(call, draw);
+  return call;
+}
+
+template ConvForward tiled_example(Example&);
+template ConvDataGradient tiled_example(Example&);
+template ConvWeightGradient tiled_example(Example&);
 
 ConvForward ConvForward::example(Example& draw) { return example_for(draw_problem(draw), draw); }
 ConvDataGradient ConvDataGradient::example(Example& draw) {

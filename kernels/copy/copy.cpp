@@ -95,7 +95,8 @@ void Copy::reference() const {
 
 Copy Copy::example(Example& draw) {
   enum class Use : uint8_t { Fill, Broadcast, Permute, Along };
-  Shape shape{draw.size(4), draw.size(17), draw.number() % 5 == 4 ? 1500 : draw.size(70)};
+  Shape shape{draw.size(4), draw.size(17),
+              draw.last_axis(draw.number() % 5 == 4 ? 1500 : draw.size(70))};
   const auto axis = static_cast<int>(draw.integer(0, 2));
   const Use use = draw.in_turn<Use>(4);
   if (use == Use::Fill) return broadcast_call({}, draw.output(shape), 2.5);

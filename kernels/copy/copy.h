@@ -1,4 +1,4 @@
-// A strided copy: the one kernel behind permute, slice, concatenate, broadcast and fill.
+// A strided copy: the one kernel behind permute, slice, concatenate, broadcast, fill and cast.
 #pragma once
 
 #include "kernels/strided.h"
@@ -16,7 +16,7 @@ struct Copy {
   Tensor from;
   Output to;
 
-  Operands operands() { return {{&from}, {&to.tensor}}; }
+  Operands operands() { return {{&from}, {&to.tensor}, {}, {&from, &to.tensor}}; }
   void reference() const;
   static Copy example(Example& draw);
 };

@@ -22,7 +22,9 @@ Card query_card() {
   check_cuda(cudaFuncGetAttributes(&code, empty_kernel));
   return {code.ptxVersion, static_cast<size_t>(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)),
           attribute(cudaDevAttrMultiProcessorCount),
-          static_cast<size_t>(attribute(cudaDevAttrL2CacheSize))};
+          static_cast<size_t>(attribute(cudaDevAttrL2CacheSize)),
+          10 * attribute(cudaDevAttrComputeCapabilityMajor) +
+              attribute(cudaDevAttrComputeCapabilityMinor)};
 }
 
 }  // namespace fovea::kernels

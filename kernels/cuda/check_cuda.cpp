@@ -7,10 +7,12 @@ namespace fovea::kernels {
 inline namespace gpu {
 
 void check_cuda(cudaError_t status) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // Clears the error, which a later call would report as its own.
   if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion) {
     fail("this build has no code for this GPU and driver: remove build/ and build on this machine");
   }
-  if (status != cudaSuccess) fail("the launch failed: {}", cudaGetErrorString(status));
+  fail("the launch failed: {}", cudaGetErrorString(status));
 }
 
 }  // namespace gpu

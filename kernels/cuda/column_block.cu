@@ -3,10 +3,9 @@
 namespace fovea::kernels {
 namespace {
 
-__global__ void add_up_kernel(ColumnPlan plan, const float* values, int64_t stride,
-                              OutputView<float> total) {
+__global__ void add_up_kernel(ColumnPlan plan, const float* values, OutputView<float> total) {
   float sum = 0;
-  plan.for_my_rows([&](int64_t row) { sum += values[row * stride]; });
+  plan.for_my_rows([&](int64_t row) { sum += values[row]; });
   sum = combine_column(sum);
   if (plan.holds_result()) total.store(0, sum);
 }
@@ -15,10 +14,10 @@ __global__ void add_up_kernel(ColumnPlan plan, const float* values, int64_t stri
 
 inline namespace FOVEA_GPU {
 
-void add_up(const float* values, int64_t count, int64_t stride, OutputView<float> total,
-            const Context& context) {
+void add_up(const float* values, int64_t count, OutputView<float> total, const Context& context) {
   const ColumnPlan plan = ColumnPlan::for_merging(count, 1);
-  launch(add_up_kernel, plan.geometry(), context, plan, values, stride, total);
+  launch(add_up_kernel, plan.geometry(), context.moving(4 * count + (total.accumulate ? 8 : 4)),
+         plan, values, total);
 }
 
 }  // namespace FOVEA_GPU

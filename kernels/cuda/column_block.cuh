@@ -32,7 +32,7 @@ struct ColumnPlan {
 
   /// For the launch that combines the slices. Many of them get narrow blocks, and so more threads.
   static ColumnPlan for_merging(int64_t slices, int64_t columns) {
-    return {slices, columns, {.slices = 1, .block_columns = slices > 64 ? 4U : kWarpThreads}};
+    return {slices, columns, {.slices = 1, .block_columns = slices > 64 ? 2U : kWarpThreads}};
   }
 
   /// With room to combine a T. `matrices` of this size lie one after another, along blockIdx.x.
@@ -43,12 +43,29 @@ struct ColumnPlan {
   }
 
   /// Calls visit(row) for this thread's share of its slice, unless it has no column.
-  template <class Visit>
+  template <int kUnroll = 1, class Visit>
   __device__ void for_my_rows(Visit visit) const {
     if (column() >= columns) return;
-    for (int64_t row = slice_begin() + threadIdx.y; row < slice_end(); row += blockDim.y)
-      visit(row);
+    // In 32 bits the compiler can count the turns, and so start several rows' loads at once.
+    const auto count = static_cast<unsigned>(slice_end() - slice_begin());
+#pragma unroll kUnroll
+    for (unsigned row = threadIdx.y; row < count; row += blockDim.y) visit(slice_begin() + row);
   }
+
+  /// The same for visit(row, load(row)), two rows at a time. With both loads started before either
+  /// store, a thread that has many registers still keeps the memory busy.
+  template <class Load, class Visit>
+  __device__ void for_my_rows_in_pairs(Load load, Visit visit) const {
+    if (column() >= columns) return;
+    for (int64_t row = slice_begin() + threadIdx.y; row < slice_end(); row += 2 * blockDim.y) {
+      const int64_t next = row + blockDim.y;
+      const auto first = load(row);
+      const auto second = load(next < slice_end() ? next : row);
+      visit(row, first);
+      if (next < slice_end()) visit(next, second);
+    }
+  }
+
   __device__ bool holds_result() const { return threadIdx.y == 0 && column() < columns; }
 
   __device__ int64_t matrix() const { return blockIdx.x / column_blocks; }
@@ -87,9 +104,15 @@ __device__ T combine_column(T value, Combine combine = {}) {
   return value;
 }
 
-/// Queues the sum of `count` floats that lie `stride` apart, by one block.
-void add_up(const float* values, int64_t count, int64_t stride, OutputView<float> total,
-            const Context& context);
+/// After five exchanges with ever nearer partners, every lane holds the whole warp's sum.
+__device__ inline float warp_sum(float value) {
+  for (int distance = kWarpThreads / 2; distance > 0; distance /= 2)
+    value += __shfl_xor_sync(kAllLanes, value, distance);
+  return value;
+}
+
+/// Queues the sum of `count` floats, by one block.
+void add_up(const float* values, int64_t count, OutputView<float> total, const Context& context);
 
 }  // namespace FOVEA_GPU
 }  // namespace fovea::kernels

@@ -43,6 +43,7 @@ __device__ T& shared_memory() {
 template <class... Parameters>
 void launch(void (*kernel)(Parameters...), const Geometry& geometry, const Context& context,
             std::type_identity_t<Parameters>... arguments) {
+  cudaGetLastError();  // A library's failed call may have left an error that is not this launch's.
   if (geometry.shared_bytes > 48 * 1024) {  // Anything more has to be asked for.
     check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                     static_cast<int>(geometry.shared_bytes)));
@@ -62,14 +63,15 @@ T& shared_memory() {
 }
 
 template <class... Parameters>
-void launch(void (*kernel)(Parameters...), const Geometry& geometry, const Context& /*context*/,
+void launch(void (*kernel)(Parameters...), const Geometry& geometry, const Context& context,
             std::type_identity_t<Parameters>... arguments) {
   static_assert((std::is_trivially_copyable_v<Parameters> && ...),
                 "a kernel's arguments are copied to the device byte by byte");
   const auto call = [kernel, arguments...] { kernel(arguments...); };
   const auto thread_main = [](const void* erased) { (*static_cast<decltype(&call)>(erased))(); };
   emulator::run_grid({geometry.grid, geometry.block, geometry.shared_bytes, thread_main,
-                      std::make_shared<decltype(call)>(call), sizeof(call)});
+                      std::make_shared<decltype(call)>(call), sizeof(call),
+                      reinterpret_cast<const void*>(kernel), context.bytes});
 }
 
 #endif
@@ -77,6 +79,14 @@ void launch(void (*kernel)(Parameters...), const Geometry& geometry, const Conte
 constexpr int kBlockThreads = 256;
 constexpr int kWarpThreads = 32;
 constexpr unsigned kAllLanes = 0xFFFFFFFF;
+
+/// Calls `action` with a value of the C++ type that stores `dtype`, to choose a kernel's template.
+template <class Action>
+void with_storage(DType dtype, Action action) {
+  if (dtype == DType::BF16) return action(BF16{});
+  if (dtype == DType::F16) return action(F16{});
+  action(float{});
+}
 
 /// Whether 16-byte accesses can start here. A view of a tensor's rows may start anywhere.
 inline bool is_aligned(const void* address) {

@@ -78,7 +78,7 @@ __device__ __forceinline__ void load_matrices(unsigned (&registers)[4], const ui
 }
 
 /// Starts a copy of 16 bytes from global to shared memory, or of zeros if the source is not
-/// present.
+/// present. Its address is then not used.
 __device__ __forceinline__ void copy_async(uint4* to, const uint4* from, bool is_present) {
 #if FOVEA_HAS_SM80
   asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
@@ -100,28 +100,6 @@ __device__ __forceinline__ void wait_for_copies() {
 #if FOVEA_HAS_SM80
   asm volatile("cp.async.wait_group %0;" ::"n"(kGroupsLeft) : "memory");
 #endif
-}
-
-/// Two bf16 or fp16 values in one register.
-__device__ __forceinline__ unsigned round_pair(Precision precision, float low, float high) {
-  unsigned pair = 0;
-  if (precision == Precision::Fp16) {
-    asm("{ .reg .b16 low, high; cvt.rn.f16.f32 low, %1; cvt.rn.f16.f32 high, %2; mov.b32 %0, {low, "
-        "high}; }"
-        : "=r"(pair)
-        : "f"(low), "f"(high));
-  } else {
-#if FOVEA_HAS_SM80
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-#endif
-  }
-  return pair;
-}
-
-__device__ __forceinline__ float widen(Precision precision, uint16_t bits) {
-  float value = __uint_as_float(unsigned{bits} << 16);
-  if (precision == Precision::Fp16) asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
-  return value;
 }
 
 /// Left to itself, mma would cut off the last bits, and so pull every product towards zero.
@@ -157,9 +135,7 @@ void wait_for_copies() {
 
 using emulator::commit_copies;
 using emulator::copy_async;
-using emulator::round_pair;
 using emulator::round_to_tf32;
-using emulator::widen;
 
 #endif
 

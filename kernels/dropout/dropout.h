@@ -19,7 +19,7 @@ struct DropoutMask {
   int32_t threshold() const { return static_cast<int32_t>(probability * 0x1p31); }
   float kept_value() const { return 1 / (1 - probability); }
 
-  Operands operands() { return {{&counter}, {&mask}}; }
+  Operands operands() { return {{&counter}, {&mask}, {&mask}}; }
   void reference() const;
   static DropoutMask example(Example& draw);
 };

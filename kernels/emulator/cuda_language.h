@@ -47,6 +47,7 @@ struct alignas(16) uint4 {
 };
 
 inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
+inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
 
 struct alignas(16) float4 {
   float x, y, z, w;

@@ -67,6 +67,12 @@ void add_inlined_calls(Dwarf_Die* scope, Dwarf_Die* unit, Dwarf_Addr address,
 
 bool knows_source_lines() { return true; }
 
+std::string symbol_name(const void* function) {
+  const auto address = reinterpret_cast<uintptr_t>(function);
+  const char* name = dwfl_module_addrname(dwfl_addrmodule(this_process(), address), address);
+  return name != nullptr ? name : "";
+}
+
 SourceLine source_line(const void* return_address) {
   const Dwarf_Addr call = reinterpret_cast<uintptr_t>(return_address) - 1;
   Dwarf_Addr bias = 0;

@@ -64,6 +64,8 @@ void run_blocks(const Launch& launch) {
   for (int64_t step = 0; step < blocks; ++step) {
     Block(launch, block_at(step), &watcher, counter ? &*counter : nullptr).run(turn / 2);
   }
+  if (settings().notes != nullptr && !settings().notes->empty())
+    settings().notes->back().touched_bytes = watcher.touched_bytes();
 }
 
 }  // namespace
@@ -84,6 +86,10 @@ bool is_watching() { return FOVEA_EMULATOR_HOOKS && settings().watch; }
 
 void run_grid(const Launch& launch) {
   check_limits(launch, settings().card);
+  if (settings().notes != nullptr) {
+    settings().notes->push_back({launch.kernel, launch.block.volume(),
+                                 static_cast<int64_t>(launch.shared_bytes), launch.global_bytes});
+  }
   emu_memory::enqueue([launch] { run_blocks(launch); });
 }
 

@@ -16,6 +16,15 @@ Card card_named(std::string_view name);
 
 struct Traffic;
 
+/// What a profile notes of a launch.
+struct LaunchNote {
+  const void* kernel = nullptr;  ///< Null for a copy on the device.
+  int64_t threads = 0;           ///< Of a block, as are the shared bytes.
+  int64_t shared_bytes = 0;
+  int64_t bytes = 0;          ///< Of global memory, as the launcher counts them.
+  int64_t touched_bytes = 0;  ///< Those that were read plus those that were written, if watched.
+};
+
 struct Settings {
   Card card = card_named("sm_75");
   /// Check every memory access. Without it, only barriers and launches are checked, and blocks
@@ -23,6 +32,8 @@ struct Settings {
   bool watch = true;
   /// If set while watching, it gets an entry for each launch.
   std::vector<Traffic>* traffic = nullptr;
+  /// If set, it gets an entry for each launch, in a dry run too.
+  std::vector<LaunchNote>* notes = nullptr;
 };
 
 Settings& settings();
@@ -51,6 +62,8 @@ struct Launch {
   void (*thread_main)(const void* arguments);
   std::shared_ptr<const void> arguments;  ///< A copy, which a recorded launch keeps.
   size_t argument_bytes;
+  const void* kernel = nullptr;
+  int64_t global_bytes = 0;
 };
 
 /// Queues the launch. When it runs, it throws an Error that describes the first fault.

@@ -12,6 +12,9 @@ bool knows_source_lines();
 /// in a .cu file, as that is what the kernel's author wrote.
 SourceLine source_line(const void* return_address);
 
+/// As the linker knows it. Empty if it is unknown.
+std::string symbol_name(const void* function);
+
 /// "kernels/conv/cuda/naive.cu:27", with the path from the current folder if the file is below it.
 std::string to_string(const SourceLine& line);
 

@@ -58,6 +58,44 @@ struct Factors {
   float b[4];     ///< Of its group's column.
 };
 
+// A lane's four results, side by side.
+using Floats = float __attribute__((vector_size(16)));
+using Integers = int32_t __attribute__((vector_size(16)));
+using Terms = std::array<Floats, 9>;
+
+/// The largest power of two that is no larger than the largest term of each sum.
+Floats leading_bits(const Terms& terms) {
+  Floats largest{};
+  for (const Floats term : terms) {
+    const auto power = std::bit_cast<Floats>(std::bit_cast<Integers>(term) & 0x7F800000);
+    largest = power > largest ? power : largest;
+  }
+  return largest;
+}
+
+/// Adds as a tensor core does (Fasi, Higham, Mikaitis and Pranesh, PeerJ Computer Science 7:e330).
+/// It lines the terms up with the largest, keeps one bit more than a float would, and cuts off the
+/// rest, as it does in the result. So a long sum drifts towards zero, where a rounded one would
+/// not.
+Floats truncated_sum(const Terms& terms) {
+  const Floats largest = leading_bits(terms);
+  const Integers is_ordinary = (largest > 0x1p-100F) & (largest < INFINITY);
+  const Floats unit = is_ordinary != 0 ? largest * 0x1p-24F : 1;
+  const Floats per_unit = is_ordinary != 0 ? 1 / unit : 0;
+  Integers units{};
+  Floats rounded{};
+  for (const Floats term : terms) {
+    units += __builtin_convertvector(is_ordinary != 0 ? term * per_unit : 0, Integers);
+    rounded += term;
+  }
+  // Converting rounds to the nearest. Where that was away from zero, take the float before.
+  const Floats nearest = __builtin_convertvector(units, Floats);
+  const Integers excess = __builtin_convertvector(nearest, Integers) - units;
+  const Integers is_over = units < 0 ? excess < 0 : excess > 0;  // True is -1.
+  const auto cut = std::bit_cast<Floats>(std::bit_cast<Integers>(nearest) + is_over);
+  return is_ordinary != 0 ? cut * unit : rounded;
+}
+
 }  // namespace
 
 int architecture() { return settings().card.architecture; }
@@ -78,17 +116,25 @@ void mma(Precision precision, int halves, float* sums, const uint32_t* a, const 
   if (lane == 0 && block->counter() != nullptr) block->counter()->add_mma();
   const Offer* warp = block->share(kFullWarp, std::bit_cast<Offer>(mine), {"mma", 0});
 
-  // The four lanes of a group hold one row of A, or one column of B, between them.
-  for (int member = 0; member < 4; ++member) {
-    const auto rows = std::bit_cast<Factors>(warp[lane / 4 * 4 + member]);
-    for (int j = 0; j < 2; ++j) {
-      const auto column = std::bit_cast<Factors>(warp[(lane % 4 * 2 + j) * 4 + member]);
-      for (int k = 0; k < 4; ++k) {
-        sums[j] += rows.a[0][k] * column.b[k];
-        sums[2 + j] += rows.a[1][k] * column.b[k];
+  // Each half of the depth is one addition: of the sum so far, and of 8 exact products.
+  Floats total{sums[0], sums[1], sums[2], sums[3]};
+  for (int half = 0; half < halves; ++half) {
+    Terms terms;
+    terms.back() = total;
+    // The four lanes of a group hold one row of A, or one column of B, between them.
+    for (int member = 0; member < 4; ++member) {
+      const auto rows = std::bit_cast<Factors>(warp[lane / 4 * 4 + member]);
+      const auto left = std::bit_cast<Factors>(warp[lane % 4 * 8 + member]);
+      const auto right = std::bit_cast<Factors>(warp[lane % 4 * 8 + 4 + member]);
+      for (int i = 0; i < 2; ++i) {
+        const int k = 2 * half + i;
+        terms[2 * member + i] = Floats{rows.a[0][k], rows.a[0][k], rows.a[1][k], rows.a[1][k]} *
+                                Floats{left.b[k], right.b[k], left.b[k], right.b[k]};
       }
     }
+    total = truncated_sum(terms);
   }
+  std::memcpy(sums, &total, sizeof(total));
 }
 
 void load_matrices(const void* row, bool transposed, uint32_t* registers) {
@@ -137,17 +183,6 @@ void wait_for_copies(int groups_left) {
     std::memcpy(copy->to, copy->bytes.data(), kChunkBytes);
   }
   queue.pending.erase(queue.pending.begin(), copy);
-}
-
-uint32_t round_pair(Precision precision, float low, float high) {
-  const Unwatched block;
-  const auto narrow = precision == Precision::Bf16 ? to_bf16 : to_fp16;
-  return narrow(low) | uint32_t{narrow(high)} << 16;
-}
-
-float widen(Precision precision, uint16_t bits) {
-  const Unwatched block;
-  return decode(precision, bits)[0];
 }
 
 uint32_t round_to_tf32(uint32_t bits) {

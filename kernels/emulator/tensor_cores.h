@@ -16,8 +16,6 @@ void copy_async(void* to_shared, const void* from_global, bool is_present);
 void commit_copies();
 void wait_for_copies(int groups_left);
 
-uint32_t round_pair(Precision precision, float low, float high);
-float widen(Precision precision, uint16_t bits);
 uint32_t round_to_tf32(uint32_t bits);
 int architecture();
 

@@ -33,7 +33,7 @@ void Watcher::check(const Access& access, int thread) {
 
   Region& region = find_region(access);
   const size_t offset = access.address - region.range.begin;
-  if ((offset | access.size) % 4 != 0 && region.cell_bytes_log2 != 0) split_into_bytes(region);
+  while ((offset | access.size) % (1U << region.cell_bytes_log2) != 0) halve_cells(region);
   const size_t end = (offset + access.size) >> region.cell_bytes_log2;
   for (size_t cell = offset >> region.cell_bytes_log2; cell < end; ++cell) {
     record(region.cells[cell], access, region);
@@ -66,12 +66,23 @@ Watcher::Region& Watcher::find_tensor(const Access& access) {
   return found->second;
 }
 
-void Watcher::split_into_bytes(Region& region) {
-  std::vector<History> bytes;
-  bytes.reserve(region.cells.size() * 4);
-  for (const History& word : region.cells) bytes.insert(bytes.end(), 4, word);
-  region.cells = std::move(bytes);
-  region.cell_bytes_log2 = 0;
+void Watcher::halve_cells(Region& region) {
+  std::vector<History> halves;
+  halves.reserve(region.cells.size() * 2);
+  for (const History& cell : region.cells) halves.insert(halves.end(), 2, cell);
+  region.cells = std::move(halves);
+  region.cell_bytes_log2 -= 1;
+}
+
+int64_t Watcher::touched_bytes() const {
+  int64_t bytes = 0;
+  for (const auto& [address, region] : tensors_) {
+    for (const History& cell : region.cells) {
+      const int64_t ways = (cell.read.time != 0 ? 1 : 0) + (cell.write.time != 0 ? 1 : 0);
+      bytes += ways << region.cell_bytes_log2;
+    }
+  }
+  return bytes;
 }
 
 void Watcher::record(History& history, const Access& access, const Region& region) {

@@ -40,6 +40,9 @@ class Watcher {
   /// Throws an Error that names the fault, the threads and their lines.
   void check(const Access& access, int thread);
 
+  /// The bytes of global memory that have been read, plus those that have been written.
+  int64_t touched_bytes() const;
+
  private:
   /// Who made an access, and when. Time 0 means that nobody has.
   struct Stamp {
@@ -65,7 +68,7 @@ class Watcher {
 
   Region& find_region(const Access& access);
   Region& find_tensor(const Access& access);
-  static void split_into_bytes(Region& region);
+  static void halve_cells(Region& region);
   void record(History& history, const Access& access, const Region& region);
   void record_read(History& history) const;
   bool is_ordered(const Stamp& earlier) const;

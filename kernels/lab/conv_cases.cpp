@@ -76,14 +76,14 @@ std::vector<int64_t> choose_samples(int64_t outputs, int64_t flops) {
 /// The sum finds any output that is still NaN, sampled or not.
 double sampled_error(const Tensor& result, const std::vector<int64_t>& samples,
                      const Tensor& expected) {
-  const Tensor sum = result.new_empty({1});
+  const Tensor sum = Tensor::empty({1}, result.device());
   reduce_to(ReduceKind::Sum, result, {sum});
   if (!std::isfinite(sum.item())) return INFINITY;
   std::vector<double> values;
   values.reserve(samples.size());
   for (const int64_t sample : samples)
     values.push_back(result.reshape({-1}).rows(sample, 1).item());
-  return relative_error(Tensor::from(values, expected.shape()), expected);
+  return error_beyond_rounding(Tensor::from(values, expected.shape()).to(result.dtype()), expected);
 }
 
 template <class Op>
@@ -115,7 +115,8 @@ Tensor quick_random(const Shape& shape, uint64_t seed) {
   float* values = tensor.data();
   Random random({seed});
   std::generate_n(values, std::min(kPeriod, tensor.size()), [&] {
-    return round_to(current_precision(), static_cast<float>(random.uniform(-1, 1)));
+    return round_to(chosen_precision().value_or(Precision::Fp32),
+                    static_cast<float>(random.uniform(-1, 1)));
   });
   parallel_ranges(tensor.size(), kPeriod, [&](int64_t begin, int64_t end) {
     if (begin > 0) std::copy_n(values, end - begin, values + begin);

@@ -21,7 +21,7 @@ Case whole_case(const std::string& layer, const std::string& shape, const MakeCa
               const std::vector<Tensor*> got = done.operands().outputs;
               double worst = 0;
               for (size_t i = 0; i < got.size(); ++i) {
-                if (*got[i]) worst = std::max(worst, relative_error(*got[i], *wanted[i]));
+                if (*got[i]) worst = std::max(worst, error_beyond_rounding(*got[i], *wanted[i]));
               }
               return worst;
             };
@@ -32,7 +32,8 @@ Case whole_case(const std::string& layer, const std::string& shape, const MakeCa
 /// Away from zero, so that its means and sums are too.
 Tensor positive_random(const Shape& shape, uint64_t seed) {
   Tensor tensor = quick_random(shape, seed);
-  for (float& value : tensor.mutable_values()) value += 1.5F;
+  for (float& value : tensor.mutable_values())
+    value = round_to(chosen_precision().value_or(Precision::Fp32), value + 1.5F);
   return tensor;
 }
 

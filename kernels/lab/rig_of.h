@@ -17,9 +17,10 @@ class RigOf final : public Rig {
   /// Gives the error of a call's outputs.
   using Judge = std::function<double(Op)>;
 
-  /// `call` is on the CPU.
-  RigOf(const Op& call, Judge judge, Device device)
-      : judge_(std::move(judge)), device_(device), cost_(cost_of(call)) {
+  /// `call` is on the CPU, in F32, with values that the device's storage type holds exactly.
+  RigOf(Op call, Judge judge, Device device) : judge_(std::move(judge)), device_(device) {
+    store(call, /*takes_16_bits=*/true);
+    cost_ = cost_of(call, call.operands());
     constexpr int64_t kMostCopies = 64;
     const auto cache = static_cast<int64_t>(device == Device::Cuda ? card_of(device).l2_bytes : 0);
     calls_.resize(std::clamp<int64_t>(ceil_div(2 * cache, cost_.bytes), 1, kMostCopies), call);
@@ -50,6 +51,7 @@ class RigOf final : public Rig {
     });
     if (found == table<Op>().end()) fail("{} has no variant '{}'", Op::kName, name);
     variant_ = *found;
+    for (Op& call : calls_) store(call, variant_.takes_16_bits);
     for (const Tensor* output : calls_.front().operands().outputs) {
       if (*output && is_floating(output->dtype())) fill(*output, NAN);
     }
@@ -74,6 +76,13 @@ class RigOf final : public Rig {
   double error() const override { return judge_(calls_.front()); }
 
  private:
+  /// A variant that has only fp32 is timed on F32 tensors, without the casts around it.
+  void store(Op& call, bool takes_16_bits) const {
+    const DType storage = takes_16_bits ? storage_type(precision_on(device_)) : DType::F32;
+    store_in(storage, call.operands().activations);
+    store_in(storage, call.operands().any_type);
+  }
+
   Judge judge_;
   Device device_;
   Cost cost_;

@@ -44,7 +44,9 @@ struct Matmul {
   Tensor bias;  ///< Optional; one for each column.
   Output c;
 
-  Operands operands() { return {{&a.tensor, &b.tensor, &bias}, {&c.tensor}}; }
+  Operands operands() {
+    return {{&a.tensor, &b.tensor, &bias}, {&c.tensor}, {&a.tensor, &b.tensor}, {&c.tensor}};
+  }
   void reference() const;
   static Matmul example(Example& draw);
   int64_t flops() const { return 2 * c.tensor.size() * a.columns(); }

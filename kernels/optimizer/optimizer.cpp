@@ -1,5 +1,7 @@
 #include "kernels/optimizer/optimizer.h"
 
+#include <algorithm>
+
 #include "kernels/example.h"
 
 namespace fovea::kernels {
@@ -45,13 +47,29 @@ Operands OptimizerStep::operands() {
   for (Slot& slot : slots) {
     all.inputs.push_back(&slot.gradient);
     all.outputs.insert(all.outputs.end(), {&slot.parameter, &slot.mean, &slot.square});
+    if (!slot.rounded) continue;
+    all.outputs.push_back(&slot.rounded);
+    all.any_type.push_back(&slot.rounded);
   }
   return all;
 }
 
+bool OptimizerStep::asks_for_fusion() const {
+  return std::ranges::any_of(slots, [](const Slot& slot) { return bool{slot.rounded}; });
+}
+
+OptimizerStep OptimizerStep::without_fusion() const {
+  OptimizerStep call = *this;
+  for (Slot& slot : call.slots) slot.rounded = {};
+  return call;
+}
+
 void OptimizerStep::reference() const {
   if (unless && *unless.data<int32_t>() != 0) return;
-  for (const Slot& slot : slots) update(*this, slot);
+  for (const Slot& slot : slots) {
+    update(*this, slot);
+    if (slot.rounded) Tensor(slot.rounded).copy_from(slot.parameter);
+  }
 }
 
 OptimizerStep OptimizerStep::example(Example& draw) {
@@ -67,6 +85,8 @@ OptimizerStep OptimizerStep::example(Example& draw) {
                           kind != UpdateKind::Sgd ? draw.uniform_tensor(shape, 0, 0.01) : Tensor(),
                           static_cast<int>(draw.integer(0, 3))});
   }
+  if (is_16_bit(draw.storage()))
+    call.slots.back().rounded = Example::blank(call.slots.back().parameter.shape());
   if (draw.number() % 3 == 0) {
     call.loss_scale = Tensor::full({}, 4);
     call.unless = Tensor::from<int32_t>({draw.number() % 9 == 3 ? 1 : 0}, {});

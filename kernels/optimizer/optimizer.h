@@ -28,6 +28,9 @@ struct OptimizerStep {
     Tensor mean;     ///< Absent for RMSprop.
     Tensor square;   ///< Absent for SGD.
     int number = 0;  ///< Its place in `steps`.
+    /// Optional: it gets the new parameter in the form that the tensor cores read. That is its own
+    /// type if it has 16 bits, and else tf32.
+    Tensor rounded = {};
   };
 
   UpdateRule rule;
@@ -38,6 +41,8 @@ struct OptimizerStep {
   Tensor unless = {};      ///< One I32; optional. If it is not 0, nothing is updated.
 
   Operands operands();
+  bool asks_for_fusion() const;
+  OptimizerStep without_fusion() const;
   void reference() const;
   static OptimizerStep example(Example& draw);
 };

@@ -27,10 +27,11 @@ void PixelShuffle::reference() const {
 PixelShuffle PixelShuffle::example(Example& draw) {
   const bool is_usual = draw.number() % 3 == 0;
   const int64_t factor = is_usual ? 2 : draw.pick({2, 2, 1, 3, 4});
-  PixelShuffle call{{draw.integer(1, 2), draw.size(5), draw.size(7),
-                     (is_usual ? 4 * draw.size(17) : draw.size(35)) * factor * factor},
-                    factor,
-                    draw.number() % 2 == 0};
+  PixelShuffle call{
+      {draw.integer(1, 2), draw.size(5), draw.size(7),
+       draw.last_axis(is_usual ? 4 * draw.size(17) : draw.size(35)) * factor * factor},
+      factor,
+      draw.number() % 2 == 0};
   call.from = draw.input((call.to_wide ? call.deep : call.wide()).shape());
   call.to = draw.output((call.to_wide ? call.wide() : call.deep).shape());
   if (draw.number() % 4 < 2) return call;

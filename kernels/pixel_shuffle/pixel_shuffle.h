@@ -27,7 +27,9 @@ struct PixelShuffle {
             deep.channels / (factor * factor)};
   }
 
-  Operands operands() { return {{&from, &slope, &x}, {&to.tensor, &dslope.tensor}}; }
+  Operands operands() {
+    return {{&from, &slope, &x}, {&to.tensor, &dslope.tensor}, {&from, &to.tensor, &x}};
+  }
   void reference() const;
   static PixelShuffle example(Example& draw);
 };

@@ -31,7 +31,7 @@ PoolProblem draw_problem(Example& draw) {
       {draw.integer(0, window.height / 2), draw.integer(0, window.width / 2)}};
   const Shape input{draw.integer(1, 3), window.height + draw.integer(0, 8),
                     window.width + draw.integer(0, 8),
-                    draw.number() % 2 == 0 ? 4 * draw.size(10) : draw.size(40)};
+                    draw.last_axis(draw.number() % 2 == 0 ? 4 * draw.size(10) : draw.size(40))};
   return PoolProblem::from("example", input, geometry);
 }
 

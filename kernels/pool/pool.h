@@ -50,7 +50,7 @@ struct MaxPoolForward {
   Tensor y;
   Tensor winners;  ///< I32, optional: the tap that each output came from.
 
-  Operands operands() { return {{&x}, {&y, &winners}}; }
+  Operands operands() { return {{&x}, {&y, &winners}, {&x, &y}}; }
   void reference() const;
   static MaxPoolForward example(Example& draw);
 };
@@ -63,7 +63,7 @@ struct MaxPoolBackward {
   Tensor winners;
   Output dx;
 
-  Operands operands() { return {{&dy, &winners}, {&dx.tensor}}; }
+  Operands operands() { return {{&dy, &winners}, {&dx.tensor}, {&dy, &dx.tensor}}; }
   void reference() const;
   static MaxPoolBackward example(Example& draw);
 };
@@ -76,7 +76,7 @@ struct AvgPoolForward {
   Tensor x;
   Tensor y;
 
-  Operands operands() { return {{&x}, {&y}}; }
+  Operands operands() { return {{&x}, {&y}, {&x, &y}}; }
   void reference() const;
   static AvgPoolForward example(Example& draw);
 };
@@ -88,7 +88,7 @@ struct AvgPoolBackward {
   Tensor dy;
   Output dx;
 
-  Operands operands() { return {{&dy}, {&dx.tensor}}; }
+  Operands operands() { return {{&dy}, {&dx.tensor}, {&dy, &dx.tensor}}; }
   void reference() const;
   static AvgPoolBackward example(Example& draw);
 };

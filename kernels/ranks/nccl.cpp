@@ -1,10 +1,12 @@
-// Sums run on a stream of their own, so that backward goes on beside them.
+// Sums run on a stream of their own, so that backward goes on beside them. That stream waits
+// on the main one and is waited for, so a capture of the main one takes it in.
 #include <cuda_runtime_api.h>
 #include <nccl.h>
 
 #include "kernels/cuda/vendor_library.h"
 #include "kernels/ranks/transport.h"
 #include "tensor/backend.h"
+#include "tensor/recording.h"
 
 namespace fovea::ranks::nccl {
 namespace {
@@ -23,11 +25,14 @@ void check(ncclResult_t status) {
 }
 
 void check(cudaError_t status) {
-  if (status != cudaSuccess) fail("CUDA: {}", cudaGetErrorString(status));
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // Clears the error, which a later call would report as its own.
+  fail("CUDA: {}", cudaGetErrorString(status));
 }
 
 struct Connection {
   Connection() {
+    Recording::forbid("connect the GPUs: run it once first");
     ncclUniqueId id{};
     if (is_leader()) check(FOVEA_NCCL(ncclGetUniqueId)(&id));
     mpi::broadcast(std::as_writable_bytes(std::span(&id, 1)));

@@ -10,8 +10,8 @@
 #include "kernels/cpu/cores.h"
 #include "kernels/parallel.h"
 #include "kernels/ranks/transport.h"
+#include "tensor/emu_memory.h"
 #include "tensor/error.h"
-#include "tensor/recording.h"
 #include "tensor/silence.h"
 
 namespace fovea::ranks {
@@ -65,7 +65,6 @@ Job::Job() {
         started, place.count);
   }
   set_silent(!is_leader());
-  set_replay(false);  // The host starts each bucket's sum.
   const std::string host = host_name();
   const std::vector<std::string> hosts = gather(host);
   nccl::choose_gpu(static_cast<int>(std::count(hosts.begin(), hosts.begin() + rank(), host)));
@@ -115,12 +114,15 @@ void copy_from_leader(Tensor tensor) {
 PendingSum start_sum(const Tensor& tensor) {
   if (count() == 1) return {[] {}, [] {}};
   if (tensor.device() == Device::Cuda) return nccl::start_sum(tensor);
-  Tensor host = tensor.to(Device::Cpu);
-  const PendingSum sum = mpi::start_sum(host.mutable_values());
-  return {sum.advance, [=, result = tensor]() mutable {
-            sum.finish();
-            if (result.device() != Device::Cpu) result.copy_from(host);
-          }};
+  Tensor total = tensor;
+  if (tensor.device() == Device::Cpu) return mpi::start_sum(total.mutable_values());
+  // As NCCL's is on a GPU, the emulator's sum is work on the stream, and so can be recorded.
+  emu_memory::enqueue([total]() mutable {
+    Tensor host = total.to(Device::Cpu);
+    mpi::start_sum(host.mutable_values()).finish();
+    total.copy_from(host);
+  });
+  return {[] {}, [] {}};
 }
 
 }  // namespace fovea::ranks

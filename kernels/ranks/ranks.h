@@ -12,7 +12,7 @@
 namespace fovea::ranks {
 
 /// While one lives, this process is a rank of the job that mpirun or srun started, if either did.
-/// Make it before any tensor: it picks the rank's GPU and threads, and switches replay off.
+/// Make it before any tensor: it picks the rank's GPU and threads.
 class Job {
  public:
   /// Throws if there are several processes and they cannot reach one another.
@@ -44,7 +44,8 @@ struct PendingSum {
   std::function<void()> finish;   ///< Later work on the tensor's device sees the sum.
 };
 
-/// Of an F32 tensor: through NCCL on a GPU, and otherwise through MPI.
+/// Of an F32 tensor: through NCCL on a GPU, and otherwise through MPI. It may be recorded for
+/// replay, if all ranks record and replay it together.
 PendingSum start_sum(const Tensor& tensor);
 
 }  // namespace fovea::ranks

@@ -25,7 +25,7 @@ void reduce_to(ReduceKind kind, const Tensor& x, const Output& y, double scale) 
   const Tensor view = x.reshape({matrices, rows, -1});
   if (shape == target) return run(Reduce{kind, scale, view, y});
 
-  const Tensor partly_reduced = x.new_empty(shape);
+  const Tensor partly_reduced = Tensor::empty(shape, x.device(), at_least_32_bits(x.dtype()));
   run(Reduce{kind, 1, view, {partly_reduced}});
   reduce_to(kind, partly_reduced, y, scale);
 }

@@ -16,7 +16,7 @@ struct Reduce {
   Tensor x;
   Output y;
 
-  Operands operands() { return {{&x}, {&y.tensor}}; }
+  Operands operands() { return {{&x}, {&y.tensor}, {&x}, {&y.tensor}}; }
   void reference() const;
   static Reduce example(Example& draw);
 };

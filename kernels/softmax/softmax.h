@@ -13,7 +13,7 @@ struct SoftmaxForward {
   Tensor x;
   Tensor y;
 
-  Operands operands() { return {{&x}, {&y}}; }
+  Operands operands() { return {{&x}, {&y}, {&x, &y}}; }
   void reference() const;
   static SoftmaxForward example(Example& draw);
 };
@@ -26,7 +26,7 @@ struct SoftmaxBackward {
   Tensor dy;
   Output dx;
 
-  Operands operands() { return {{&y, &dy}, {&dx.tensor}}; }
+  Operands operands() { return {{&y, &dy}, {&dx.tensor}, {&y, &dy, &dx.tensor}}; }
   void reference() const;
   static SoftmaxBackward example(Example& draw);
 };
@@ -42,7 +42,7 @@ struct CrossEntropy {
   Tensor losses;
   Tensor gradient;  ///< Of each row's loss, by its logits. It comes almost free with the loss.
 
-  Operands operands() { return {{&logits, &labels}, {&losses, &gradient}}; }
+  Operands operands() { return {{&logits, &labels}, {&losses, &gradient}, {&logits}}; }
   void reference() const;
   static CrossEntropy example(Example& draw);
 };

@@ -18,7 +18,9 @@ UnaryFunction draw_function(Example& draw) {
   return {kind, draw.pick({0.0F, 0.2F, -1.5F}), 0.75F};
 }
 
-Shape draw_shape(Example& draw) { return {draw.number() % 5 == 4 ? 20'011 : 8 + draw.size(300)}; }
+Shape draw_shape(Example& draw) {
+  return {draw.last_axis(draw.number() % 5 == 4 ? 20'011 : 8 + draw.size(300))};
+}
 
 }  // namespace
 

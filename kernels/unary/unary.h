@@ -41,7 +41,7 @@ struct UnaryForward {
   Tensor x;
   Tensor y;
 
-  Operands operands() { return {{&x}, {&y}}; }
+  Operands operands() { return {{&x}, {&y}, {&x, &y}}; }
   void reference() const;
   static UnaryForward example(Example& draw);
 };
@@ -54,7 +54,7 @@ struct UnaryBackward {
   Tensor dy;
   Output dx;
 
-  Operands operands() { return {{&saved, &dy}, {&dx.tensor}}; }
+  Operands operands() { return {{&saved, &dy}, {&dx.tensor}, {&dy, &saved, &dx.tensor}}; }
   void reference() const;
   static UnaryBackward example(Example& draw);
 };

@@ -1,218 +1,167 @@
-// Batchnorm with its residual and activation, both ways. A thread keeps to kWidth channels, whose
-// constants stay in its registers, and walks down the rows. It is bound by memory, so the rung
-// `vectors` differs from `plain` only in moving four channels with each access.
-#include "kernels/batchnorm/cuda/merge_moments.cuh"
+// Batchnorm with its residual and activation, both ways. A thread keeps to kWidth channels and
+// walks down the rows. It is bound by memory, so the rung `vectors` differs from `plain` only in
+// moving 16 bytes with each access.
+#include "kernels/batchnorm/cuda/merge.cuh"
 #include "kernels/cuda/column_block.cuh"
-#include "kernels/cuda/pack.cuh"
 
 namespace fovea::kernels {
 namespace {
 
-/// Sums that a thread keeps for each of its channels.
-template <int kWidth, int kCount>
-struct Sums {
-  __device__ Sums& operator+=(const Sums& other) {
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) of[i] += other.of[i];
-    return *this;
-  }
+/// Where a thread's channels lie in the rows. One past the last column takes the last one's.
+template <int kWidth>
+struct Channels {
+  __device__ explicit Channels(const ColumnPlan& plan)
+      : count(plan.columns * kWidth), first(min(plan.column(), plan.columns - 1) * kWidth) {}
 
-  Pack<kWidth> of[kCount];
+  __device__ int64_t index(int64_t row) const { return row * count + first; }
+
+  int64_t count;
+  int64_t first;
 };
 
-template <int kWidth>
-__global__ void sum_moments_kernel(ColumnPlan plan, const float* x, SliceMoments* moments) {
-  using Values = Pack<kWidth>;
-  const auto at = [&](int64_t row) {
-    return Values::load(x + (row * plan.columns + plan.column()) * kWidth);
-  };
-  const Values pivot = plan.column() < plan.columns ? at(plan.slice_begin()) : Values{};
+template <class T, int kWidth>
+__global__ void sum_moments_kernel(ColumnPlan plan, const T* x, SliceMoments* moments) {
+  const Channels<kWidth> mine(plan);
+  const Pack<kWidth> pivot = Pack<kWidth>::load(x + mine.index(plan.slice_begin()));
   Sums<kWidth, 2> sums{};
-  plan.for_my_rows([&](int64_t row) {
-    const Values values = at(row);
-#pragma unroll
-    for (int i = 0; i < kWidth; ++i) {
-      sums.of[0][i] += values[i] - pivot[i];
-      sums.of[1][i] += (values[i] - pivot[i]) * (values[i] - pivot[i]);
-    }
-  });
+  plan.for_my_rows<2>(
+      [&](int64_t row) { add_moments(sums, Pack<kWidth>::load(x + mine.index(row)), pivot); });
   sums = combine_column(sums);
   if (!plan.holds_result()) return;
   const auto rows = static_cast<float>(plan.slice_end() - plan.slice_begin());
 #pragma unroll
-  for (int i = 0; i < kWidth; ++i) {
-    moments[(blockIdx.y * plan.columns + plan.column()) * kWidth + i] = {
-        rows, pivot[i], sums.of[0][i], sums.of[1][i]};
-  }
+  for (int i = 0; i < kWidth; ++i)
+    moments[mine.index(blockIdx.y) + i] = {rows, pivot[i], sums.of[0][i], sums.of[1][i]};
 }
 
-struct Inputs {
-  explicit Inputs(const BatchNormInputs& in)
-      : epsilon(in.epsilon),
-        activation(in.activation),
-        x(in.x.data()),
-        residual(in.residual.data()),
-        mean(in.mean.data()),
-        variance(in.variance.data()),
-        weight(in.weight.data()),
-        bias(in.bias.data()),
-        slope(in.slope.data()) {}
-
-  float epsilon;
-  Activation activation;
-  const float* x;
-  const float* residual;
-  const float* mean;
-  const float* variance;
-  const float* weight;
-  const float* bias;
-  const float* slope;
-  const float* y = nullptr;  ///< Backward, it may stand in for z.
-};
-
-/// The forward formula for one thread's channels. Both passes use it, so they agree on z's sign.
-template <int kWidth>
-struct Formula {
-  using Values = Pack<kWidth>;
-
-  struct Point {
-    Values normalised;
-    Values z;
+template <class T, int kWidth>
+__global__ void forward_kernel(ColumnPlan plan, NormView norm, const T* x, const T* residual,
+                               T* y) {
+  const Channels<kWidth> mine(plan);
+  const Normaliser<kWidth> normaliser(norm, mine.first);
+  const auto load = [&](int64_t row) {
+    return Loaded<T, kWidth, 2>({x, residual}, mine.index(row));
   };
-
-  __device__ Formula(const Inputs& in, const ColumnPlan& plan)
-      : x(in.x),
-        residual(in.residual),
-        y(in.y),
-        channels(plan.columns * kWidth),
-        first(min(plan.column(), plan.columns - 1) * kWidth),
-        activation{in.slope != nullptr ? *in.slope : in.activation.slope},
-        mean(Values::load(in.mean + first)),
-        inverse_deviation(Values::load(in.variance + first)),
-        weight(Values::load(in.weight + first)),
-        bias(Values::load(in.bias + first)) {
+  plan.for_my_rows_in_pairs(load, [&](int64_t row, const Loaded<T, kWidth, 2>& loaded) {
+    Pack<kWidth> values = normaliser.z(loaded[0]);
+    values += loaded[1];
 #pragma unroll
-    for (int i = 0; i < kWidth; ++i)
-      inverse_deviation[i] = 1 / sqrtf(inverse_deviation[i] + in.epsilon);
-  }
-
-  __device__ int64_t index(int64_t row) const { return row * channels + first; }
-
-  __device__ Point at(int64_t row) const {
-    Point point{Values::load(x + index(row)),
-                residual != nullptr ? Values::load(residual + index(row)) : Values{}};
-#pragma unroll
-    for (int i = 0; i < kWidth; ++i) {
-      point.normalised[i] = (point.normalised[i] - mean[i]) * inverse_deviation[i];
-      point.z[i] += fmaf(point.normalised[i], weight[i], bias[i]);
-    }
-    if (y != nullptr) point.z = Values::load(y + index(row));
-    return point;
-  }
-
-  const float* x;
-  const float* residual;
-  const float* y;
-  int64_t channels;
-  int64_t first;
-  Activation activation;
-  Values mean;
-  Values inverse_deviation;
-  Values weight;
-  Values bias;
-};
-
-template <int kWidth>
-__global__ void forward_kernel(ColumnPlan plan, Inputs in, float* y) {
-  const Formula<kWidth> formula(in, plan);
-  plan.for_my_rows([&](int64_t row) {
-    Pack<kWidth> values = formula.at(row).z;
-#pragma unroll
-    for (int i = 0; i < kWidth; ++i) values[i] = formula.activation.apply(values[i]);
-    values.store(y + formula.index(row));
+    for (float& value : values.values) value = normaliser.activation.apply(value);
+    values.store(y + mine.index(row));
   });
 }
 
-/// The gradients of one channel's bias, weight and slope, and a float that rounds it to 16 bytes.
-using Gradients = Pack<4>;
+template <class T>
+struct Upstream {
+  explicit Upstream(const BatchNormBackward& call)
+      : norm(call.in), x(call.in.x.data<T>()), y(call.y.data<T>()), dy(call.dy.data<T>()) {}
 
-template <int kWidth>
-__global__ void sum_gradients_kernel(ColumnPlan plan, Inputs in, const float* dy,
-                                     Gradients* slices) {
-  const Formula<kWidth> formula(in, plan);
+  /// Calls visit(row, dy, x, z) for this thread's rows.
+  template <int kWidth, class Visit>
+  __device__ void for_my_rows(const ColumnPlan& plan, const Normaliser<kWidth>& normaliser,
+                              Visit visit) const {
+    const Channels<kWidth> mine(plan);
+    const auto load = [&](int64_t row) {
+      return Loaded<T, kWidth, 3>({dy, x, y}, mine.index(row));
+    };
+    plan.for_my_rows_in_pairs(load, [&](int64_t row, const Loaded<T, kWidth, 3>& loaded) {
+      visit(row, loaded[0], loaded[1], y != nullptr ? loaded[2] : normaliser.z(loaded[1]));
+    });
+  }
+
+  NormView norm;
+  const T* x;
+  const T* y;  ///< If it is there, it stands in for z.
+  const T* dy;
+};
+
+template <class T, int kWidth>
+__global__ void sum_gradients_kernel(ColumnPlan plan, Upstream<T> in, GradientSums* slices) {
+  const Channels<kWidth> mine(plan);
+  const Normaliser<kWidth> normaliser(in.norm, mine.first);
   Sums<kWidth, 3> sums{};
-  plan.for_my_rows([&](int64_t row) {
-    const auto point = formula.at(row);
-    const auto upstream = Pack<kWidth>::load(dy + formula.index(row));
-#pragma unroll
-    for (int i = 0; i < kWidth; ++i) {
-      const float dz = upstream[i] * formula.activation.derivative(point.z[i]);
-      sums.of[0][i] += dz;
-      sums.of[1][i] += dz * point.normalised[i];
-      sums.of[2][i] += upstream[i] * fminf(point.z[i], 0);
-    }
-  });
+  in.for_my_rows(plan, normaliser,
+                 [&](int64_t /*row*/, const auto& dy, const auto& x, const auto& z) {
+                   normaliser.add_gradients(sums, dy, x, z);
+                 });
   sums = combine_column(sums);
   if (!plan.holds_result()) return;
 #pragma unroll
   for (int i = 0; i < kWidth; ++i)
-    slices[formula.index(blockIdx.y) + i] = {{sums.of[0][i], sums.of[1][i], sums.of[2][i]}};
+    slices[mine.index(blockIdx.y) + i] = {{sums.of[0][i], sums.of[1][i], sums.of[2][i]}};
 }
 
-__global__ void merge_gradients_kernel(ColumnPlan plan, const Gradients* slices, Gradients* totals,
-                                       OutputView<float> dbias, OutputView<float> dweight) {
-  const int64_t channel = plan.column();
-  Gradients total{};
-  plan.for_my_rows(
-      [&](int64_t slice) { total += Gradients(slices[slice * plan.columns + channel]); });
-  total = combine_column(total);
-  if (!plan.holds_result()) return;
-  totals[channel] = total;
-  if (dbias.data != nullptr) dbias.store(channel, total[0]);
-  if (dweight.data != nullptr) dweight.store(channel, total[1]);
-}
+/// Too little work for a launch, so one warp of the next kernel does it.
+struct ParameterGradients {
+  explicit ParameterGradients(const BatchNormBackward& call)
+      : dbias(call.dbias), dweight(call.dweight), dslope(call.dslope) {}
 
-template <int kWidth>
-__global__ void input_gradients_kernel(ColumnPlan plan, Inputs in, const float* dy,
-                                       const Gradients* totals, float share, OutputView<float> dx,
-                                       OutputView<float> dresidual) {
-  const Formula<kWidth> formula(in, plan);
-  Gradients total[kWidth];
+  __device__ void store(const GradientSums* totals, int64_t channels) const {
+    const unsigned lane = threadIdx.y * blockDim.x + threadIdx.x;
+    if (blockIdx.x > 0 || blockIdx.y > 0 || lane >= kWarpThreads) return;
+    float slope_sum = 0;
+#pragma unroll 4
+    for (int64_t channel = lane; channel < channels; channel += kWarpThreads) {
+      const GradientSums total = totals[channel];
+      if (dbias.data != nullptr) dbias.store(channel, total[0]);
+      if (dweight.data != nullptr) dweight.store(channel, total[1]);
+      slope_sum += total[2];
+    }
+    if (dslope.data == nullptr) return;
+    slope_sum = warp_sum(slope_sum);
+    if (lane == 0) dslope.store(0, slope_sum);
+  }
+
+  OutputView<float> dbias;
+  OutputView<float> dweight;
+  OutputView<float> dslope;
+};
+
+template <class T, int kWidth>
+__global__ void gradients_kernel(ColumnPlan plan, Upstream<T> in,
+                                 const GradientSums* __restrict__ totals, float share,
+                                 OutputView<T> dx, OutputView<T> dresidual,
+                                 ParameterGradients parameters) {
+  const Channels<kWidth> mine(plan);
+  parameters.store(totals, mine.count);
+  if (dx.data == nullptr && dresidual.data == nullptr) return;
+  const Normaliser<kWidth> normaliser(in.norm, mine.first);
+  GradientSums total[kWidth];
 #pragma unroll
-  for (int i = 0; i < kWidth; ++i) total[i] = totals[formula.first + i];
-  plan.for_my_rows([&](int64_t row) {
-    const auto point = formula.at(row);
-    auto dz = Pack<kWidth>::load(dy + formula.index(row));
+  for (int i = 0; i < kWidth; ++i) total[i] = totals[mine.first + i];
+  in.for_my_rows(plan, normaliser, [&](int64_t row, const auto& dy, const auto& x, const auto& z) {
+    const Pack<kWidth> dz = normaliser.dz(dy, z);
     Pack<kWidth> gradient;
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) {
-      dz[i] *= formula.activation.derivative(point.z[i]);
-      const float through_statistics = share * (total[i][0] + point.normalised[i] * total[i][1]);
-      gradient[i] = (dz[i] - through_statistics) * formula.weight[i] * formula.inverse_deviation[i];
+      const float through_statistics =
+          share * (total[i][0] + normaliser.normalised(x[i], i) * total[i][1]);
+      gradient[i] =
+          (dz[i] - through_statistics) * normaliser.weight[i] * normaliser.inverse_deviation[i];
     }
-    if (dx.data != nullptr) gradient.store(dx, formula.index(row));
-    if (dresidual.data != nullptr) dz.store(dresidual, formula.index(row));
+    if (dx.data != nullptr) gradient.store(dx, mine.index(row));
+    if (dresidual.data != nullptr) dz.store(dresidual, mine.index(row));
   });
 }
 
-template <int kWidth>
-class Rows {
- public:
+template <bool kHasVectors>
+struct Rows {
+  using Rung = PackedRung<kHasVectors>;
+
   Rows() {
     add_row<BatchNormStatistics>(statistics, slice_floats);
     add_row<BatchNormForward>(forward, nullptr);
     add_row<BatchNormBackward>(backward, slice_floats);
   }
 
- private:
   template <class Op>
   static void add_row(void (*launcher)(const Op&, const Context&),
                       int64_t (*workspace)(const Op&)) {
-    const auto supports = [](const Op& call) {
-      return kWidth == 1 || (input_of(call).dim(-1) % kWidth == 0 && operands_are_aligned(call));
-    };
-    table<Op>().push_back(
-        {rung_name(kWidth), kThisDevice, rung_number(kWidth), supports, workspace, launcher});
+    const auto supports = [](const Op& call) { return Rung::suits(call, input_of(call)); };
+    Rung::add_row(Variant<Op>{.supports = supports,
+                              .workspace = workspace,
+                              .launch = launcher,
+                              .fuses_on_request = true});
   }
 
   static const Tensor& input_of(const BatchNormStatistics& call) { return call.x; }
@@ -221,11 +170,14 @@ class Rows {
     return call.in.x;
   }
 
+  static ColumnPlan plan_for(const Tensor& x, const ColumnLimits& limits) {
+    return {x.size() / x.dim(-1), x.dim(-1) / Rung::width(x.dtype()), limits};
+  }
   static ColumnPlan for_sums(const Tensor& x) {
-    return {x.size() / x.dim(-1), x.dim(-1) / kWidth, {.slices = 1024, .rows_per_thread = 8}};
+    return plan_for(x, {.slices = 1024, .rows_per_thread = 8});
   }
   static ColumnPlan for_elements(const Tensor& x) {
-    return {x.size() / x.dim(-1), x.dim(-1) / kWidth, {.slices = 8192, .rows_per_thread = 4}};
+    return plan_for(x, {.slices = 2048, .rows_per_thread = 4});
   }
 
   /// Four floats for each channel: in each slice, and in total.
@@ -237,40 +189,66 @@ class Rows {
   static void statistics(const BatchNormStatistics& call, const Context& context) {
     const ColumnPlan plan = for_sums(call.x);
     auto* moments = reinterpret_cast<SliceMoments*>(context.workspace);
-    launch(sum_moments_kernel<kWidth>, plan.geometry<Sums<kWidth, 2>>(), context, plan,
-           call.x.data(), moments);
+    with_storage(call.x.dtype(), [&]<class T>(T) {
+      constexpr int kWidth = Rung::template kWidth<T>;
+      launch(sum_moments_kernel<T, kWidth>, plan.geometry<Sums<kWidth, 2>>(),
+             context.moving(call.x, 16 * plan.slices * call.mean.size()), plan, call.x.data<T>(),
+             moments);
+    });
     merge_moments(moments, plan.slices, call, context);
   }
 
   static void forward(const BatchNormForward& call, const Context& context) {
     const ColumnPlan plan = for_elements(call.y);
-    launch(forward_kernel<kWidth>, plan.geometry(), context, plan, Inputs(call.in), call.y.data());
+    with_storage(call.y.dtype(), [&]<class T>(T) {
+      launch(forward_kernel<T, Rung::template kWidth<T>>, plan.geometry(), context, plan,
+             NormView(call.in), call.in.x.data<T>(), call.in.residual.data<T>(), call.y.data<T>());
+    });
+  }
+
+  template <class T>
+  static const GradientSums* sum_gradients(const BatchNormBackward& call, const Context& context) {
+    constexpr int kWidth = Rung::template kWidth<T>;
+    const int64_t channels = call.in.channels();
+    const ColumnPlan plan = for_sums(call.dy);
+    auto* totals = reinterpret_cast<GradientSums*>(context.workspace);
+    GradientSums* slices = plan.slices > 1 ? totals + channels : totals;
+    launch(sum_gradients_kernel<T, kWidth>, plan.geometry<Sums<kWidth, 3>>(),
+           context.moving(call.in.x, call.y, call.dy, NormView::bytes(call.in),
+                          16 * plan.slices * channels),
+           plan, Upstream<T>(call), slices);
+    if (plan.slices > 1) merge_gradients(slices, plan.slices, channels, totals, context);
+    return totals;
+  }
+
+  template <class T>
+  static void finish_backward(const BatchNormBackward& call, const GradientSums* totals,
+                              const Context& context) {
+    const bool has_rows = call.dx.tensor || call.dresidual.tensor;
+    const int64_t read = bytes_moved(call.in.x) + bytes_moved(call.y) + bytes_moved(call.dy) +
+                         NormView::bytes(call.in);
+    const ColumnPlan plan = for_elements(call.dy);
+    const float share = call.statistics_depend_on_x ? 1 / static_cast<float>(plan.rows) : 0;
+    launch(gradients_kernel<T, Rung::template kWidth<T>>, plan.geometry(),
+           context.moving(has_rows ? read : 0, 16 * call.in.channels(), call.dx, call.dresidual,
+                          call.dweight, call.dbias, call.dslope),
+           plan, Upstream<T>(call), totals, share, OutputView<T>(call.dx),
+           OutputView<T>(call.dresidual), ParameterGradients(call));
   }
 
   static void backward(const BatchNormBackward& call, const Context& context) {
-    Inputs in(call.in);
-    in.y = call.y.data();
-    const int64_t channels = call.in.channels();
-    auto* totals = reinterpret_cast<Gradients*>(context.workspace);
-    const ColumnPlan sums = for_sums(call.dy);
-    launch(sum_gradients_kernel<kWidth>, sums.geometry<Sums<kWidth, 3>>(), context, sums, in,
-           call.dy.data(), totals + channels);
-    const ColumnPlan merge = ColumnPlan::for_merging(sums.slices, channels);
-    launch(merge_gradients_kernel, merge.geometry<Gradients>(), context, merge, totals + channels,
-           totals, OutputView<float>(call.dbias), OutputView<float>(call.dweight));
-    if (call.dslope.tensor)
-      add_up(context.workspace + 2, channels, 4, OutputView<float>(call.dslope), context);
-    if (!call.dx.tensor && !call.dresidual.tensor) return;
-
-    const ColumnPlan plan = for_elements(call.dy);
-    const float share = call.statistics_depend_on_x ? 1 / static_cast<float>(plan.rows) : 0;
-    launch(input_gradients_kernel<kWidth>, plan.geometry(), context, plan, in, call.dy.data(),
-           totals, share, OutputView<float>(call.dx), OutputView<float>(call.dresidual));
+    with_storage(call.dy.dtype(), [&]<class T>(T) {
+      if (!call.sums) return finish_backward<T>(call, sum_gradients<T>(call, context), context);
+      BatchNormBackward from_dz = call;
+      from_dz.in.activation = {};
+      from_dz.in.slope = from_dz.y = {};
+      finish_backward<T>(from_dz, reinterpret_cast<GradientSums*>(call.sums.data()), context);
+    });
   }
 };
 
-const Rows<1> plain;
-const Rows<4> vectors;
+const Rows<false> plain;
+const Rows<true> vectors;
 
 }  // namespace
 }  // namespace fovea::kernels

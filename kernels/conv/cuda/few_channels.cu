@@ -3,15 +3,13 @@
 // A chunk of 8 channels would hold only 3 inputs, and a tile of 32 columns only 3 outputs. So the
 // columns of the filter move into whichever side is short:
 //
-//   few_inputs   Each pixel is packed with all the neighbours that a row of the filter covers. A
-//   7x7
-//                stem becomes 7x1 over 21 channels, of 24.
+//   few_inputs   Each pixel is packed with all the neighbours that a row of the filter covers.
+//                A 7x7 stem becomes 7x1 over 21 channels, of 24.
 //   few_outputs  Each column of the filter gets outputs of its own, which are then shifted and
-//   added.
-//                A 9x9 layer becomes 9x1 with 27 outputs, of 32.
+//                added. A 9x9 layer becomes 9x1 with 27 outputs, of 32.
 //
 // The data gradient of one kind is a correlation of the other.
-#include "kernels/conv/cuda/tensor_rung.cuh"
+#include "kernels/conv/cuda/tensor/rung.cuh"
 
 namespace fovea::kernels {
 namespace {

@@ -74,18 +74,24 @@ class GemmRows {
             SmallView(p.out)};
   }
 
+  static int64_t bytes_of(const Correlation& p, const Output& out) {
+    const int64_t for_each_filter = p.patch_size() + (out.accumulate ? 2 : 1) * p.pixels();
+    return 4 * (p.inputs_read() + p.out_channels * for_each_filter);
+  }
+
   static void forward(const ConvForward& call, const Context& context) {
-    CorrelationGemm gemm =
-        as_gemm(forward_correlations(call.problem).front(), call.x, call.w, {call.y});
+    const Correlation p = forward_correlations(call.problem).front();
+    CorrelationGemm gemm = as_gemm(p, call.x, call.w, {call.y});
     gemm.bias = call.bias.data();
     gemm.residual = call.residual.data();
     gemm.activation = call.activation;
-    multiply(gemm, 1, context);
+    multiply(gemm, 1, context.moving(bytes_of(p, {call.y}), call.bias, call.residual));
   }
 
   static void data_gradient(const ConvDataGradient& call, const Context& context) {
     for (const Correlation& phase : data_gradient_correlations(call.problem)) {
-      multiply(as_gemm(phase, call.dy, call.w, call.dx), 1, context);
+      multiply(as_gemm(phase, call.dy, call.w, call.dx), 1,
+               context.moving(bytes_of(phase, call.dx)));
     }
   }
 
@@ -114,9 +120,9 @@ class GemmRows {
                                   context.workspace};
     const int64_t slices = ceil_div(gemm.depth, gemm.slice_depth);
     const int64_t size = call.problem.w().size();
-    multiply(gemm, slices, context);
-    launch(add_slices_kernel<Rung>, thread_each(size), context, context.workspace, slices, size,
-           OutputView<float>(call.dw));
+    multiply(gemm, slices, context.moving(4 * p.inputs_read(), call.dy, 4 * slices * size));
+    launch(add_slices_kernel<Rung>, thread_each(size), context.moving(4 * slices * size, call.dw),
+           context.workspace, slices, size, OutputView<float>(call.dw));
   }
 };
 

@@ -9,6 +9,9 @@
 // so the main loop has no division.
 #pragma once
 
+#include <algorithm>
+#include <bit>
+
 #include "kernels/conv/correlation.h"
 #include "kernels/cuda/launch.cuh"
 
@@ -22,12 +25,32 @@ struct Digits {
   int low;
 };
 
+/// A GPU takes some 20 instructions to divide, and two to multiply by a reciprocal that the host
+/// has worked out. It is exact for every int that is not negative.
+struct Divisor {
+  explicit Divisor(int value)
+      : shift(31 + static_cast<int>(std::bit_width(static_cast<unsigned>(value - 1)))),
+        reciprocal(ceil_div(int64_t{1} << shift, value)) {}
+
+  __device__ int divide(int value) const {
+    return static_cast<int>(static_cast<unsigned>(value) * uint64_t{reciprocal} >> shift);
+  }
+
+  int shift;
+  unsigned reciprocal;
+};
+
 struct Radix {
-  int middle;
-  int low;
+  Radix(int64_t middle_digits, int64_t low_digits)
+      : middle(static_cast<int>(std::max<int64_t>(middle_digits, 1))),
+        low(static_cast<int>(low_digits)),
+        by_middle(middle),
+        by_low(low) {}
 
   __device__ Digits split(int value) const {
-    return {value / low / middle, value / low % middle, value % low};
+    const int rest = by_low.divide(value);
+    const int high = by_middle.divide(rest);
+    return {high, rest - high * middle, value - rest * low};
   }
 
   __device__ Digits add(Digits a, Digits b) const {
@@ -42,6 +65,11 @@ struct Radix {
     }
     return sum;
   }
+
+  int middle;
+  int low;
+  Divisor by_middle;
+  Divisor by_low;
 };
 
 /// A View4 in 32 bits, which a GPU computes with much faster.
@@ -69,7 +97,9 @@ struct SmallAxis {
   __device__ int input_at(int out, int tap) const {
     return out * stride + tap * dilation - padding;
   }
-  __device__ bool inside(int in) const { return in >= 0 && in < input; }
+  __device__ bool inside(int in) const {
+    return static_cast<unsigned>(in) < static_cast<unsigned>(input);
+  }
 
   int input;
   int taps;
@@ -86,8 +116,8 @@ struct Patches {
         rows(p.rows),
         columns(p.columns),
         batch(static_cast<int>(p.batch)),
-        pixel_radix{static_cast<int>(p.rows.output), static_cast<int>(p.columns.output)},
-        element_radix{columns.taps > 0 ? columns.taps : 1, static_cast<int>(p.in_channels)} {}
+        pixel_radix(p.rows.output, p.columns.output),
+        element_radix(p.columns.taps, p.in_channels) {}
 
   __device__ bool has_pixel(Digits pixel) const { return pixel.high < batch; }
   __device__ bool has_element(Digits element) const { return element.high < rows.taps; }

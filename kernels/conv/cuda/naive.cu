@@ -8,8 +8,9 @@
 namespace fovea::kernels {
 namespace {
 
-__global__ void forward_kernel(ConvProblem p, Activation activation, const float* x, const float* w,
-                               const float* bias, const float* residual, float* y) {
+template <class T>
+__global__ void forward_kernel(ConvProblem p, Activation activation, const T* x, const float* w,
+                               const float* bias, const T* residual, T* y) {
   const int64_t item = thread_item();
   if (item >= p.y().size()) return;
   const Position out = p.y().position(item);
@@ -22,7 +23,7 @@ __global__ void forward_kernel(ConvProblem p, Activation activation, const float
       const int64_t row = p.rows.input_at(out.row, r);
       const int64_t column = p.columns.input_at(out.column, s);
       if (!p.rows.inside(row) || !p.columns.inside(column)) continue;
-      const float* pixel = x + p.x().index(out.image, row, column, first_channel);
+      const T* pixel = x + p.x().index(out.image, row, column, first_channel);
       const float* tap = w + p.w().index(out.channel, r, s, 0);
       for (int64_t c = 0; c < channels; ++c) sum += pixel[c] * tap[c];
     }
@@ -32,8 +33,8 @@ __global__ void forward_kernel(ConvProblem p, Activation activation, const float
   y[item] = activation.apply(sum);
 }
 
-__global__ void data_gradient_kernel(ConvProblem p, const float* dy, const float* w,
-                                     OutputView<float> dx) {
+template <class T>
+__global__ void data_gradient_kernel(ConvProblem p, const T* dy, const float* w, OutputView<T> dx) {
   const int64_t item = thread_item();
   if (item >= p.x().size()) return;
   const Position in = p.x().position(item);
@@ -47,7 +48,7 @@ __global__ void data_gradient_kernel(ConvProblem p, const float* dy, const float
       const int64_t row = p.rows.output_at(in.row, r);
       const int64_t column = p.columns.output_at(in.column, s);
       if (row < 0 || column < 0) continue;
-      const float* pixel = dy + p.y().index(in.image, row, column, first_filter);
+      const T* pixel = dy + p.y().index(in.image, row, column, first_filter);
       const float* tap = w + p.w().index(first_filter, r, s, in.channel % p.group_inputs());
       for (int64_t k = 0; k < filters; ++k) sum += pixel[k] * tap[k * filter_size];
     }
@@ -55,7 +56,8 @@ __global__ void data_gradient_kernel(ConvProblem p, const float* dy, const float
   dx.store(item, sum);
 }
 
-__global__ void weight_gradient_kernel(ConvProblem p, const float* x, const float* dy,
+template <class T>
+__global__ void weight_gradient_kernel(ConvProblem p, const T* x, const T* dy,
                                        OutputView<float> dw) {
   const int64_t item = thread_item();
   if (item >= p.w().size()) return;
@@ -81,27 +83,38 @@ __global__ void weight_gradient_kernel(ConvProblem p, const float* x, const floa
 }
 
 void forward(const ConvForward& call, const Context& context) {
-  launch(forward_kernel, thread_each(call.y.size()), context, call.problem, call.activation,
-         call.x.data(), call.w.data(), call.bias.data(), call.residual.data(), call.y.data());
+  with_storage(call.x.dtype(), [&]<class T>(T) {
+    launch(forward_kernel<T>, thread_each(call.y.size()),
+           context.moving(call.x, call.w, call.bias, call.residual, call.y), call.problem,
+           call.activation, call.x.data<T>(), call.w.data(), call.bias.data(),
+           call.residual.data<T>(), call.y.data<T>());
+  });
 }
 
 void data_gradient(const ConvDataGradient& call, const Context& context) {
-  launch(data_gradient_kernel, thread_each(call.dx.tensor.size()), context, call.problem,
-         call.dy.data(), call.w.data(), OutputView<float>(call.dx));
+  with_storage(call.dy.dtype(), [&]<class T>(T) {
+    launch(data_gradient_kernel<T>, thread_each(call.dx.tensor.size()),
+           context.moving(call.dy, call.w, call.dx), call.problem, call.dy.data<T>(), call.w.data(),
+           OutputView<T>(call.dx));
+  });
 }
 
 void weight_gradient(const ConvWeightGradient& call, const Context& context) {
-  launch(weight_gradient_kernel, thread_each(call.dw.tensor.size()), context, call.problem,
-         call.x.data(), call.dy.data(), OutputView<float>(call.dw));
+  with_storage(call.x.dtype(), [&]<class T>(T) {
+    launch(weight_gradient_kernel<T>, thread_each(call.dw.tensor.size()),
+           context.moving(call.x, call.dy, call.dw), call.problem, call.x.data<T>(),
+           call.dy.data<T>(), OutputView<float>(call.dw));
+  });
 }
 
-const Row<ConvForward> forward_row({.name = "naive", .device = kThisDevice, .launch = forward});
-const Row<ConvDataGradient> data_gradient_row({.name = "naive",
-                                               .device = kThisDevice,
-                                               .launch = data_gradient});
-const Row<ConvWeightGradient> weight_gradient_row({.name = "naive",
-                                                   .device = kThisDevice,
-                                                   .launch = weight_gradient});
+template <class Pass>
+Variant<Pass> variant(void (*launcher)(const Pass&, const Context&)) {
+  return {.name = "naive", .device = kThisDevice, .launch = launcher, .takes_16_bits = true};
+}
+
+const Row<ConvForward> forward_row(variant(forward));
+const Row<ConvDataGradient> data_gradient_row(variant(data_gradient));
+const Row<ConvWeightGradient> weight_gradient_row(variant(weight_gradient));
 
 }  // namespace
 }  // namespace fovea::kernels

@@ -152,12 +152,32 @@ Descriptor operation(Pass pass, const ConvProblem& p) {
       .finalize();
 }
 
+#if CUDNN_VERSION >= 90800
+constexpr bool kKnowsCardDescriptions = true;
+
+/// Tells heuristics or a plan which card they are for.
+void describe_card(Descriptor& user, bool is_plan, const std::string& json) {
+  const Descriptor card(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR);
+  check(CUDNN(cudnnBackendSetAttribute)(card.raw(), CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION,
+                                        CUDNN_TYPE_CHAR, std::ssize(json), json.c_str()));
+  user.link(is_plan ? CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP : CUDNN_ATTR_ENGINEHEUR_DEVICEPROP,
+            card.finalize());
+}
+#else
+constexpr bool kKnowsCardDescriptions = false;
+
+void describe_card(Descriptor& /*user*/, bool /*is_plan*/, const std::string& /*json*/) {
+  fail("planning for a card's description needs cuDNN 9.8");
+}
+#endif
+
 /// The best `count` engine configurations by one kind of heuristic.
 std::vector<Descriptor> configurations(const Descriptor& graph, cudnnBackendHeurMode_t mode,
-                                       int count) {
+                                       int count, const std::string& card) {
   Descriptor heuristics(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
   heuristics.link(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
       .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, {mode});
+  if (!card.empty()) describe_card(heuristics, /*is_plan=*/false, card);
   if (!heuristics.try_finalize()) return {};
   std::vector<Descriptor> blanks;
   std::vector<cudnnBackendDescriptor_t> raw(count);
@@ -181,14 +201,19 @@ bool is_exact_enough(const Descriptor& engine, Precision precision) {
   });
 }
 
-std::optional<Plan> plan_for(const Descriptor& configuration, Precision precision) {
+std::optional<Plan> plan_for(const Descriptor& configuration, Precision precision,
+                             const std::string& card) {
   const Descriptor engine(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
   configuration.get(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR,
                     std::vector{engine.raw()});
   if (!is_exact_enough(engine, precision)) return std::nullopt;
   Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
-  plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, {handle()})
-      .link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration);
+  plan.link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration);
+  if (card.empty()) {
+    plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, {handle()});
+  } else {
+    describe_card(plan, /*is_plan=*/true, card);
+  }
   if (!plan.try_finalize()) return std::nullopt;
   return Plan{plan.kept, plan.number(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE),
               engine.number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX)};
@@ -205,17 +230,32 @@ std::string version() {
 
 void check_description(Pass pass, const ConvProblem& problem) { operation(pass, problem); }
 
-std::vector<Plan> candidate_plans(Pass pass, const ConvProblem& problem) {
+bool can_plan_without_gpu() {
+  return kKnowsCardDescriptions && is_available() && CUDNN(cudnnGetVersion)() >= 90800;
+}
+
+std::vector<ConvProblem> paddings_of(const ConvProblem& problem) {
+  std::vector<ConvProblem> all{problem};
+  for (const int64_t multiple : {4, 8}) {
+    ConvProblem padded = problem;
+    padded.in_channels = round_up(problem.in_channels, problem.in_channels < 4 ? multiple : 8);
+    padded.out_channels = round_up(problem.out_channels, 8);
+    if (problem.groups == 1 && padded.w().size() > all.back().w().size()) all.push_back(padded);
+  }
+  return all;
+}
+
+std::vector<Plan> candidate_plans(Pass pass, const ConvProblem& problem, const std::string& card) {
   constexpr int kOffers = 32;
   constexpr size_t kPlansToTry = 10;
-  const Descriptor graph = Descriptor(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
-                               .link(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation(pass, problem))
-                               .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, {handle()})
-                               .finalize();
+  Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
+  graph.link(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation(pass, problem));
+  if (card.empty()) graph.set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, {handle()});
+  graph.finalize();
   std::vector<Plan> plans;
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
-    for (const Descriptor& configuration : configurations(graph, mode, kOffers)) {
-      if (std::optional<Plan> plan = plan_for(configuration, problem.precision))
+    for (const Descriptor& configuration : configurations(graph, mode, kOffers, card)) {
+      if (std::optional<Plan> plan = plan_for(configuration, problem.precision, card))
         plans.push_back(*plan);
       if (plans.size() == kPlansToTry) return plans;
     }

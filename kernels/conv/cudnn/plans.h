@@ -32,9 +32,16 @@ std::string version();
 /// Builds the pass's description, which takes no GPU. Throws if cuDNN refuses it.
 void check_description(Pass pass, const ConvProblem& problem);
 
+/// The problem, and those with more channels that may be faster: eights suit most engines, and the
+/// best for a network's first layer want four inputs.
+std::vector<ConvProblem> paddings_of(const ConvProblem& problem);
+
 /// The engines that cuDNN's heuristics offer, leaving out any that is less exact than the
-/// precision.
-std::vector<Plan> candidate_plans(Pass pass, const ConvProblem& problem);
+/// precision. They are for this GPU, or with no GPU for a `card` that is described in cuDNN's JSON.
+std::vector<Plan> candidate_plans(Pass pass, const ConvProblem& problem,
+                                  const std::string& card = "");
+/// From cuDNN 9.8 on.
+bool can_plan_without_gpu();
 
 [[noreturn]] void fail_without_plan(const ConvProblem& problem);
 

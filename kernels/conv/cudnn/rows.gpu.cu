@@ -1,15 +1,16 @@
-// cuDNN as a variant, and the baseline of the kernel lab. It gets its best: NHWC tensors in its own
-// precision, channels padded to eight if that helps, and the fastest of its plans by timing.
+// cuDNN as a variant, and the baseline of the kernel lab. It gets its best: the tensors as they are
+// stored, the weights' rounded copy, channels padded if that helps, and the fastest of its plans.
 #include <array>
-#include <chrono>
 #include <map>
 #include <optional>
 #include <stdexcept>
 
-#include "kernels/conv/cuda/convert.cuh"
+#include "kernels/conv/cudnn/padding.cuh"
 #include "kernels/conv/cudnn/plans.h"
 #include "kernels/cuda/workspace.cuh"
+#include "kernels/storage.h"
 #include "tensor/backend.h"
+#include "tensor/recording.h"
 
 namespace fovea::kernels {
 namespace {
@@ -21,13 +22,13 @@ struct Call {
   explicit Call(const ConvForward& call)
       : pass(Pass::Forward),
         problem(call.problem),
-        tensors{call.x, call.w, call.y},
+        tensors{call.x, weights_of(call), call.y},
         result(2),
-        finishing{call.bias.data(), call.residual.data(), call.activation} {}
+        finishing{call.bias, call.residual, call.activation} {}
   explicit Call(const ConvDataGradient& call)
       : pass(Pass::DataGradient),
         problem(call.problem),
-        tensors{call.dx.tensor, call.w, call.dy},
+        tensors{call.dx.tensor, weights_of(call), call.dy},
         result(0),
         accumulate(call.dx.accumulate) {}
   explicit Call(const ConvWeightGradient& call)
@@ -37,9 +38,10 @@ struct Call {
         result(1),
         accumulate(call.dw.accumulate) {}
 
-  bool has_finishing() const {
-    return finishing.bias != nullptr || finishing.residual != nullptr ||
-           !finishing.activation.is_identity();
+  template <class Op>
+  static Tensor weights_of(const Op& call) {
+    const DType storage = call.problem.storage();
+    return is_16_bit(storage) ? rounded_weights(call.w, storage) : call.w;
   }
 
   Pass pass;
@@ -55,65 +57,71 @@ struct Choice {
   cudnn::Plan plan;
 };
 
-/// Returns the floats of workspace that it takes. With no context, it queues nothing.
+/// Returns the floats of workspace that it takes. With no context, it queues nothing. cuDNN gives a
+/// weight gradient in the storage type, as it does to PyTorch, so in 16 bits that one is widened.
 int64_t run(const Call& call, const Choice& choice, const Context* context) {
   const ConvProblem& p = call.problem;
-  const std::array conversions{Conversion{p.precision, p.x(), choice.padded.x()},
-                               Conversion{p.precision, p.w(), choice.padded.w()},
-                               Conversion{p.precision, p.y(), choice.padded.y()}};
+  const std::array sizes{p.x(), p.w(), p.y()};
+  std::array theirs{Padded{nullptr, p.storage(), choice.padded.x()},
+                    Padded{nullptr, p.storage(), choice.padded.w()},
+                    Padded{nullptr, p.storage(), choice.padded.y()}};
+  const bool does_all = context != nullptr && !context->library_call_only;
   Workspace workspace(context);
-  std::array<float*, 3> theirs{};
   for (int i = 0; i < 3; ++i) {
-    float* ours = call.tensors[i].data();
-    const bool serves_as_it_is = conversions[i].changes_nothing() && is_aligned(ours) &&
-                                 !(i == call.result && call.accumulate);
-    theirs[i] = serves_as_it_is ? ours : workspace.take<float>(conversions[i].floats());
-    if (context != nullptr && !context->library_call_only && !serves_as_it_is && i != call.result) {
-      convert_to_library(conversions[i], ours, theirs[i], *context);
-    }
+    const Tensor& ours = call.tensors[i];
+    const bool serves_as_it_is =
+        ours.dtype() == p.storage() && ours.size() == theirs[i].sizes.size() &&
+        is_aligned(ours.raw_data()) && !(i == call.result && call.accumulate);
+    theirs[i].data =
+        serves_as_it_is ? ours.raw_data() : workspace.take<std::byte>(theirs[i].bytes());
+    if (does_all && !serves_as_it_is && i != call.result) pad(ours, sizes[i], theirs[i], *context);
   }
   auto* scratch = workspace.take<std::byte>(choice.plan.workspace_bytes + 1);
   if (context == nullptr) return workspace.floats();
 
-  cudnn::execute(choice.plan, {theirs[0], theirs[1], theirs[2], scratch}, context->stream);
-  const OutputView<float> result(Output{call.tensors[call.result], call.accumulate});
-  if (!context->library_call_only && (theirs[call.result] != result.data || call.has_finishing())) {
-    convert_from_library(conversions[call.result], theirs[call.result], call.finishing, result,
-                         *context);
-  }
+  cudnn::execute(choice.plan, {theirs[0].data, theirs[1].data, theirs[2].data, scratch},
+                 context->stream);
+  const Output result{call.tensors[call.result], call.accumulate};
+  if (does_all &&
+      (theirs[call.result].data != result.tensor.raw_data() || call.finishing.is_needed()))
+    unpad(theirs[call.result], call.finishing, result, sizes[call.result], *context);
   return workspace.floats();
 }
 
-/// Of the library's call alone, on the real inputs. Empty if the plan cannot run.
-std::optional<double> seconds_of(Call call, const Choice& choice) try {
+std::shared_ptr<CUevent_st> timed_event(const Context& context) {
+  cudaEvent_t event = nullptr;
+  check_cuda(cudaEventCreate(&event));
+  std::shared_ptr<CUevent_st> owned(event, cudaEventDestroy);
+  check_cuda(cudaEventRecord(event, static_cast<cudaStream_t>(context.stream)));
+  return owned;
+}
+
+/// Of the library's call alone, on the real inputs, by the GPU's own clock. Empty if the plan
+/// cannot run.
+std::optional<float> milliseconds_of(Call call, const Choice& choice) try {
   call.tensors[call.result] = call.tensors[call.result].empty_like();
   const Tensor workspace = Tensor::empty({run(call, choice, nullptr)}, Device::Cuda);
   Context context{backend(Device::Cuda).stream(), workspace.data()};
   run(call, choice, &context);
-  synchronize(Device::Cuda);
   context.library_call_only = true;
-  const auto start = std::chrono::steady_clock::now();
+  const auto start = timed_event(context);
   for (int i = 0; i < 5; ++i) run(call, choice, &context);
+  const auto end = timed_event(context);
   synchronize(Device::Cuda);
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  float milliseconds = 0;
+  check_cuda(cudaEventElapsedTime(&milliseconds, start.get(), end.get()));
+  return milliseconds;
 } catch (const std::runtime_error&) {
   return std::nullopt;
 }
 
-std::vector<ConvProblem> paddings_of(const ConvProblem& problem) {
-  ConvProblem padded = problem;
-  padded.in_channels = round_up(problem.in_channels, 8);
-  padded.out_channels = round_up(problem.out_channels, 8);
-  if (problem.groups > 1 || padded.w().size() == problem.w().size()) return {problem};
-  return {problem, padded};
-}
-
 Choice fastest(const Call& call) {
-  std::multimap<double, Choice> timed;
-  for (const ConvProblem& padded : paddings_of(call.problem)) {
+  Recording::forbid("time cuDNN's plans: run it once first");
+  std::multimap<float, Choice> timed;
+  for (const ConvProblem& padded : cudnn::paddings_of(call.problem)) {
     for (const cudnn::Plan& plan : cudnn::candidate_plans(call.pass, padded)) {
-      if (const std::optional<double> seconds = seconds_of(call, {padded, plan}))
-        timed.emplace(*seconds, Choice{padded, plan});
+      if (const std::optional<float> time = milliseconds_of(call, {padded, plan}))
+        timed.emplace(*time, Choice{padded, plan});
     }
   }
   if (timed.empty()) cudnn::fail_without_plan(call.problem);
@@ -141,7 +149,7 @@ Variant<Op> variant() {
                    const Context& context) { run(Call(call), choice_for(Call(call)), &context); },
       .is_deterministic = false,
       .is_vendor = true,
-      .tolerance = 1e-2,  // In bf16 it rounds its results too.
+      .tolerance = 1e-2,  // In 16 bits it rounds its results before they are finished.
       .is_available = cudnn::is_available,
       .describe =
           [](const Op& call) {
@@ -149,7 +157,8 @@ Variant<Op> variant() {
             const bool is_padded = choice.padded.w().size() != call.problem.w().size();
             return "cuDNN " + cudnn::version() + ", engine " + std::to_string(choice.plan.engine) +
                    (is_padded ? ", padded" : "") + ", unfused";
-          }};
+          },
+      .takes_16_bits = true};
 }
 
 const Row<ConvForward> forward_row(variant<ConvForward>());

@@ -10,7 +10,8 @@ __global__ void increment_kernel(int64_t size, int64_t* counters, const int32_t*
 }
 
 void increment(const Increment& call, const Context& context) {
-  launch(increment_kernel, thread_each(call.counters.size()), context, call.counters.size(),
+  launch(increment_kernel, thread_each(call.counters.size()),
+         context.moving(Output{call.counters, true}, call.unless), call.counters.size(),
          call.counters.data<int64_t>(), call.unless.data<int32_t>());
 }
 

@@ -5,19 +5,23 @@
 namespace fovea::kernels {
 namespace {
 
+template <class T>
 __global__ void mask_kernel(uint64_t seed, const int64_t* counter, int32_t threshold, float kept,
-                            int64_t size, float* mask) {
+                            int64_t size, T* mask) {
   const int64_t i = thread_item();
   if (i < size) mask[i] = DropoutKey(seed, *counter).hash(i) < threshold ? 0 : kept;
 }
 
 void draw_mask(const DropoutMask& call, const Context& context) {
-  launch(mask_kernel, thread_each(call.mask.size()), context, call.seed,
-         call.counter.data<int64_t>(), call.threshold(), call.kept_value(), call.mask.size(),
-         call.mask.data());
+  with_storage(call.mask.dtype(), [&]<class T>(T) {
+    launch(mask_kernel<T>, thread_each(call.mask.size()), context, call.seed,
+           call.counter.data<int64_t>(), call.threshold(), call.kept_value(), call.mask.size(),
+           call.mask.data<T>());
+  });
 }
 
-const Row<DropoutMask> row({.name = "plain", .device = kThisDevice, .launch = draw_mask});
+const Row<DropoutMask> row(
+    {.name = "plain", .device = kThisDevice, .launch = draw_mask, .takes_16_bits = true});
 
 }  // namespace
 }  // namespace fovea::kernels

@@ -27,7 +27,9 @@ void find(const FindOverflow& call, const Context& context) {
   for (const Tensor& gradient : call.gradients)
     entries.push_back({gradient.data(), gradient.size()});
   TensorList<Entry>::over(entries, [&](const TensorList<Entry>& list, const Geometry& geometry) {
-    launch(find_kernel, geometry, context, list, call.flag.data<int32_t>());
+    int64_t values = 0;
+    for (int i = 0; i < list.count; ++i) values += list.entries[i].size;
+    launch(find_kernel, geometry, context.moving(4 * values), list, call.flag.data<int32_t>());
   });
 }
 

@@ -1,8 +1,10 @@
-// Dense layers through cuBLAS, in fp32. It is built where its header is found.
+// Dense layers through cuBLAS, with sums in fp32. It is built where its header is found.
 #include <cublas_v2.h>
 
+#include "kernels/binary/binary.h"
 #include "kernels/copy/copy.h"
 #include "kernels/cuda/vendor_library.h"
+#include "kernels/dispatch.h"
 #include "kernels/matmul/matmul.h"
 
 #define CUBLAS(name) FOVEA_VENDOR_FUNCTION(library(), name)
@@ -32,20 +34,34 @@ cublasHandle_t handle_for(const Context& context) {
   return handle;
 }
 
+cudaDataType type_of(const Matrix& matrix) {
+  if (matrix.tensor.dtype() == DType::BF16) return CUDA_R_16BF;
+  return matrix.tensor.dtype() == DType::F16 ? CUDA_R_16F : CUDA_R_32F;
+}
+
 // cuBLAS is column-major, so it sees every matrix transposed, and is asked for c' = b' a'.
-void matmul(const Matmul& call, const Context& context) {
-  if (call.bias) broadcast(call.bias, call.c);
+void multiply(const Matrix& a, const Matrix& b, const Output& c, const Context& context) {
   const float one = 1;
-  const float kept = call.bias || call.c.accumulate ? 1 : 0;
+  const float kept = c.accumulate ? 1 : 0;
   const auto form = [](const Matrix& matrix) {
     return matrix.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
   };
   const auto pitch = [](const Matrix& matrix) { return static_cast<int>(matrix.tensor.dim(1)); };
-  const auto columns = static_cast<int>(call.b.columns());
-  check(CUBLAS(cublasSgemm_v2)(handle_for(context), form(call.b), form(call.a), columns,
-                               static_cast<int>(call.a.rows()), static_cast<int>(call.a.columns()),
-                               &one, call.b.tensor.data(), pitch(call.b), call.a.tensor.data(),
-                               pitch(call.a), &kept, call.c.tensor.data(), columns));
+  const auto columns = static_cast<int>(b.columns());
+  check(CUBLAS(cublasSgemmEx)(handle_for(context), form(b), form(a), columns,
+                              static_cast<int>(a.rows()), static_cast<int>(a.columns()), &one,
+                              b.tensor.raw_data(), type_of(b), pitch(b), a.tensor.raw_data(),
+                              type_of(a), pitch(a), &kept, c.tensor.data(), CUDA_R_32F, columns));
+}
+
+// The bias is added before a 16-bit result is rounded, so that it is rounded only once.
+void matmul(const Matmul& call, const Context& context) {
+  if (!call.bias && call.c.tensor.dtype() == DType::F32)
+    return multiply(call.a, call.b, call.c, context);
+  const Tensor sums = Tensor::empty({call.a.rows(), call.b.columns()}, Device::Cuda);
+  multiply(call.a, call.b, {sums}, context);
+  if (!call.bias) return broadcast(sums, call.c);
+  run(Binary{BinaryKind::Add, sums, call.bias, call.c});
 }
 
 const Row<Matmul> row({.name = "cublas",
@@ -59,7 +75,8 @@ const Row<Matmul> row({.name = "cublas",
                        .workspace = [](const Matmul& /*call*/) { return kWorkspaceFloats; },
                        .launch = matmul,
                        .is_vendor = true,
-                       .is_available = [] { return library().is_loaded(); }});
+                       .is_available = [] { return library().is_loaded(); },
+                       .takes_16_bits = true});
 
 }  // namespace
 }  // namespace fovea::kernels

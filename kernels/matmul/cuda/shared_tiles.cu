@@ -1,5 +1,5 @@
 // A matrix product through 16 x 16 tiles in shared memory, a thread for each output.
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/pack.cuh"
 #include "kernels/matmul/matmul.h"
 
 namespace fovea::kernels {
@@ -13,17 +13,18 @@ struct Tiles {
   Tile b;
 };
 
-__device__ void load_tile(const MatrixView<float>& matrix, int64_t first_row, int64_t first_column,
+template <class T>
+__device__ void load_tile(const MatrixView<T>& matrix, int64_t first_row, int64_t first_column,
                           Tile& tile) {
   // threadIdx.x runs along whichever axis is adjacent in memory, so that loads coalesce.
   const unsigned row = matrix.column_stride == 1 ? threadIdx.y : threadIdx.x;
   const unsigned column = matrix.column_stride == 1 ? threadIdx.x : threadIdx.y;
   const bool inside = first_row + row < matrix.rows && first_column + column < matrix.columns;
-  tile[row][column] = inside ? matrix.at(first_row + row, first_column + column) : 0;
+  tile[row][column] = inside ? float{matrix.at(first_row + row, first_column + column)} : 0;
 }
 
-__global__ void matmul_kernel(MatrixView<float> a, MatrixView<float> b, const float* bias,
-                              OutputView<float> c) {
+template <class T>
+__global__ void matmul_kernel(MatrixView<T> a, MatrixView<T> b, const float* bias, AnyFloats c) {
   auto& tiles = shared_memory<Tiles>();
   const int64_t column_tiles = ceil_div(b.columns, kTile);
   const int64_t first_row = blockIdx.x / column_tiles * kTile;
@@ -48,12 +49,15 @@ __global__ void matmul_kernel(MatrixView<float> a, MatrixView<float> b, const fl
 
 void matmul(const Matmul& call, const Context& context) {
   const int64_t tiles = ceil_div(call.a.rows(), kTile) * ceil_div(call.b.columns(), kTile);
-  launch(matmul_kernel, {blocks_for(tiles, 1), dim3(kTile, kTile), sizeof(Tiles)}, context,
-         MatrixView<float>(call.a), MatrixView<float>(call.b), call.bias.data(),
-         OutputView<float>(call.c));
+  with_storage(call.a.tensor.dtype(), [&]<class T>(T) {
+    launch(matmul_kernel<T>, {blocks_for(tiles, 1), dim3(kTile, kTile), sizeof(Tiles)},
+           context.moving(call.a.tensor, call.b.tensor, call.bias, call.c), MatrixView<T>(call.a),
+           MatrixView<T>(call.b), call.bias.data(), AnyFloats(call.c));
+  });
 }
 
-const Row<Matmul> row({.name = "shared_tiles", .device = kThisDevice, .launch = matmul});
+const Row<Matmul> row(
+    {.name = "shared_tiles", .device = kThisDevice, .launch = matmul, .takes_16_bits = true});
 
 }  // namespace
 }  // namespace fovea::kernels

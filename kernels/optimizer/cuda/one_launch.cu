@@ -1,5 +1,6 @@
 // Every parameter in one launch. Most are tiny, and a launch for each would cost more than its
-// work.
+// work. It writes the weights' rounded copies too, so that no convolution has to convert them.
+#include "kernels/cuda/ptx.cuh"
 #include "kernels/cuda/tensor_list.cuh"
 #include "kernels/optimizer/optimizer.h"
 
@@ -11,9 +12,18 @@ struct Entry {
   float* parameter;
   float* mean;
   float* square;
+  void* rounded;
   int64_t size;
   int number;
+  DType rounded_type;
 };
+
+__device__ void store_rounded(const Entry& entry, int64_t i, float value) {
+  if (entry.rounded_type == DType::BF16) static_cast<BF16*>(entry.rounded)[i] = value;
+  if (entry.rounded_type == DType::F16) static_cast<F16*>(entry.rounded)[i] = value;
+  if (entry.rounded_type == DType::F32)
+    static_cast<unsigned*>(entry.rounded)[i] = ptx::round_to_tf32(__float_as_uint(value));
+}
 
 struct Settings {
   UpdateRule rule;
@@ -50,9 +60,18 @@ __global__ void step_kernel(Settings settings, const __grid_constant__ TensorLis
       entry.square[i] = v;
       direction /= sqrtf(v * square_scale) + rule.epsilon;
     }
-    entry.parameter[i] =
+    const float updated =
         p * (is_adamw ? 1 - rate * rule.weight_decay : 1) - rate * mean_scale * direction;
+    entry.parameter[i] = updated;
+    if (entry.rounded != nullptr) store_rounded(entry, i, updated);
   });
+}
+
+/// The gradient is read, the copy written, and the rest both.
+int64_t bytes_of(const Entry& entry) {
+  const int64_t updated = 1 + (entry.mean != nullptr ? 1 : 0) + (entry.square != nullptr ? 1 : 0);
+  const int64_t rounded = entry.rounded != nullptr ? size_of(entry.rounded_type) : 0;
+  return entry.size * (4 + 8 * updated + rounded);
 }
 
 void step(const OptimizerStep& call, const Context& context) {
@@ -60,16 +79,23 @@ void step(const OptimizerStep& call, const Context& context) {
   entries.reserve(call.slots.size());
   for (const OptimizerStep::Slot& slot : call.slots) {
     entries.push_back({slot.gradient.data(), slot.parameter.data(), slot.mean.data(),
-                       slot.square.data(), slot.parameter.size(), slot.number});
+                       slot.square.data(), slot.rounded ? slot.rounded.raw_data() : nullptr,
+                       slot.parameter.size(), slot.number, slot.rounded.dtype()});
   }
   const Settings settings{call.rule, call.learning_rate.data(), call.steps.data<int64_t>(),
                           call.loss_scale.data(), call.unless.data<int32_t>()};
   TensorList<Entry>::over(entries, [&](const TensorList<Entry>& list, const Geometry& geometry) {
-    launch(step_kernel, geometry, context, settings, list);
+    int64_t bytes = 0;
+    for (int i = 0; i < list.count; ++i) bytes += bytes_of(list.entries[i]);
+    launch(step_kernel, geometry, context.moving(bytes), settings, list);
   });
 }
 
-const Row<OptimizerStep> row({.name = "one_launch", .device = kThisDevice, .launch = step});
+const Row<OptimizerStep> row({.name = "one_launch",
+                              .device = kThisDevice,
+                              .launch = step,
+                              .takes_16_bits = true,
+                              .fuses_on_request = true});
 
 }  // namespace
 }  // namespace fovea::kernels

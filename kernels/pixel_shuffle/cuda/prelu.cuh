@@ -3,20 +3,22 @@
 
 #include "kernels/activation.h"
 #include "kernels/cuda/column_block.cuh"
+#include "kernels/cuda/pack.cuh"
 #include "kernels/pixel_shuffle/pixel_shuffle.h"
 
 namespace fovea::kernels {
 inline namespace FOVEA_GPU {
 
+template <class T>
 struct ShuffleView {
   ShuffleView(const PixelShuffle& call, const Context& context)
       : deep(call.deep),
         wide(call.wide()),
         factor(call.factor),
         to_wide(call.to_wide),
-        from(call.from.data()),
+        from(call.from.data<T>()),
         slope(call.slope.data()),
-        x(call.x.data()),
+        x(call.x.data<T>()),
         to(call.to),
         block_sums(call.dslope.tensor ? context.workspace : nullptr) {}
 
@@ -40,27 +42,27 @@ struct ShuffleView {
   Nhwc wide;
   int64_t factor;
   bool to_wide;
-  const float* from;
+  const T* from;
   const float* slope;
-  const float* x;
-  OutputView<float> to;
+  const T* x;
+  OutputView<T> to;
   float* block_sums;
 };
 
-/// A row for a kernel whose threads each move kValues values.
-template <void (*kKernel)(ShuffleView), int kValues>
-Variant<PixelShuffle> shuffle_variant(const char* name, int rung,
-                                      bool (*supports)(const PixelShuffle&)) {
-  const auto workspace = [](const PixelShuffle& call) {
-    return call.dslope.tensor ? ceil_div(call.deep.size() / kValues, kBlockThreads) : 0;
-  };
-  const auto launcher = [](const PixelShuffle& call, const Context& context) {
-    const Geometry geometry = ShuffleView::geometry(call.deep.size() / kValues);
-    launch(kKernel, geometry, context, ShuffleView(call, context));
-    if (call.dslope.tensor)
-      add_up(context.workspace, geometry.grid.x, 1, OutputView<float>(call.dslope), context);
-  };
-  return {name, kThisDevice, rung, supports, workspace, launcher};
+/// Room for each block's term of the slope's gradient.
+inline int64_t slope_floats(const PixelShuffle& call) {
+  return call.dslope.tensor ? ceil_div(call.deep.size(), kBlockThreads) : 0;
+}
+
+/// For a kernel whose threads each move so many values.
+template <class T>
+void launch_shuffle(void (*kernel)(ShuffleView<T>), int values, const PixelShuffle& call,
+                    const Context& context) {
+  const Geometry geometry = ShuffleView<T>::geometry(call.deep.size() / values);
+  const int64_t sums = call.dslope.tensor ? geometry.grid.x : 0;
+  launch(kernel, geometry, context.moving(call.from, call.slope, call.x, call.to, 4 * sums),
+         ShuffleView<T>(call, context));
+  if (sums > 0) add_up(context.workspace, sums, OutputView<float>(call.dslope), context);
 }
 
 }  // namespace FOVEA_GPU

@@ -1,21 +1,23 @@
-// Pixel shuffle by 2 with 16-byte accesses. Sixteen neighbouring deep values are four channels of
-// four wide pixels, so a thread loads four vectors, transposes them in registers, and stores four.
-#include "kernels/cuda/pack.cuh"
+// Pixel shuffle by 2 with 16-byte accesses. Four neighbouring deep vectors hold one vector of each
+// of four wide pixels, so a thread loads four, transposes them in registers, and stores four.
 #include "kernels/pixel_shuffle/cuda/prelu.cuh"
 
 namespace fovea::kernels {
 namespace {
 
-using Four = Pack<4>;
-
+/// A thread's values. Deep value j is channel j / 4 of corner j % 4.
+template <class T>
 struct Places {
-  __device__ Places(const ShuffleView& view, int64_t item)
-      : first_deep(16 * item), wide(view.wide) {
+  static constexpr int kWidth = kVector<T>;
+  using Vector = Pack<kWidth>;
+
+  __device__ Places(const ShuffleView<T>& view, int64_t item)
+      : first_deep(4 * kWidth * item), wide(view.wide) {
     const Position at = view.deep.position(first_deep);
     first_wide = wide.index(at.image, 2 * at.row, 2 * at.column, at.channel / 4);
   }
 
-  __device__ int64_t of_channel(int64_t channel) const { return first_deep + 4 * channel; }
+  __device__ int64_t of_deep(int64_t vector) const { return first_deep + kWidth * vector; }
   __device__ int64_t of_corner(int corner) const {
     return first_wide + wide.index(0, corner / 2, corner % 2, 0);
   }
@@ -25,15 +27,17 @@ struct Places {
   Nhwc wide;
 };
 
-__device__ void spread(const ShuffleView& view, const Places& places) {
+template <class T>
+__device__ void spread(const ShuffleView<T>& view, const Places<T>& places) {
+  using Vector = typename Places<T>::Vector;
   const Activation prelu = view.prelu();
-  Four corners[4];
+  Vector corners[4];
 #pragma unroll
-  for (int channel = 0; channel < 4; ++channel) {
-    const Four values = Four::load(view.from + places.of_channel(channel));
+  for (int vector = 0; vector < 4; ++vector) {
+    const Vector values = Vector::load(view.from + places.of_deep(vector));
 #pragma unroll
-    for (int corner = 0; corner < 4; ++corner)
-      corners[corner][channel] = prelu.apply(values[corner]);
+    for (int i = 0; i < kVector<T>; ++i)
+      corners[i % 4][(vector * kVector<T> + i) / 4] = prelu.apply(values[i]);
   }
 #pragma unroll
   for (int corner = 0; corner < 4; ++corner)
@@ -41,39 +45,62 @@ __device__ void spread(const ShuffleView& view, const Places& places) {
 }
 
 /// Returns its terms of the slope's gradient.
-__device__ float collect(const ShuffleView& view, const Places& places) {
+template <class T>
+__device__ float collect(const ShuffleView<T>& view, const Places<T>& places) {
+  using Vector = typename Places<T>::Vector;
   const Activation prelu = view.prelu();
-  Four corners[4];
+  Vector corners[4];
 #pragma unroll
   for (int corner = 0; corner < 4; ++corner)
-    corners[corner] = Four::load(view.from + places.of_corner(corner));
+    corners[corner] = Vector::load(view.from + places.of_corner(corner));
   float slope_sum = 0;
 #pragma unroll
-  for (int channel = 0; channel < 4; ++channel) {
-    const Four x = view.x != nullptr ? Four::load(view.x + places.of_channel(channel)) : Four{};
-    Four gradient;
+  for (int vector = 0; vector < 4; ++vector) {
+    const Vector x = view.x != nullptr ? Vector::load(view.x + places.of_deep(vector)) : Vector{};
+    Vector gradient;
 #pragma unroll
-    for (int corner = 0; corner < 4; ++corner) {
-      gradient[corner] = corners[corner][channel] * prelu.derivative(x[corner]);
-      slope_sum += corners[corner][channel] * fminf(x[corner], 0);
+    for (int i = 0; i < kVector<T>; ++i) {
+      const float upstream = corners[i % 4][(vector * kVector<T> + i) / 4];
+      gradient[i] = upstream * prelu.derivative(x[i]);
+      slope_sum += upstream * fminf(x[i], 0);
     }
-    gradient.store(view.to, places.of_channel(channel));
+    gradient.store(view.to, places.of_deep(vector));
   }
   return slope_sum;
 }
 
-__global__ void shuffle_kernel(ShuffleView view) {
-  const int64_t item = ShuffleView::item();
-  const bool has_work = 16 * item < view.deep.size();
-  if (has_work && view.to_wide) spread(view, Places(view, item));
-  view.store_slope_sum(has_work && !view.to_wide ? collect(view, Places(view, item)) : 0);
+template <class T>
+__global__ void shuffle_kernel(ShuffleView<T> view) {
+  const int64_t item = ShuffleView<T>::item();
+  const bool has_work = item * 4 * kVector<T> < view.deep.size();
+  if (has_work && view.to_wide) spread(view, Places<T>(view, item));
+  view.store_slope_sum(has_work && !view.to_wide ? collect(view, Places<T>(view, item)) : 0);
+}
+
+void shuffle(const PixelShuffle& call, const Context& context) {
+  with_storage(call.from.dtype(), [&]<class T>(T) {
+    launch_shuffle<T>(shuffle_kernel<T>, 4 * kVector<T>, call, context);
+  });
 }
 
 bool supports(const PixelShuffle& call) {
-  return call.factor == 2 && call.deep.channels % 16 == 0 && operands_are_aligned(call);
+  return call.factor == 2 && call.wide().channels * size_of(call.from.dtype()) % 16 == 0 &&
+         operands_are_aligned(call);
 }
 
-const Row<PixelShuffle> row(shuffle_variant<shuffle_kernel, 16>("vectors", 2, supports));
+PixelShuffle example(Example& draw) {
+  draw.use_packs_of(16 / size_of(draw.storage()));
+  return PixelShuffle::example(draw);
+}
+
+const Row<PixelShuffle> row({.name = "vectors",
+                             .device = kThisDevice,
+                             .rung = 2,
+                             .supports = supports,
+                             .workspace = slope_floats,
+                             .launch = shuffle,
+                             .example = example,
+                             .takes_16_bits = true});
 
 }  // namespace
 }  // namespace fovea::kernels

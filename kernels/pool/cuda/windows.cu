@@ -1,14 +1,14 @@
-// Pooling with a thread for each kWidth channels written: 1 in the rung `plain`, and 4 in
-// `vectors`, which has 16-byte accesses and a quarter of the index arithmetic. Backward, an input
-// gathers from the windows that cover it; scattering from the windows would need atomics.
+// Pooling with a thread for each kWidth channels written: 1 in the rung `plain`, and 16 bytes of
+// them in `vectors`, which also shares their index arithmetic. Backward, an input gathers from the
+// windows that cover it; scattering from the windows would need atomics.
 #include "kernels/cuda/pack.cuh"
 #include "kernels/pool/pool.h"
 
 namespace fovea::kernels {
 namespace {
 
-template <int kWidth>
-__global__ void max_forward_kernel(PoolProblem p, const float* x, float* y, int32_t* winners) {
+template <class T, int kWidth>
+__global__ void max_forward_kernel(PoolProblem p, const T* x, T* y, int32_t* winners) {
   const int64_t out = thread_item() * kWidth;
   if (out >= p.y().size()) return;
   Pack<kWidth> best{};
@@ -29,8 +29,8 @@ __global__ void max_forward_kernel(PoolProblem p, const float* x, float* y, int3
   if (winners != nullptr) winner.store(winners + out);
 }
 
-template <int kWidth>
-__global__ void avg_forward_kernel(PoolProblem p, const float* x, float* y) {
+template <class T, int kWidth>
+__global__ void avg_forward_kernel(PoolProblem p, const T* x, T* y) {
   const int64_t out = thread_item() * kWidth;
   if (out >= p.y().size()) return;
   Pack<kWidth> sum{};
@@ -53,9 +53,9 @@ struct Covering {
 };
 
 /// Max pooling if there are winners, else average pooling.
-template <int kWidth>
-__global__ void backward_kernel(PoolProblem p, const float* dy, const int32_t* winners,
-                                OutputView<float> dx) {
+template <class T, int kWidth>
+__global__ void backward_kernel(PoolProblem p, const T* dy, const int32_t* winners,
+                                OutputView<T> dx) {
   const int64_t item = thread_item() * kWidth;
   if (item >= p.x().size()) return;
   const Position in = p.x().position(item);
@@ -81,43 +81,64 @@ __global__ void backward_kernel(PoolProblem p, const float* dy, const int32_t* w
   sum.store(dx, item);
 }
 
-template <int kWidth>
-class Rows {
- public:
+template <bool kHasVectors>
+struct Rows {
+  using Rung = PackedRung<kHasVectors>;
+
   Rows() {
-    add_row<MaxPoolForward>([](const MaxPoolForward& call, const Context& context) {
-      launch(max_forward_kernel<kWidth>, covering(call.y), context, call.problem, call.x.data(),
-             call.y.data(), call.winners.data<int32_t>());
+    add_row<MaxPoolForward, &MaxPoolForward::x>(max_forward);
+    add_row<AvgPoolForward, &AvgPoolForward::x>(avg_forward);
+    add_row<MaxPoolBackward, &MaxPoolBackward::dy>([](const auto& call, const Context& context) {
+      backward(call.problem, call.dy, call.winners, call.dx, context);
     });
-    add_row<MaxPoolBackward>([](const MaxPoolBackward& call, const Context& context) {
-      launch(backward_kernel<kWidth>, covering(call.dx.tensor), context, call.problem,
-             call.dy.data(), call.winners.data<int32_t>(), OutputView<float>(call.dx));
-    });
-    add_row<AvgPoolForward>([](const AvgPoolForward& call, const Context& context) {
-      launch(avg_forward_kernel<kWidth>, covering(call.y), context, call.problem, call.x.data(),
-             call.y.data());
-    });
-    add_row<AvgPoolBackward>([](const AvgPoolBackward& call, const Context& context) {
-      launch(backward_kernel<kWidth>, covering(call.dx.tensor), context, call.problem,
-             call.dy.data(), nullptr, OutputView<float>(call.dx));
+    add_row<AvgPoolBackward, &AvgPoolBackward::dy>([](const auto& call, const Context& context) {
+      backward(call.problem, call.dy, {}, call.dx, context);
     });
   }
 
- private:
-  static Geometry covering(const Tensor& written) { return thread_each(written.size() / kWidth); }
-
-  template <class Op>
+  template <class Op, Tensor Op::* kInput>
   static void add_row(void (*launcher)(const Op&, const Context&)) {
-    const auto supports = [](const Op& call) {
-      return kWidth == 1 || (call.problem.channels % kWidth == 0 && operands_are_aligned(call));
-    };
-    table<Op>().push_back(
-        {rung_name(kWidth), kThisDevice, rung_number(kWidth), supports, nullptr, launcher});
+    const auto supports = [](const Op& call) { return Rung::suits(call, call.*kInput); };
+    Rung::add_row(Variant<Op>{.supports = supports, .launch = launcher});
+  }
+
+  static Geometry covering(const Tensor& written) {
+    return thread_each(written.size() / Rung::width(written.dtype()));
+  }
+
+  static int64_t bytes_under_windows(const PoolProblem& p, const Tensor& x) {
+    return p.batch * p.rows.inputs_reached() * p.columns.inputs_reached() * p.channels *
+           size_of(x.dtype());
+  }
+
+  static void max_forward(const MaxPoolForward& call, const Context& context) {
+    with_storage(call.x.dtype(), [&]<class T>(T) {
+      launch(max_forward_kernel<T, Rung::template kWidth<T>>, covering(call.y),
+             context.moving(bytes_under_windows(call.problem, call.x), call.y, call.winners),
+             call.problem, call.x.data<T>(), call.y.data<T>(), call.winners.data<int32_t>());
+    });
+  }
+
+  static void avg_forward(const AvgPoolForward& call, const Context& context) {
+    with_storage(call.x.dtype(), [&]<class T>(T) {
+      launch(avg_forward_kernel<T, Rung::template kWidth<T>>, covering(call.y),
+             context.moving(bytes_under_windows(call.problem, call.x), call.y), call.problem,
+             call.x.data<T>(), call.y.data<T>());
+    });
+  }
+
+  static void backward(const PoolProblem& p, const Tensor& dy, const Tensor& winners,
+                       const Output& dx, const Context& context) {
+    with_storage(dy.dtype(), [&]<class T>(T) {
+      launch(backward_kernel<T, Rung::template kWidth<T>>, covering(dx.tensor),
+             context.moving(dy, winners, dx), p, dy.data<T>(), winners.data<int32_t>(),
+             OutputView<T>(dx));
+    });
   }
 };
 
-const Rows<1> plain;
-const Rows<4> vectors;
+const Rows<false> plain;
+const Rows<true> vectors;
 
 }  // namespace
 }  // namespace fovea::kernels

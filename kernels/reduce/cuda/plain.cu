@@ -1,5 +1,6 @@
 // One kernel, launched twice for long columns: on the slices, and then on their results.
 #include "kernels/cuda/column_block.cuh"
+#include "kernels/cuda/pack.cuh"
 #include "kernels/reduce/reduce.h"
 
 namespace fovea::kernels {
@@ -16,12 +17,13 @@ struct Combine {
 };
 
 /// Writes [matrices, slices, columns].
-__global__ void reduce_kernel(ColumnPlan plan, Combine combine, const float* x, float scale,
-                              OutputView<float> y) {
+template <class T>
+__global__ void reduce_kernel(ColumnPlan plan, Combine combine, const T* x, float scale,
+                              AnyFloats y) {
   const int64_t column = plan.column();
-  const float* matrix = x + plan.matrix() * plan.rows * plan.columns;
+  const T* matrix = x + plan.matrix() * plan.rows * plan.columns;
   float result = combine.identity();
-  plan.for_my_rows(
+  plan.for_my_rows<4>(
       [&](int64_t row) { result = combine(result, matrix[row * plan.columns + column]); });
   result = combine_column(result, combine);
   if (plan.holds_result()) {
@@ -37,20 +39,27 @@ int64_t slice_results(const Reduce& call) {
 void reduce(const Reduce& call, const Context& context) {
   const int64_t matrices = call.x.dim(0);
   const Combine combine{call.kind};
-  ColumnPlan plan(call.x.dim(1), call.x.dim(2));
-  const float* x = call.x.data();
-  if (plan.slices > 1) {
-    launch(reduce_kernel, plan.geometry(matrices), context, plan, combine, x, 1,
-           OutputView(context.workspace));
-    x = context.workspace;
-    plan = ColumnPlan::for_merging(plan.slices, plan.columns);
-  }
-  launch(reduce_kernel, plan.geometry(matrices), context, plan, combine, x,
-         static_cast<float>(call.scale), OutputView<float>(call.y));
+  const auto scale = static_cast<float>(call.scale);
+  const ColumnPlan plan(call.x.dim(1), call.x.dim(2));
+  const bool is_sliced = plan.slices > 1;
+  const int64_t slice_bytes = 4 * slice_results(call);
+  with_storage(call.x.dtype(), [&]<class T>(T) {
+    launch(reduce_kernel<T>, plan.geometry(matrices),
+           is_sliced ? context.moving(call.x, slice_bytes) : context.moving(call.x, call.y), plan,
+           combine, call.x.data<T>(), is_sliced ? 1 : scale,
+           is_sliced ? AnyFloats(context.workspace, DType::F32) : AnyFloats(call.y));
+  });
+  if (!is_sliced) return;
+  const ColumnPlan merge = ColumnPlan::for_merging(plan.slices, plan.columns);
+  launch(reduce_kernel<float>, merge.geometry(matrices), context.moving(slice_bytes, call.y), merge,
+         combine, context.workspace, scale, AnyFloats(call.y));
 }
 
-const Row<Reduce> row(
-    {.name = "plain", .device = kThisDevice, .workspace = slice_results, .launch = reduce});
+const Row<Reduce> row({.name = "plain",
+                       .device = kThisDevice,
+                       .workspace = slice_results,
+                       .launch = reduce,
+                       .takes_16_bits = true});
 
 }  // namespace
 }  // namespace fovea::kernels

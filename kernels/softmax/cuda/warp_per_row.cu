@@ -1,5 +1,5 @@
 // A warp for each row. Its lanes trade partial results by shuffles, with no shared memory.
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/column_block.cuh"
 #include "kernels/softmax/softmax.h"
 
 namespace fovea::kernels {
@@ -20,14 +20,6 @@ struct Rows {
   int64_t width;
 };
 
-// After five exchanges with ever nearer partners, every lane holds the whole warp's result.
-__device__ float warp_sum(float value) {
-  for (int distance = kWarpThreads / 2; distance > 0; distance /= 2) {
-    value += __shfl_xor_sync(kAllLanes, value, distance);
-  }
-  return value;
-}
-
 __device__ float warp_max(float value) {
   for (int distance = kWarpThreads / 2; distance > 0; distance /= 2) {
     value = fmaxf(value, __shfl_xor_sync(kAllLanes, value, distance));
@@ -36,8 +28,9 @@ __device__ float warp_max(float value) {
 }
 
 /// One row's log-softmax. The whole warp must construct it together.
+template <class T>
 struct LogSoftmax {
-  __device__ LogSoftmax(const float* row, int64_t width) : x(row) {
+  __device__ LogSoftmax(const T* row, int64_t width) : x(row) {
     for (int64_t i = threadIdx.x; i < width; i += kWarpThreads) largest = fmaxf(largest, x[i]);
     largest = warp_max(largest);
     float sum = 0;
@@ -47,38 +40,41 @@ struct LogSoftmax {
 
   __device__ float at(int64_t i) const { return x[i] - largest - log_sum; }
 
-  const float* x;
+  const T* x;
   float largest = -INFINITY;
   float log_sum;
 };
 
-__global__ void forward_kernel(Rows rows, bool logarithm, const float* x, float* y) {
+template <class T>
+__global__ void forward_kernel(Rows rows, bool logarithm, const T* x, T* y) {
   if (Rows::mine() >= rows.count) return;  // The whole warp leaves together.
   const int64_t first = Rows::mine() * rows.width;
-  const LogSoftmax row(x + first, rows.width);
+  const LogSoftmax<T> row(x + first, rows.width);
   for (int64_t i = threadIdx.x; i < rows.width; i += kWarpThreads) {
     y[first + i] = logarithm ? row.at(i) : expf(row.at(i));
   }
 }
 
-__global__ void backward_kernel(Rows rows, bool logarithm, const float* y, const float* dy,
-                                OutputView<float> dx) {
+template <class T>
+__global__ void backward_kernel(Rows rows, bool logarithm, const T* y, const T* dy,
+                                OutputView<T> dx) {
   if (Rows::mine() >= rows.count) return;
   const int64_t first = Rows::mine() * rows.width + threadIdx.x;
   const int64_t end = (Rows::mine() + 1) * rows.width;
   float sum = 0;
-  for (int64_t i = first; i < end; i += kWarpThreads) sum += logarithm ? dy[i] : dy[i] * y[i];
+  for (int64_t i = first; i < end; i += kWarpThreads) sum += dy[i] * (logarithm ? 1 : float{y[i]});
   sum = warp_sum(sum);
   for (int64_t i = first; i < end; i += kWarpThreads) {
     dx.store(i, logarithm ? dy[i] - expf(y[i]) * sum : y[i] * (dy[i] - sum));
   }
 }
 
-__global__ void cross_entropy_kernel(Rows rows, float smoothing, const float* logits,
+template <class T>
+__global__ void cross_entropy_kernel(Rows rows, float smoothing, const T* logits,
                                      const int32_t* labels, float* losses, float* gradient) {
   if (Rows::mine() >= rows.count) return;
   const int64_t first = Rows::mine() * rows.width;
-  const LogSoftmax row(logits + first, rows.width);
+  const LogSoftmax<T> row(logits + first, rows.width);
   const int32_t label = labels[Rows::mine()];
   float loss = label >= 0 && label < rows.width ? 0 : NAN;
   for (int64_t i = threadIdx.x; i < rows.width; i += kWarpThreads) {
@@ -93,31 +89,37 @@ __global__ void cross_entropy_kernel(Rows rows, float smoothing, const float* lo
 
 void forward(const SoftmaxForward& call, const Context& context) {
   const Rows rows(call.x);
-  launch(forward_kernel, rows.geometry(), context, rows, call.logarithm, call.x.data(),
-         call.y.data());
+  with_storage(call.x.dtype(), [&]<class T>(T) {
+    launch(forward_kernel<T>, rows.geometry(), context, rows, call.logarithm, call.x.data<T>(),
+           call.y.data<T>());
+  });
 }
 
 void backward(const SoftmaxBackward& call, const Context& context) {
   const Rows rows(call.y);
-  launch(backward_kernel, rows.geometry(), context, rows, call.logarithm, call.y.data(),
-         call.dy.data(), OutputView<float>(call.dx));
+  with_storage(call.y.dtype(), [&]<class T>(T) {
+    launch(backward_kernel<T>, rows.geometry(), context.moving(call.y, call.dy, call.dx), rows,
+           call.logarithm, call.y.data<T>(), call.dy.data<T>(), OutputView<T>(call.dx));
+  });
 }
 
 void cross_entropy(const CrossEntropy& call, const Context& context) {
   const Rows rows(call.logits);
-  launch(cross_entropy_kernel, rows.geometry(), context, rows, call.smoothing, call.logits.data(),
-         call.labels.data<int32_t>(), call.losses.data(), call.gradient.data());
+  with_storage(call.logits.dtype(), [&]<class T>(T) {
+    launch(cross_entropy_kernel<T>, rows.geometry(), context, rows, call.smoothing,
+           call.logits.data<T>(), call.labels.data<int32_t>(), call.losses.data(),
+           call.gradient.data());
+  });
 }
 
-const Row<SoftmaxForward> forward_row({.name = "warp_per_row",
-                                       .device = kThisDevice,
-                                       .launch = forward});
-const Row<SoftmaxBackward> backward_row({.name = "warp_per_row",
-                                         .device = kThisDevice,
-                                         .launch = backward});
-const Row<CrossEntropy> cross_entropy_row({.name = "warp_per_row",
-                                           .device = kThisDevice,
-                                           .launch = cross_entropy});
+template <class Op>
+Variant<Op> variant(void (*launcher)(const Op&, const Context&)) {
+  return {.name = "warp_per_row", .device = kThisDevice, .launch = launcher, .takes_16_bits = true};
+}
+
+const Row<SoftmaxForward> forward_row(variant(forward));
+const Row<SoftmaxBackward> backward_row(variant(backward));
+const Row<CrossEntropy> cross_entropy_row(variant(cross_entropy));
 
 }  // namespace
 }  // namespace fovea::kernels

@@ -1,9 +1,9 @@
-// The second half of batchnorm's statistics. The first is a kernel of its own, or the epilogue of
-// the convolution before it.
+// The second half of batchnorm's sums, either way: adding up the slices of rows. The first half is
+// a kernel of its own, or the epilogue of the convolution next to it.
 #pragma once
 
+#include "kernels/batchnorm/cuda/formulas.cuh"
 #include "kernels/batchnorm/moments.h"
-#include "kernels/cuda/launch.cuh"
 
 namespace fovea::kernels {
 inline namespace FOVEA_GPU {
@@ -15,11 +15,14 @@ struct alignas(16) SliceMoments {
   float sum;
   float squares;
 };
-constexpr int64_t kSliceMomentFloats = 4;
 
 /// `moments` is [slices, channels].
 void merge_moments(const SliceMoments* moments, int64_t slices, const BatchNormStatistics& call,
                    const Context& context);
+
+/// `sums` is [slices, channels].
+void merge_gradients(const GradientSums* sums, int64_t slices, int64_t channels,
+                     GradientSums* totals, const Context& context);
 
 }  // namespace FOVEA_GPU
 }  // namespace fovea::kernels

@@ -3,8 +3,9 @@
 
 #include <span>
 
-#include "kernels/conv/cuda/packing.cuh"
-#include "kernels/cuda/ptx.cuh"
+#include "kernels/card.h"
+#include "kernels/conv/cuda/tensor/packing.cuh"
+#include "kernels/conv/cuda/tensor/tiles.cuh"
 
 namespace fovea::kernels {
 inline namespace FOVEA_GPU {
@@ -17,20 +18,34 @@ struct ProductKernel {
   const char* name;
   int rows;
   int columns;
-  int warp_rows;
-  size_t shared_bytes;
-  double
-      efficiency;  ///< A guess at its speed on full tiles, against the others. Tuning measures it.
-  Launcher<CorrelationProduct> correlate;
-  Launcher<WeightGradientProduct> weight_gradient;  ///< Null if the tile is too narrow to swizzle.
+  /// A guess at its speed on full tiles, against the others. Tuning measures it.
+  double efficiency;
+  size_t (*shared_bytes)();
+  Launcher<ForwardProduct> forward;
+  Launcher<DataGradientProduct> data_gradient;
+  Launcher<WeightGradientProduct> weight_gradient;
 };
 
-/// A Rung has `template <class Shape, Precision, class Product> static void multiply(product)`.
-/// On sm_75 it asks for only one block at a time: there ptxas would spill to make room for more.
+/// A Rung has `template <class Shape, class Tile> static void multiply(Tile&)`, for a BlockTile.
+/// A multiprocessor holds two blocks or more, so that one multiplies while another stores.
 template <class Rung, class Shape, Precision kPrecision, class Product>
-__global__ void __launch_bounds__(Shape::kThreads, FOVEA_HAS_SM80 ? 0 : 1)
-    product_kernel(const __grid_constant__ Product product) {
-  Rung::template multiply<Shape, kPrecision>(product);
+__global__ void __launch_bounds__(kProductThreads, 2)
+    product_kernel(const __grid_constant__ Product product, const __grid_constant__ Radix grid) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+  if constexpr (kPrecision == Precision::Fp16)  // It would never launch the others.
+#endif
+  {
+    BlockTile<Shape, kPrecision, Product> tile(product, grid);
+    Rung::template multiply<Shape>(tile);
+  }
+}
+
+/// The ring, which is two stages at most on sm_75, and afterwards the results.
+template <class Shape>
+size_t shared_bytes_of() {
+  const bool has_async_copies = card_of(kThisDevice).architecture >= 80;
+  const int stages = has_async_copies || Shape::kStages < 2 ? Shape::kStages : 2;
+  return std::max(stages * sizeof(typename Shape::Stage), sizeof(typename Shape::Results::Shared));
 }
 
 template <class Rung, class Shape, class Product>
@@ -39,27 +54,24 @@ void launch_product(const Product& product, Precision precision, int64_t slices,
   auto kernel = product_kernel<Rung, Shape, Precision::Fp16, Product>;
   if (precision == Precision::Bf16) kernel = product_kernel<Rung, Shape, Precision::Bf16, Product>;
   if (precision == Precision::Tf32) kernel = product_kernel<Rung, Shape, Precision::Tf32, Product>;
-  const int64_t tiles =
-      ceil_div(product.rows, Shape::kRows) * ceil_div(product.columns, Shape::kColumns);
+  const int64_t across = ceil_div(product.columns, Shape::kColumns);
+  const int64_t tiles = ceil_div(product.rows, Shape::kRows) * across;
   launch(kernel,
-         {dim3(blocks_for(tiles, 1), blocks_for(slices, 1)), Shape::kThreads,
-          sizeof(typename Shape::Shared)},
-         context, product);
+         {dim3(blocks_for(tiles, 1), blocks_for(slices, 1)), kProductThreads,
+          shared_bytes_of<Shape>()},
+         context, product, Radix(1, across));
 }
 
 template <class Rung, class Shape>
 constexpr ProductKernel product_kernel_of(const char* name, double efficiency) {
-  ProductKernel kernel{name,
-                       Shape::kRows,
-                       Shape::kColumns,
-                       Shape::kWarpRows,
-                       sizeof(typename Shape::Shared),
-                       efficiency,
-                       launch_product<Rung, Shape, CorrelationProduct>,
-                       nullptr};
-  if constexpr (Shape::kColumns >= 64)
-    kernel.weight_gradient = launch_product<Rung, Shape, WeightGradientProduct>;
-  return kernel;
+  return {name,
+          Shape::kRows,
+          Shape::kColumns,
+          efficiency,
+          shared_bytes_of<Shape>,
+          launch_product<Rung, Shape, ForwardProduct>,
+          launch_product<Rung, Shape, DataGradientProduct>,
+          launch_product<Rung, Shape, WeightGradientProduct>};
 }
 
 std::span<const ProductKernel> pipelined_kernels();
@@ -70,9 +82,7 @@ class TensorCorePasses {
   explicit TensorCorePasses(std::span<const ProductKernel> kernels, Fold fold = Fold::None)
       : kernels_(kernels), fold_(fold) {}
 
-  bool fits_card() const;
   bool fuses_statistics() const { return fold_ != Fold::IntoOutputs; }
-  bool has_weight_gradient() const { return kernels_.front().weight_gradient != nullptr; }
 
   // For the three passes.
   template <class Pass>
@@ -86,6 +96,8 @@ class TensorCorePasses {
   int64_t run(const ConvWeightGradient& call, const Context* context) const;
 
  private:
+  int64_t run_on_plain_filters(const ConvDataGradient& call, const Context* context) const;
+
   std::span<const ProductKernel> kernels_;
   Fold fold_;
 };
@@ -96,7 +108,7 @@ class TensorCoreRows {
   TensorCoreRows(const char* name, int rung) {
     add_row<ConvForward>(name, rung);
     add_row<ConvDataGradient>(name, rung);
-    if (kPasses().has_weight_gradient()) add_row<ConvWeightGradient>(name, rung);
+    add_row<ConvWeightGradient>(name, rung);
   }
 
  private:
@@ -111,8 +123,10 @@ class TensorCoreRows {
          .launch = [](const Pass& call, const Context& context) { kPasses().run(call, &context); },
          .fuses_everything = kPasses().fuses_statistics(),
          .tolerance = 1e-4,  // Tensor cores cut their sums short, where other cores round them.
-         .is_available = [] { return kPasses().fits_card(); },
-         .describe = [](const Pass& call) { return kPasses().describe(call); }});
+         .example = tiled_example<Pass>,
+         .describe = [](const Pass& call) { return kPasses().describe(call); },
+         .takes_16_bits = true,
+         .fuses_on_request = true});
   }
 };
 

@@ -1,8 +1,8 @@
-// Tensors are fp32 with any number of channels. The tensor cores want whole chunks in their own
-// format, so a launch on each side of the product converts.
+// The tensor cores want whole chunks of channels. Most layers have them as they are. For the rest,
+// and for the folds of few_channels.cu, a launch on each side of the product rearranges.
 #pragma once
 
-#include "kernels/conv/cuda/chunk_gemm.cuh"
+#include "kernels/conv/cuda/tensor/products.cuh"
 
 namespace fovea::kernels {
 inline namespace FOVEA_GPU {
@@ -15,6 +15,9 @@ struct FilterLayout {
   FilterLayout(const Correlation& p, Fold fold, Precision precision);
 
   FOVEA_HOST_DEVICE int elements() const { return window_rows * taps_across * padded_inputs; }
+  int64_t bytes() const { return int64_t{filters} * elements() * size_of(storage_type(precision)); }
+  /// Whether the matrix is the dense tensor [k, r, s, c] as it stands.
+  bool is_plain() const { return fold == Fold::None && padded_inputs == inputs; }
 
   Fold fold;
   Precision precision;
@@ -38,16 +41,25 @@ struct ImagePacking {
   bool is_reversed = false;
 };
 
-/// Whether the tensor is whole chunks as it stands, as it may be in tf32.
-bool is_packed_already(const ImagePacking& packing, const float* source);
-void pack_images(const ImagePacking& packing, const float* source, uint4* to,
+/// Whether the tensor is whole chunks as it stands.
+bool is_packed_already(const ImagePacking& packing, const Tensor& source);
+void pack_images(const ImagePacking& packing, const Tensor& source, uint4* to,
                  const Context& context);
-void pack_filters(const FilterLayout& layout, const float* weights, uint4* to,
-                  const Context& context);
 
-/// Adds the slices [slice, filter, element] in order, so that the bits never depend on timing.
-void unpack_weight_gradient(const FilterLayout& layout, const float* slices, int64_t slice_count,
-                            OutputView<float> dw, const Context& context);
+/// The F32 weights as the matrix, rounded to the precision. It is a Shadow of theirs, so nothing is
+/// launched unless they have changed.
+Tensor packed_filters(const FilterLayout& layout, const Tensor& weights, const Context& context);
+
+/// The weight gradient's sums: `weights` is [slice, filter, element], and `bias` [slice, filter].
+struct GradientSlices {
+  int64_t count;
+  float* weights;
+  float* bias;
+};
+
+/// Adds the slices in order, so that the bits never depend on timing.
+void add_slices(const FilterLayout& layout, const GradientSlices& slices,
+                const ConvWeightGradient& call, const Context& context);
 
 /// For Fold::IntoOutputs: adds each output's terms, from `partial` [n, row, input column, filter].
 void shift_and_add(const Correlation& p, const FilterLayout& layout, const float* partial,
