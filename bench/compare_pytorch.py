@@ -3,7 +3,8 @@
 Each round runs every side in a fresh process. A side's time is the median step of its best round,
 so that a noisy moment hurts neither. On the CPU, PyTorch gets the better of its memory formats, and
 inference is also timed in ONNX Runtime if that is installed. On a GPU, PyTorch runs channels-last
-in Fovea's precision, both eagerly and as a CUDA graph. Arguments after -- go to Fovea.
+in Fovea's precision, both eagerly and as a CUDA graph. Each time is printed to standard error as it
+comes, and the table at the end. Arguments after -- go to Fovea.
 """
 
 import argparse
@@ -48,6 +49,7 @@ def sides_for(workloads: list[str], options: argparse.Namespace) -> list[Side]:
     steps = options.steps * (5 if workloads[0] in QUICK else 1)
     timing = [*workloads, "--threads", str(options.threads), "--steps", str(steps)]
     shared = [*timing, "--device", options.device, "--precision", options.precision]
+    shared += ["--batch", str(options.batch)] if options.batch else []
     target = ["--vector-target", "AVX2"] if options.avx2 else []
     sides = [Side("Fovea", [options.fovea, "bench", *shared, *target, *options.more, "--json"], {})]
     pytorch = [sys.executable, str(HERE / "torch_bench.py"), *shared]
@@ -56,10 +58,11 @@ def sides_for(workloads: list[str], options: argparse.Namespace) -> list[Side]:
     if options.device == "cuda":
         return [*sides, Side("PyTorch's graph", [*pytorch, "--graph"], environment)]
     sides.append(Side("PyTorch", [*pytorch, "--channels-first"], environment))
-    # ONNX Runtime cannot be held to AVX2.
+    # ONNX Runtime cannot be held to AVX2, and is timed only at the usual batch.
     if (
         workloads[0].startswith("infer")
         and not options.avx2
+        and not options.batch
         and importlib.util.find_spec("onnxruntime")
     ):
         sides.append(
@@ -72,17 +75,21 @@ def sides_for(workloads: list[str], options: argparse.Namespace) -> list[Side]:
 
 def run(side: Side) -> tuple[dict[str, float], float]:
     """Each workload's median step, and the process's peak resident memory in MB."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        process = subprocess.Popen(
-            side.command, env=os.environ | side.environment, stdout=output, stderr=errors
-        )
+    times = {}
+    with (
+        tempfile.TemporaryFile("w+") as errors,
+        subprocess.Popen(
+            side.command, env=os.environ | side.environment, stdout=subprocess.PIPE, stderr=errors
+        ) as process,
+    ):
+        for result in map(json.loads, process.stdout or []):
+            times[result["workload"]] = result["ms"]
+            print(f"{side.name}, {result['workload']}: {result['ms']:.4g} ms", file=sys.stderr)
         _, process.returncode, usage = os.wait4(process.pid, 0)
-        output.seek(0)
         errors.seek(0)
         if process.returncode != 0:
             print(f"{side.name} FAILED:\n{errors.read()}", file=sys.stderr)
-        lines = [json.loads(line) for line in output]
-    return {line["workload"]: line["ms"] for line in lines}, usage.ru_maxrss * 1024 / 1e6
+    return times, usage.ru_maxrss * 1024 / 1e6
 
 
 def best_times(options: argparse.Namespace) -> tuple[dict[str, dict[str, float]], bool]:
@@ -159,6 +166,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--steps", type=int, default=3)
+    parser.add_argument("--batch", type=int, help="in place of each workload's own")
     parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
     parser.add_argument(
         "--memory", action="store_true", help="compare peak resident memory instead"

@@ -27,11 +27,12 @@ class Kernel:
         return sum(self.code[place].opcode.startswith(opcodes) for place in places)
 
     def main_loop(self) -> range:
-        """The loop with the most multiplies on tensor cores, or with none the longest."""
+        """The loop with the most multiplies on tensor cores, or with none the longest. A jump back
+        with no condition is the return from a rare case that nvcc has moved out of the way."""
         loops = [
             range(one.target, place + 1)
             for place, one in enumerate(self.code)
-            if one.target is not None and one.target < place
+            if one.target is not None and one.target < place and one.is_conditional
         ]
         if self.count("HMMA") == 0:
             return max(loops, key=len, default=range(0))

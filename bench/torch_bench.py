@@ -30,6 +30,7 @@ def build_model(name: str) -> torch.nn.Module:
 
 def make_step(name: str, options: argparse.Namespace) -> Callable[[], None]:
     workload, device = WORKLOADS[name], options.device
+    workload = workload._replace(batch=options.batch or workload.batch)
     layout = torch.contiguous_format if options.channels_first else torch.channels_last
 
     def random_images(side: int) -> torch.Tensor:
@@ -95,6 +96,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--steps", type=int, required=True)
+    parser.add_argument("--batch", type=int)
     parser.add_argument("--precision", default="fp32", choices=["fp32", "tf32", *NARROW])
     parser.add_argument("--channels-first", action="store_true")
     parser.add_argument("--graph", action="store_true", help="replay each step as a CUDA graph")
@@ -108,7 +110,8 @@ def main() -> None:
         step = captured(step) if options.graph else step
         times = [time_step(step, options.device) for _ in range(WARM_UP_STEPS + options.steps)]
         times = times[WARM_UP_STEPS:]
-        print(json.dumps({"workload": name, "ms": statistics.median(times), "min_ms": min(times)}))
+        result = {"workload": name, "ms": statistics.median(times), "min_ms": min(times)}
+        print(json.dumps(result), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,13 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-file(GLOB test_files *_test.cpp *_test.cu)
+file(GLOB test_files CONFIGURE_DEPENDS *_test.cpp *_test.cu)
 if(NOT FOVEA_HAS_DOWNLOADS)
   list(FILTER sources EXCLUDE REGEX downloads_test)
   list(FILTER test_files EXCLUDE REGEX downloads_test)
 endif()
 
+list(FILTER test_files EXCLUDE REGEX cudnn_test) # Its suite is needs_cudnn.
 if(NOT FOVEA_HAS_CUDNN)
   list(FILTER sources EXCLUDE REGEX cudnn_test)
-  list(FILTER test_files EXCLUDE REGEX cudnn_test)
 endif()
 
 add_executable(fovea_tests ${sources} fuzz/parsers.cpp)
@@ -81,8 +81,8 @@ foreach(test_file ${test_files})
   set_tests_properties(${suite} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
 
-# The cases that need a Debian data package stand apart, so that CTest names them when they are skipped.
-foreach(suite needs_face_cascade needs_fashion_mnist)
+# The cases that need cuDNN or a Debian data package stand apart, so that CTest names them when they are skipped.
+foreach(suite needs_cudnn needs_face_cascade needs_fashion_mnist)
   add_test(NAME ${suite} COMMAND fovea_tests --test-suite=${suite})
   set_tests_properties(${suite} PROPERTIES SKIP_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()

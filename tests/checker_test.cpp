@@ -77,6 +77,21 @@ TEST_CASE("relative_error lets no NaN pass for a number") {
   CHECK(std::isinf(error(1, 0)));
 }
 
+TEST_CASE("a 16-bit result is forgiven its rounding to the nearest, and no more") {
+  const auto error = [](DType dtype, double actual, double expected) {
+    return kernels::error_beyond_rounding(Tensor::full({1}, actual, Device::Cpu, dtype),
+                                          Tensor::full({1}, expected, Device::Cpu, DType::F64));
+  };
+  CHECK(error(DType::BF16, 1, 1 + 0x1p-8) == 0);
+  CHECK(error(DType::BF16, 1, 1 + 0x3p-9) > 1e-3);
+  CHECK(error(DType::F16, 1, 1 + 0x1p-11) == 0);
+  CHECK(error(DType::F16, 1, 1 + 0x3p-12) > 2e-4);
+  CHECK(error(DType::F16, INFINITY, 70'000) == 0);
+  CHECK(std::isinf(error(DType::F16, INFINITY, 60'000)));
+  CHECK(std::isinf(error(DType::F16, -INFINITY, 70'000)));
+  CHECK(std::isinf(error(DType::BF16, NAN, 1)));
+}
+
 TEST_CASE("a preference beats the rung, for the calls that its variant supports") {
   const TemporaryRow row(
       {.name = "idle",

@@ -1,6 +1,6 @@
 // The emulator's asynchronous copies, atomics and counters, proved by kernels that misuse them.
 #include "kernels/checker.h"
-#include "kernels/conv/cuda/convert.cuh"
+#include "kernels/conv/cudnn/padding.cuh"
 #include "kernels/cuda/ptx.cuh"
 #include "kernels/emulator/traffic_counts.h"
 #include "tests/cards.h"
@@ -112,18 +112,48 @@ TEST_CASE("traffic counts sectors and bank conflicts" * needs_hooks) {
 }
 
 TEST_CASE("a tensor goes to a library's padded format and comes back") {
-  for (const Precision precision : {Precision::Fp32, Precision::Bf16, Precision::Fp16}) {
-    const kernels::Conversion conversion{precision, {1, 1, 3, 3}, {2, 1, 3, 8}};
-    const Tensor ours = Tensor::from<float>({1, -2, 3, 4, 5, 6, 7, 8, 9}, {9}).to(Device::Emu);
-    const Tensor theirs = Tensor::empty({conversion.floats()}, Device::Emu);
-    const Tensor bias = Tensor::from<float>({0.5, 0, 0}, {3}).to(Device::Emu);
-    kernels::convert_to_library(conversion, ours.data(), theirs.data(), {});
-    CHECK(theirs.to_vector().back() == 0);
-    kernels::convert_from_library(conversion, theirs.data(),
-                                  {bias.data(), nullptr, Activation::relu()},
-                                  kernels::OutputView(ours.data()), {});
-    CHECK(ours.to_vector() == Floats{1.5, 0, 3, 4.5, 5, 6, 7.5, 8, 9});
+  for (const DType dtype : {DType::F32, DType::BF16, DType::F16}) {
+    for (const int64_t channels : {3, 8}) {  // Eight come back in vectors.
+      const kernels::Nhwc sizes{1, 1, 3, channels};
+      const Tensor values = Random({1}).uniform_tensor(sizes.shape(), -9, 9).to(DType::I32);
+      const Tensor ours = values.to(dtype).to(Device::Emu);
+      const Tensor memory = Tensor::empty({2, 1, 3, 16}, Device::Emu, dtype);
+      const kernels::Padded theirs{memory.raw_data(), dtype, {2, 1, 3, 16}};
+      kernels::pad(ours, sizes, theirs, {});
+      CHECK(memory.to_vector()[16] == values.to_vector()[channels]);
+      CHECK(memory.to_vector().back() == 0);
+
+      const Tensor bias = Tensor::full({channels}, 0.5, Device::Emu);
+      kernels::unpad(theirs, {bias, ours.clone(), Activation::relu()}, {ours}, sizes, {});
+      Floats expected = values.to_vector();
+      for (float& value : expected) value = std::max(2 * value + 0.5F, 0.0F);
+      CHECK(ours.to_vector() == expected);
+    }
   }
+}
+
+__global__ void add_product(float start, float a, float b, float* result) {
+  float sums[4] = {start, start, start, start};
+  const unsigned first = threadIdx.x % 4 == 0 ? kernels::round_pair<F16>(a, 0) : 0;
+  const unsigned rows[4] = {first, first, 0, 0};
+  ptx::mma<Precision::Fp16>(sums, rows, kernels::round_pair<F16>(b, 0), 0);
+  if (threadIdx.x == 0) *result = sums[0];
+}
+
+TEST_CASE("tensor cores truncate their sums, where other cores round them") {
+  const Imitating imitating("sm_80");
+  const auto sum = [](float start, float a, float b) {
+    const Tensor result = Tensor::zeros({}, Device::Emu);
+    launch(add_product, {1, 32}, {}, start, a, b, result.data());
+    return result.item();
+  };
+  CHECK(sum(3, 0.5, -4) == 1);
+  // Three quarters of the last place, which rounding would make a whole one.
+  CHECK(sum(1, 0x3p-13F, 0x1p-12F) == 1);
+  CHECK(sum(-1, -0x3p-13F, 0x1p-12F) == -1);
+  CHECK(sum(1, 0x7p-13F, 0x1p-12F) == 1 + 0x1p-23);
+  CHECK(std::isnan(sum(NAN, 1, 1)));
+  CHECK(sum(1, INFINITY, 1) == INFINITY);
 }
 
 TEST_SUITE_END();

@@ -68,7 +68,7 @@ TEST_CASE("kernels lists, checks, times and draws a ladder") {
           folder,
           "kernels srresnet --batch 1 --image-size 4 --op all --seconds 0 --json --device cpu")
           .result();
-  CHECK(on_cpu["calls"] == 37 * 3 + 33 * 3 + 2);
+  CHECK(on_cpu["calls"] == 37 * 3 - 1 + 33 * 3 + 2);  // The stem needs no data gradient.
   CHECK(on_cpu["failed"] == 0);
 }
 
@@ -103,15 +103,15 @@ TEST_CASE("a tuning run writes a table that later runs read") {
   };
   CHECK(chosen("") == "pipelined");
   CHECK_CONTAINS(run_fovea(folder, command + " --tune --tuning elsewhere").out,
-                 "pipelined_128x32x3\",\"default");
-  run_fovea(folder, command + " --tune --variant pipelined_128x128x2").result();
+                 "pipelined_128x32\",\"default");
+  run_fovea(folder, command + " --tune --variant pipelined_128x128").result();
   CHECK_CONTAINS(read_file(folder / "cache/tuning.tsv"),
                  "sm_80\tconv_forward\tn=1,h=4,w=4,c=8,k=8,r=1,s=1,stride=1,pad=0 "
-                 "tf32\tpipelined_128x128x2\n");
-  CHECK(chosen("") == "pipelined_128x128x2");
+                 "tf32\tpipelined_128x128\n");
+  CHECK(chosen("") == "pipelined_128x128");
   CHECK(chosen(" --precision bf16") == "pipelined");
   CHECK(chosen(" --kernel conv=mma") == "mma");
-  CHECK(chosen(" --without conv=pipelined_128x128x2") == "pipelined");
+  CHECK(chosen(" --without conv=pipelined_128x128") == "pipelined");
   write_file(folder / "bad", {"one line"});
   CHECK_CONTAINS(run_fovea(folder, command + " --tuning bad").err, "bad, line 1");
 }

@@ -1,12 +1,13 @@
 #include <cmath>
 
 #include "experiments/fit.h"
+#include "experiments/upscaler_losses.h"
 #include "models/small_cnns.h"
 #include "models/srgan.h"
 #include "nn/layers.h"
 #include "nn/losses.h"
 #include "tests/cards.h"
-#include "tests/support.h"
+#include "tests/command.h"
 
 namespace fovea::test {
 namespace {
@@ -52,6 +53,77 @@ TEST_CASE("cnn9 and a small SRResNet train in each precision as they do in fp32"
           CHECK(std::abs(losses[step] / expected[step] - 1) < 0.02);
       }
     }
+  }
+}
+
+/// Both networks' losses in two of SRGAN's steps, the second of which shows the first one's
+/// updates.
+std::vector<double> adversarial_losses(Device device) {
+  seed_modules(1);
+  Sequential generator = srresnet(/*blocks=*/1, /*width=*/8);
+  UpscalerLosses losses{.mse_weight = 1, .adversarial_weight = 0.1F};
+  const Activation leaky = Activation::leaky_relu(0.2F);
+  Sequential& judge = losses.discriminator.emplace(
+      Conv2d(3, 8, 3, {.padding = 1, .activation = leaky}),
+      Conv2d(8, 8, 3, {.stride = 2, .padding = 1}), BatchNorm(8, leaky), Flatten(),
+      Dense(8 * 6 * 6, 16), LeakyRelu(0.2F), Dense(16, 1));
+  losses.vgg.emplace(Classifier(*find_architecture("vgg16"), {"a"}, {}, Head::Transfer), "conv1_1");
+  for (Sequential* network : {&generator, &judge}) network->to(device);
+  losses.vgg->to(device);
+  Optimizer optimizer = adam(generator.parameters());
+  Optimizer rival = adam(judge.parameters(), {0.005});
+  Random random({1});
+  const Tensor small = random.normal_tensor({4, 3, 3, 3}).to(device);
+  const Tensor real = random.normal_tensor({4, 12, 12, 3}, 0.5, 0.2).to(device);
+  std::vector<double> all;
+  for (int step = 0; step < 2; ++step) {
+    const Variable made = generator(small);
+    const Variable rival_loss = losses.of_discriminator(made.value(), real);
+    rival.backward(rival_loss);
+    rival.step();
+    const Variable loss = losses.of_generator(made, real);
+    optimizer.backward(loss);
+    optimizer.step();
+    all.insert(all.end(), {rival_loss.item(), loss.item()});
+  }
+  return all;
+}
+
+TEST_CASE("SRGAN's steps in 16 bits follow those in fp32") {
+  const std::vector<double> expected = adversarial_losses(Device::Cpu);
+  for (const size_t i : {0, 1}) REQUIRE(expected[i + 2] < 0.95 * expected[i]);
+  for (const Device device : devices()) {
+    for (const Precision precision : {Precision::Bf16, Precision::Fp16}) {
+      const Imitating imitating("sm_80", precision);
+      if (!has_precision(device, precision)) continue;
+      const std::vector<double> losses = adversarial_losses(device);
+      for (size_t i = 0; i < losses.size(); ++i)
+        CHECK(std::abs(losses[i] / expected[i] - 1) < 0.02);
+    }
+  }
+}
+
+TEST_CASE("train learns Fashion-MNIST in 16 bits, and its loss follows the CPU's" *
+          doctest::test_suite("needs_fashion_mnist") *
+          doctest::skip(!std::filesystem::exists("/usr/share/datasets/fashion-mnist"))) {
+  const auto losses_with = [](const std::string& options) {
+    const Outcome outcome = run_fovea(TempFolder(),
+                                      "train --model dog-cnn --image-size 16 --limit 200 --batch 8 "
+                                      "--steps 150 --lr 0.01 --json " +
+                                          options);
+    std::vector<double> losses;
+    for (const auto& line : outcome.objects()) losses.push_back(line["loss"]);
+    REQUIRE(outcome.result()["steps"] == 150);
+    return losses;
+  };
+  const std::vector<double> expected = losses_with("--device cpu");
+  REQUIRE(expected.back() < 0.5 * expected.front());
+  for (const std::string precision : {"bf16", "fp16"}) {
+    INFO(precision);
+    const std::vector<double> losses =
+        losses_with("--device emu --emu-fast --emu-card sm_80 --precision " + precision);
+    for (size_t epoch = 0; epoch < expected.size(); ++epoch)
+      CHECK(std::abs(losses.at(epoch) / expected[epoch] - 1) < 0.05);
   }
 }
 

@@ -6,6 +6,7 @@
 #include "nn/layers.h"
 #include "nn/optimizer.h"
 #include "tensor/host.h"
+#include "tensor/recording.h"
 #include "tests/command.h"
 
 namespace fovea::test {
@@ -66,6 +67,16 @@ TEST_CASE("as a rank" * doctest::skip()) {
   optimizer.step();
   CHECK(layer.weight.item() == -8);
   CHECK(near(ranks::concatenate(Tensor::full({1 + ranks::rank()}, ranks::rank())), {0, 1, 1}));
+
+  const Tensor total = Tensor::full({1}, 1 + ranks::rank(), Device::Emu);
+  int host_calls = 0;
+  Replayed sum_over_ranks(Device::Emu, [&] {
+    host_calls += 1;
+    ranks::start_sum(total).finish();
+  });
+  for (int i = 0; i < 4; ++i) sum_over_ranks();
+  CHECK(host_calls == 2);
+  CHECK(total.item() == 3 * 8);
 }
 
 TEST_CASE("the library averages gradients however backward is called" * needs_mpi) {
@@ -103,6 +114,22 @@ TEST_CASE("two ranks at batch 16 are one process at batch 32" * needs_mpi) {
     CHECK(judged["classes"] ==
           run_fovea(folder, "eval one --data data --json").result()["classes"]);
   }
+}
+
+TEST_CASE("ranks replay their steps, sums and all, to the same bits" * needs_mpi) {
+  const TempFolder folder;
+  // Each epoch ends with a batch of five, which changes the second rank's shape alone.
+  write_striped_classes(folder / "data/train", 13, 16, 1);
+  std::filesystem::remove_all(folder / "data/train/plain");
+  for (const char* name : {"0.png", "1.png", "2.png"}) remove(folder / "data/train/down" / name);
+  const std::string command =
+      "train --model dog-cnn --data data --valid-fraction 0 --epochs 2 --batch 3 --device emu "
+      "--emu-fast --emu-card sm_80 --precision bf16 --json --out ";
+  CHECK(run_fovea(folder, command + "replayed", on_ranks(2)).result()["steps"] == 8);
+  run_fovea(folder, command + "eager --no-replay", on_ranks(2)).result();
+  const bool are_equal = read_file(folder / "replayed/model.safetensors") ==
+                         read_file(folder / "eager/model.safetensors");
+  CHECK(are_equal);
 }
 
 TEST_CASE("ranks with different data refuse to work together" * needs_mpi) {

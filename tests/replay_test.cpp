@@ -32,8 +32,8 @@ Dataset stripes(int count) {
 Floats trained(Device device, bool replays, bool on_features) {
   set_replay(replays);
   seed_modules(1);
-  Sequential network{Conv2d(3, 8, 3), BatchNorm(8),  PRelu(),    MaxPool(),
-                     GlobalAvgPool(), Dropout(0.3F), Dense(8, 3)};
+  Sequential network{Conv2d(3, 8, 3), BatchNorm(8),    PRelu(),       Conv2d(8, 8, 1),
+                     MaxPool(),       GlobalAvgPool(), Dropout(0.3F), Dense(8, 3)};
   network.to(device);
   Dataset data = stripes(17);
   for (Samples* split : {&data.train, &data.valid}) {
@@ -47,7 +47,7 @@ Floats trained(Device device, bool replays, bool on_features) {
     all.insert(all.end(), {static_cast<float>(epoch.train.loss()),
                            static_cast<float>(epoch.valid.value_or(Score()).loss())});
   };
-  fit(on_features ? network.part(6) : network, optimizer, data, {.size = 6},
+  fit(on_features ? network.part(7) : network, optimizer, data, {.size = 6},
       {.steps = 11,
        .schedule = cosine_schedule(0.01, 11),
        .batch_size = 3,
@@ -61,7 +61,8 @@ Floats trained(Device device, bool replays, bool on_features) {
 
 TEST_CASE("replay equals eager, bit for bit") {
   for (const Device device : gpus()) {
-    for (const Precision precision : {Precision::Fp32, Precision::Fp16}) {
+    for (const Precision precision :
+         {Precision::Fp32, Precision::Tf32, Precision::Bf16, Precision::Fp16}) {
       const Imitating imitating("sm_80", precision);
       CHECK(trained(device, true, false) == trained(device, false, false));
     }
@@ -71,6 +72,52 @@ TEST_CASE("replay equals eager, bit for bit") {
     CHECK(kernels::relative_error(Tensor::from(copied_ahead, shape),
                                   Tensor::from(trained(Device::Cpu, false, true), shape)) < 1e-5);
   }
+}
+
+/// Replayed steps, with all that may change the weights between them, and with a second recording.
+Floats interrupted(Device device, bool replays, bool clamps) {
+  set_replay(replays);
+  seed_modules(1);
+  Sequential network{Conv2d(3, 8, 3), Conv2d(8, 8, 1), GlobalAvgPool(), Dense(8, 2)};
+  network.to(device);
+  const NamedTensors first_weights = network.state_dict();
+  Optimizer optimizer = sgd(network.parameters(), {0.5});
+  const Tensor images = Random({1}).normal_tensor({2, 4, 4, 3}).to(device);
+  const auto step = [&] {
+    optimizer.backward(mean(square(network(images) - 1)));
+    optimizer.step();
+    for (const Variable& parameter : clamps ? network.parameters() : std::vector<Variable>())
+      kernels::broadcast(clamp(parameter.detach(), -0.2F, 0.2F).value(), {parameter.value()});
+  };
+  Tensor answer;
+  Replayed training(device, step);
+  Replayed inference(device, [&] { answer = network(images).value(); });
+  Floats all;
+  for (int turn = 0; turn < 9; ++turn) {
+    if (turn == 4) step();
+    if (turn == 6) network.load_state_dict(first_weights);
+    training();
+    if (turn % 2 == 0) inference();
+    std::ranges::copy(answer.to_vector(), std::back_inserter(all));
+  }
+  set_replay(true);
+  return all;
+}
+
+TEST_CASE("a replay never reads a stale copy of the weights") {
+  for (const Device device : gpus()) {
+    for (const Precision precision : {Precision::Tf32, Precision::Bf16}) {
+      const Imitating imitating("sm_80", precision);
+      for (const bool clamps : {false, true})
+        CHECK(interrupted(device, true, clamps) == interrupted(device, false, clamps));
+    }
+  }
+}
+
+TEST_CASE("running out of memory in a recording frees nothing, which would ruin it") {
+  Tensor::empty({1000}, Device::Emu);  // The cache now has a block that could be freed.
+  CHECK_FAILS(Recording(Device::Emu, [] { Tensor::empty({int64_t{1} << 35}, Device::Emu); }),
+              "or add --no-replay");
 }
 
 TEST_CASE("a replay runs no host code, so a value that is not in a tensor is frozen") {

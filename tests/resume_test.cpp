@@ -36,7 +36,9 @@ void check_resumes(const TempFolder& folder, const std::string& options) {
 }
 
 TEST_CASE("a classifier resumes mid-epoch in a new process, to the same bits") {
-  for (const std::string more : {"", " --device emu --emu-fast --precision fp16 --model dog-cnn"}) {
+  for (const std::string more :
+       {"", " --device emu --emu-fast --precision fp16 --model dog-cnn",
+        " --device emu --emu-fast --emu-card sm_80 --precision bf16 --image-size 4"}) {
     const TempFolder folder;
     write_striped_classes(folder / "data", 7, 16, 1);
     check_resumes(folder, "--batch 4 --steps 12 --augment flip,shift" + more);

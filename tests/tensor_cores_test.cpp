@@ -31,9 +31,10 @@ bool uses_tensor_cores(std::string_view variant) {
   return variant == "mma" || variant.starts_with("pipelined") || variant.starts_with("few_");
 }
 
-/// Returns how many variants served the call.
+/// Each result must be the exact one, rounded once. Returns how many variants served the call.
 template <class Op>
-int check_exactly(const Op& call, Device device) {
+int check_exactly(Op call, Device device) {
+  kernels::store_in(call.problem.storage(), call.operands().activations);
   int served = 0;
   for (kernels::Variant<Op> variant : kernels::table<Op>()) {
     if (variant.device != device || !uses_tensor_cores(variant.name) || !can_serve(variant, call))
@@ -72,10 +73,12 @@ TEST_CASE("every variant is exact on small integers, on each card and in each pr
         const Imitating imitating(card, precision, /*watch=*/false);
         if (!has_precision(device, precision)) continue;
         INFO(card);
-        // Past one tile each way, with more stages than the ring; a strided stem; three outputs.
+        // Past one tile each way, with more stages than the ring; a strided stem; three outputs;
+        // and whole chunks of channels, with an interior tile and with a stride.
         for (const char* shape :
              {"n=2,h=9,w=8,c=72,k=130,r=2,s=1,pad=0", "n=3,h=13,c=16,k=9,r=3,stride=2",
-              "n=1,h=12,c=3,k=10,r=7,stride=2", "n=1,h=5,w=9,c=8,k=3,r=9"}) {
+              "n=1,h=12,c=3,k=10,r=7,stride=2", "n=1,h=5,w=9,c=8,k=3,r=9",
+              "n=2,h=9,w=8,c=136,k=136,r=1", "n=2,h=9,c=24,k=40,r=3,stride=2"}) {
           const Passes passes(shape);
           CHECK(check_exactly(passes.forward, device) >= 4);
           CHECK(check_exactly(passes.data_gradient, device) >= 4);
@@ -87,17 +90,21 @@ TEST_CASE("every variant is exact on small integers, on each card and in each pr
 }
 
 // The kernels suite does this for sm_75.
-TEST_CASE("every variant matches the reference on the later cards, with its memory watched") {
+TEST_CASE("every variant matches the reference on the later cards, in each storage type") {
   for (const auto& [card, examples] :
        {std::pair("sm_80", 40), {"sm_86", kernels::kQuickExamples}}) {
     const Imitating imitating(card);
     for (const kernels::VariantEntry& variant : kernels::list_variants(Device::Emu)) {
-      if (!uses_tensor_cores(variant.id.variant)) continue;
+      const bool is_tile = uses_tensor_cores(variant.id.variant) && variant.rung == 0;
+      if (examples < 40 && !uses_tensor_cores(variant.id.variant)) continue;
+      const int share = variant.id.variant.starts_with("few_") ? 2 : 1;  // Most are not for them.
       const kernels::Diagnosis diagnosis =
-          kernels::diagnose(variant, variant.rung > 0 ? examples : kernels::kQuickExamples);
+          kernels::diagnose(variant, is_tile ? kernels::kQuickExamples : share * examples);
       INFO(std::string(card), " ", variant.id.op, " ", variant.id.variant);
       CHECK(diagnosis.failure == "");
       CHECK(diagnosis.examples > 0);
+      if (examples == 40)
+        CHECK(diagnosis.storage_types == std::set{DType::F32, DType::BF16, DType::F16});
     }
   }
 }
@@ -134,16 +141,33 @@ TEST_CASE("factors are rounded to the nearest, and NaN survives") {
 }
 
 TEST_CASE("the epilogue's statistics keep their digits when the mean is large") {
-  const Imitating imitating("sm_80", Precision::Bf16);
-  const Passes passes("n=2,h=9,c=8,k=10,r=1");
-  kernels::ConvForward call = passes.forward;
-  call.bias = Tensor::full({10}, 100'000);
-  call.statistics = {0, {}, Example::blank({10}), Example::blank({10})};
-  for (const Device device : gpus()) {
-    const auto& variant = kernels::choose_variant(call, device);
-    CHECK(variant.fuses_everything == has_precision(device, Precision::Bf16));
-    CHECK(check_variant(variant, call).failure == "");
+  for (const auto& [precision, mean] :
+       {std::pair(Precision::Tf32, 100'000), {Precision::Bf16, 100'000}, {Precision::Fp16, 2000}}) {
+    const Imitating imitating("sm_80", precision);
+    const Passes passes("n=2,h=9,c=8,k=10,r=1");
+    kernels::ConvForward call = passes.forward;
+    call.bias = Tensor::full({10}, mean);
+    call.statistics = {0, {}, Example::blank({10}), Example::blank({10})};
+    kernels::store_in(call.problem.storage(), call.operands().activations);
+    for (const Device device : gpus()) {
+      const auto& variant = kernels::choose_variant(call, device);
+      CHECK(variant.fuses_everything == has_precision(device, precision));
+      CHECK(check_variant(variant, call).failure == "");
+    }
   }
+}
+
+TEST_CASE("a weight gradient over many pixels keeps its digits, though tensor cores truncate") {
+  const Imitating imitating("sm_75", Precision::Fp16, /*watch=*/false);
+  emulator::settings().card.multiprocessors = 1;  // It would be filled by two slices.
+  const ConvProblem p = ConvProblem::parse("n=1,h=512,c=8,k=8,r=1");
+  Example draw(1, Precision::Fp16);
+  kernels::ConvWeightGradient call{
+      p, draw.factor(p.x().shape()), draw.factor(p.y().shape()), {Example::blank(p.w().shape())}};
+  kernels::store_in(DType::F16, call.operands().activations);
+  const double error = check_variant(kernels::choose_variant(call, Device::Emu), call).error;
+  CHECK(error > 2e-5);  // Rounded sums would be closer, and this test would prove nothing.
+  CHECK(error < 2.5e-4);
 }
 
 /// Of the launch that multiplies.
@@ -157,6 +181,7 @@ void check_traffic(const Op& call) {
     std::vector<emulator::Traffic> launches;
     emulator::settings().traffic = &launches;
     Op copy = call;
+    kernels::store_in(call.problem.storage(), copy.operands().activations);
     copy_operands(copy.operands(), Device::Emu);
     launch_variant(variant, copy);
     emulator::settings().traffic = nullptr;
@@ -178,6 +203,20 @@ TEST_CASE("the top rung has no bank conflicts, and uses every byte of the sector
     check_traffic(passes.forward);
     check_traffic(passes.data_gradient);
     check_traffic(passes.weight_gradient);
+
+    // The epilogues of whole tiles: plain, and with batchnorm's sums either way.
+    const Passes whole("n=2,h=8,c=128,k=128,r=1");
+    kernels::ConvForward forward{whole.p, {}, whole.x, whole.w, {}, whole.y};
+    check_traffic(forward);
+    forward.statistics = {0, {}, Example::blank({128}), Example::blank({128})};
+    check_traffic(forward);
+    Example draw(0, precision);
+    check_traffic(
+        kernels::ConvDataGradient{whole.p,
+                                  whole.y,
+                                  whole.w,
+                                  {whole.x},
+                                  kernels::BatchNormSums::example(whole.x.shape(), draw)});
   }
 }
 
@@ -190,15 +229,15 @@ TEST_CASE("the default variant follows the precision, the shape and the card") {
   };
   CHECK(chosen("sm_80", Precision::Fp32, "n=64,h=56,c=256,k=256,r=3") == "register_tiles");
   CHECK(chosen("sm_80", Precision::Bf16, "n=64,h=56,c=256,k=256,r=3") ==
-        "pipelined pipelined_128x128x3");
+        "pipelined pipelined_128x128");
   CHECK(chosen("sm_75", Precision::Fp16, "n=64,h=56,c=256,k=256,r=3") ==
-        "pipelined pipelined_128x128x2");
+        "pipelined pipelined_128x64");
   CHECK(chosen("sm_80", Precision::Tf32, "n=1,h=14,c=256,k=256,r=3") ==
-        "pipelined pipelined_64x64x4");
+        "pipelined pipelined_64x64");
   CHECK(chosen("sm_80", Precision::Tf32, "n=64,h=224,c=3,k=64,r=7,stride=2") ==
-        "few_inputs pipelined_128x64x3");
+        "few_inputs pipelined_128x64");
   CHECK(chosen("sm_80", Precision::Tf32, "n=16,h=96,c=64,k=3,r=9") ==
-        "few_outputs pipelined_128x32x3");
+        "few_outputs pipelined_128x32");
   CHECK(chosen("sm_80", Precision::Tf32, "n=1,h=8,c=8,k=8,r=3,groups=2") == "naive");
   CHECK(chosen("sm_80", Precision::Tf32, "n=1024,h=224,c=64,k=64,r=3") == "naive");
 }

@@ -376,6 +376,7 @@ void add_options(CLI::App& app, KernelsOptions& options) {
 }
 
 void add_options(CLI::App& app, DoctorOptions& options) {
+  app.add_flag("--no-vendor", options.no_vendor, "Leave out cuDNN and cuBLAS");
   app.add_flag("--quick", options.quick, "Fewer examples for each kernel");
 }
 

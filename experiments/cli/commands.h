@@ -193,6 +193,7 @@ struct ExperimentOptions {
 };
 
 struct DoctorOptions {
+  bool no_vendor = false;
   bool quick = false;
 };
 

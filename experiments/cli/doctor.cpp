@@ -59,7 +59,7 @@ int doctor(const Session& session, const DoctorOptions& options) {
   int failed = 0;
   for (const kernels::VariantEntry& variant : kernels::list_variants(session.device)) {
     if (variant.id.variant == "reference" || kernels::is_banned(variant.id) ||
-        !variant.is_available())
+        (variant.is_vendor && options.no_vendor) || !variant.is_available())
       continue;
     checked += 1;
     if (!check(session, variant.id, kernels::diagnose(variant, examples))) failed += 1;

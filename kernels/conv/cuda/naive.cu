@@ -82,11 +82,17 @@ __global__ void weight_gradient_kernel(ConvProblem p, const T* x, const T* dy,
   dw.store(item, sum);
 }
 
+/// A stride may pass over some of x.
+int64_t bytes_read(const ConvProblem& p) {
+  return p.batch * p.rows.inputs_reached() * p.columns.inputs_reached() * p.in_channels *
+         size_of(p.storage());
+}
+
 void forward(const ConvForward& call, const Context& context) {
   with_storage(call.x.dtype(), [&]<class T>(T) {
     launch(forward_kernel<T>, thread_each(call.y.size()),
-           context.moving(call.x, call.w, call.bias, call.residual, call.y), call.problem,
-           call.activation, call.x.data<T>(), call.w.data(), call.bias.data(),
+           context.moving(bytes_read(call.problem), call.w, call.bias, call.residual, call.y),
+           call.problem, call.activation, call.x.data<T>(), call.w.data(), call.bias.data(),
            call.residual.data<T>(), call.y.data<T>());
   });
 }
@@ -102,8 +108,8 @@ void data_gradient(const ConvDataGradient& call, const Context& context) {
 void weight_gradient(const ConvWeightGradient& call, const Context& context) {
   with_storage(call.x.dtype(), [&]<class T>(T) {
     launch(weight_gradient_kernel<T>, thread_each(call.dw.tensor.size()),
-           context.moving(call.x, call.dy, call.dw), call.problem, call.x.data<T>(),
-           call.dy.data<T>(), OutputView<float>(call.dw));
+           context.moving(bytes_read(call.problem), call.dy, call.dw), call.problem,
+           call.x.data<T>(), call.dy.data<T>(), OutputView<float>(call.dw));
   });
 }
 

@@ -139,11 +139,11 @@ struct Epilogue {
                                 const Pack<kWidth>& pivot) const {
     const auto rows = static_cast<float>(min(pixels - mine.tile.first_row, Tile::kRows));
     SliceMoments* slice = moments + int64_t{mine.tile.first_row / Tile::kRows} * channels;
-    mine.add_down_columns(
-        {{sums.of[0], sums.of[1], mine.tile_row(0) == 0 ? pivot : Pack<kWidth>{}}}, channels,
-        [&](int channel, const Pack<4>& totals) {
-          slice[channel] = {rows, totals[2], totals[0], totals[1]};
-        });
+    const Sums<kWidth, 3> terms{
+        {sums.of[0], sums.of[1], mine.tile_row(0) == 0 ? pivot : Pack<kWidth>{}}};
+    mine.add_down_columns(terms, channels, [&](int channel, const Pack<4>& totals) {
+      Pack<4>{{rows, totals[2], totals[0], totals[1]}}.store(&slice[channel].rows);
+    });
   }
 
   void* out;

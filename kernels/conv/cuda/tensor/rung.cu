@@ -139,8 +139,10 @@ void correlate(const ProductKernel& kernel, const Arrangement& arranged, const u
                  context->moving(arranged.input_bytes(), filters,
                                  partial_floats > 0 ? 4 * partial_floats : finishing));
   if (partial_floats > 0)
-    shift_and_add(arranged.p, layout, partial, epilogue,
-                  context->moving(4 * partial_floats, finishing));
+    shift_and_add(
+        arranged.p, layout, partial, epilogue,
+        context->moving(4 * arranged.p.columns.taps * arranged.p.out_channels * arranged.pixels(),
+                        finishing));
 }
 
 /// Through DataGradientProduct. `filters` are the forward pass's.

@@ -139,9 +139,11 @@ class BlockTile {
       constexpr bool kRightIsWeights = Product::kLeftRunsAlongDepth;
 #pragma unroll
       for (int copy = 0; copy < (kRightIsWeights ? kLeftCopies : kCopies); ++copy) {
-        const uint4 bits = *destination(stage, copy);
-        *destination(stage, copy) = uint4{ptx::round_to_tf32(bits.x), ptx::round_to_tf32(bits.y),
-                                          ptx::round_to_tf32(bits.z), ptx::round_to_tf32(bits.w)};
+        auto* words = reinterpret_cast<unsigned*>(destination(stage, copy));
+        auto chunk = Pack<4, unsigned>::load(words);
+#pragma unroll
+        for (unsigned& bits : chunk.values) bits = ptx::round_to_tf32(bits);
+        chunk.store(words);
       }
     }
   }
