@@ -29,6 +29,11 @@ function(fovea_folder_library target)
   fovea_configure(${target})
 endfunction()
 
+# For files that only set things up, parse or print. Full optimisation would just slow the build.
+function(fovea_optimise_lightly)
+  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+endfunction()
+
 # Makes a text file a string literal for `#include <NAME>`, so that no file need lie beside a program.
 function(fovea_embed_text target file name)
   file(READ ${file} text)

@@ -56,6 +56,7 @@ if(FOVEA_HAS_MPI)
   target_link_libraries(fovea_kernel_archive PRIVATE ${MPI_CXX_LIBRARIES})
 endif()
 
+fovea_optimise_lightly(catalogue.cpp doctor.cpp lab/measure.cpp lab/other_cases.cpp tuning.cpp)
 set_source_files_properties(emulator/debugger.cpp PROPERTIES COMPILE_OPTIONS -g)
 set_source_files_properties(emulator/source_lines.cpp PROPERTIES
   COMPILE_DEFINITIONS FOVEA_BUILD_FOLDER="${CMAKE_BINARY_DIR}")

@@ -67,7 +67,11 @@ Verdict check_variant(const Variant<Op>& variant, const Op& call) {
   Op trial = call;
   return judge(trial.operands(), expected.operands(), variant.device, variant.tolerance, [&] {
     launch_variant(variant, trial);
-    if constexpr (requires { call.finish_unfused(); }) expect_from_stored(call, trial, expected);
+    if constexpr (requires { call.finish_unfused(); }) {
+      // A variant that has only fp32 and fuses that work does it before its result is cast.
+      if (variant.takes_16_bits || !variant.fuses_everything)
+        expect_from_stored(call, trial, expected);
+    }
   });
 }
 

@@ -70,7 +70,10 @@ void try_case(const kernels::Case& one, const InspectOptions& options, Trials& t
         Trial{one.op, std::string(contender.id.variant), one.shape, rig->cost().flops});
     try {
       rig->select(contender.id.variant);
-      trial.found = kernels::inspect([&] { rig->launch(0, /*library_call_only=*/false); });
+      const auto launch = [&] { rig->launch(0, /*library_call_only=*/false); };
+      // Tensor cores round the weights on their first call, which a step does not pay for.
+      if (precision_on(Device::Emu) != Precision::Fp32) launch();
+      trial.found = kernels::inspect(launch);
       double error = 0;
       trial.failure = check_outputs(*rig, contender, error);
       if (trial.failure.empty()) trial.failure = first_failed_example(contender.id);

@@ -34,6 +34,13 @@ cublasHandle_t handle_for(const Context& context) {
   return handle;
 }
 
+// The header overloads this name for C++, so the library's own function needs its type spelt out.
+using GemmEx = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
+                              const void*, const void*, cudaDataType, int, const void*,
+                              cudaDataType, int, const void*, void*, cudaDataType, int,
+                              cublasComputeType_t, cublasGemmAlgo_t);
+static_assert(requires { static_cast<GemmEx*>(&cublasGemmEx); });
+
 cudaDataType type_of(const Matrix& matrix) {
   if (matrix.tensor.dtype() == DType::BF16) return CUDA_R_16BF;
   return matrix.tensor.dtype() == DType::F16 ? CUDA_R_16F : CUDA_R_32F;
@@ -48,10 +55,11 @@ void multiply(const Matrix& a, const Matrix& b, const Output& c, const Context& 
   };
   const auto pitch = [](const Matrix& matrix) { return static_cast<int>(matrix.tensor.dim(1)); };
   const auto columns = static_cast<int>(b.columns());
-  check(CUBLAS(cublasSgemmEx)(handle_for(context), form(b), form(a), columns,
-                              static_cast<int>(a.rows()), static_cast<int>(a.columns()), &one,
-                              b.tensor.raw_data(), type_of(b), pitch(b), a.tensor.raw_data(),
-                              type_of(a), pitch(a), &kept, c.tensor.data(), CUDA_R_32F, columns));
+  static auto* const gemm = library().find<GemmEx>("cublasGemmEx");
+  check(gemm(handle_for(context), form(b), form(a), columns, static_cast<int>(a.rows()),
+             static_cast<int>(a.columns()), &one, b.tensor.raw_data(), type_of(b), pitch(b),
+             a.tensor.raw_data(), type_of(a), pitch(a), &kept, c.tensor.data(), CUDA_R_32F, columns,
+             CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
 }
 
 // The bias is added before a 16-bit result is rounded, so that it is rounded only once.
