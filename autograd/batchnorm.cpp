@@ -126,7 +126,8 @@ Variable batch_norm(const Variable& x, const BatchNormTensors& tensors,
   if (!can_fuse && (residual || !options.activation.is_identity())) {
     const Variable plain = batch_norm(
         x, tensors, {options.training, options.momentum, options.epsilon}, {.measured = measured});
-    return activate(residual ? plain + residual : plain, options.activation);
+    return activate(residual ? cast(plain + residual, plain.value().dtype()) : plain,
+                    options.activation);
   }
   const auto [mean, variance] = statistics(x.value(), tensors, options, measured);
   const kernels::BatchNormInputs in{

@@ -44,7 +44,8 @@ void run_weight_gradient(kernels::ConvWeightGradient call) {
 
 /// `request` may be null. It is met if the variants of both ops can.
 void run_data_gradient(kernels::ConvDataGradient call, SumsRequest* request) {
-  if (request != nullptr && may_fuse(call.dy)) {
+  // A batchnorm that is still in F32 would lose digits if its input were cast for the epilogue.
+  if (request != nullptr && may_fuse(call.dy) && call.dx.tensor.dtype() == call.dy.dtype()) {
     call.norm = request->describe();
     const kernels::BatchNormBackward next{
         .in = call.norm.in, .dy = call.dx.tensor, .sums = call.norm.sums};
@@ -64,7 +65,8 @@ Variable conv2d(const Variable& x, const Variable& weight, const Variable& bias,
   const bool can_fuse = fusion_enabled() && (activation.slope >= 0 || NoGrad::is_active());
   if ((residual || !activation.is_identity()) && !can_fuse) {
     const Variable plain = conv2d(x, weight, bias, geometry);
-    Variable y = activate(residual ? plain + residual : plain, activation);
+    Variable y =
+        activate(residual ? cast(plain + residual, plain.value().dtype()) : plain, activation);
     kernels::ConvForward{.y = y.value(), .statistics = statistics}.finish_unfused();
     return y;
   }
@@ -81,7 +83,7 @@ Variable conv2d(const Variable& x, const Variable& weight, const Variable& bias,
   }
   // Here is where a network's activations take their storage type. Later ops keep it.
   const bool is_float = at_least_32_bits(x.value().dtype()) == DType::F32;
-  const Tensor stored = is_float ? kernels::cast(x.value(), problem.storage()) : x.value();
+  const Tensor stored = is_float ? x.value().to(problem.storage()) : x.value();
   const Tensor y = stored.new_empty(problem.y().shape());
   kernels::run(kernels::ConvForward{problem, activation, stored, weight.value(), bias.value(), y,
                                     residual.value(), statistics});

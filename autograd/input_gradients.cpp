@@ -4,7 +4,6 @@
 
 #include "autograd/graph.h"
 #include "kernels/copy/copy.h"
-#include "kernels/storage.h"
 #include "tensor/error.h"
 
 namespace fovea {
@@ -48,7 +47,7 @@ void InputGradients::add(size_t input, const Tensor& gradient) {
   if (node->gradient) {
     kernels::broadcast(gradient, destination(input));
   } else {
-    node->gradient = kernels::cast(gradient, node->dtype);
+    node->gradient = gradient.to(node->dtype);
   }
 }
 

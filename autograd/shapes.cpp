@@ -37,7 +37,7 @@ Variable cast(const Variable& x, DType dtype) {
       fail("cast: it is for F32, BF16 and F16, not {}; Tensor::to() converts on the host",
            to_string(type));
   }
-  return record({"cast"}, {x}, kernels::cast(x.value(), dtype),
+  return record({"cast"}, {x}, x.value().to(dtype),
                 [](const Tensor& dy, InputGradients& inputs) { inputs.add(0, dy); });
 }
 

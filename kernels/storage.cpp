@@ -9,10 +9,10 @@
 namespace fovea::kernels {
 namespace {
 
-void cast_into(const Tensor& from, Tensor to) {
-  if (from.device() == Device::Cpu) return to.copy_from(from.to(to.dtype()));
-  broadcast(from, {to});
-}
+[[maybe_unused]] const bool tensors_can_cast = [] {
+  Tensor::set_device_cast([](const Tensor& from, const Tensor& to) { broadcast(from, {to}); });
+  return true;
+}();
 
 DType storage_of(const Operands& operands) {
   if (operands.storage) return *operands.storage;
@@ -32,18 +32,16 @@ DType wanted_type(const Tensor* tensor, const Operands& operands, bool takes_16_
 
 }  // namespace
 
-Tensor cast(const Tensor& tensor, DType dtype) {
-  if (!tensor || tensor.dtype() == dtype) return tensor;
-  Tensor copy = Tensor::empty(tensor.shape(), tensor.device(), dtype);
-  cast_into(tensor, copy);
-  return copy;
-}
-
 DType common_type(DType a, DType b) { return a == b ? a : at_least_32_bits(a); }
 
 Tensor rounded_weights(const Tensor& weights, DType dtype) {
   const Precision precision = dtype == DType::BF16 ? Precision::Bf16 : Precision::Fp16;
-  return Shadow::of(weights, {rounded_key(precision), weights.shape(), dtype, cast_into});
+  const auto cast = [](const Tensor& from, const Tensor& to) {
+    to.reshape(from.shape()).copy_from(from);
+  };
+  // The shadow may have been made for a view of these weights that has another shape.
+  return Shadow::of(weights, {rounded_key(precision), weights.shape(), dtype, cast})
+      .reshape(weights.shape());
 }
 
 bool needs_casts(const Operands& operands, bool takes_16_bits) {
@@ -61,7 +59,7 @@ Casts::Casts(const Operands& operands, bool takes_16_bits, Values values) {
       const DType dtype = wanted_type(tensor, operands, takes_16_bits);
       if (!*tensor || tensor->dtype() == dtype) continue;
       const Tensor copy = values == Values::Copied
-                              ? cast(*tensor, dtype)
+                              ? tensor->to(dtype)
                               : Tensor::empty(tensor->shape(), tensor->device(), dtype);
       replaced_.push_back({tensor, std::exchange(*tensor, copy), tensors == &operands.outputs});
     }
@@ -69,14 +67,16 @@ Casts::Casts(const Operands& operands, bool takes_16_bits, Values values) {
 }
 
 void Casts::undo() {
-  for (const auto& [operand, original, is_output] : std::exchange(replaced_, {})) {
-    if (is_output) cast_into(*operand, original);
+  for (auto& [operand, original, is_output] : std::exchange(replaced_, {})) {
+    if (is_output) original.copy_from(*operand);
     *operand = original;
   }
 }
 
 void store_in(DType storage, const std::vector<Tensor*>& tensors) {
-  for (Tensor* tensor : tensors) *tensor = cast(*tensor, storage);
+  for (Tensor* tensor : tensors) {
+    if (*tensor) *tensor = tensor->to(storage);
+  }
 }
 
 }  // namespace fovea::kernels

@@ -1,13 +1,11 @@
-// Casts between storage types, and how dispatch gives a variant the types that it takes.
+// Storage types: how dispatch gives a variant the ones that it takes, and the weights' rounded
+// copy.
 #pragma once
 
 #include "kernels/op.h"
 #include "kernels/precision.h"
 
 namespace fovea::kernels {
-
-/// The tensor itself if it has the type, else a copy that is made on its device.
-Tensor cast(const Tensor& tensor, DType dtype);
 
 /// F32 where a 16-bit type meets another, and else the type of `a`.
 DType common_type(DType a, DType b);

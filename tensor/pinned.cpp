@@ -23,7 +23,7 @@ void Pinned::download(const Tensor& from) {
 }
 
 Tensor Pinned::read() const {
-  Tensor host = Tensor::empty(shape_, Device::Cpu, dtype_);
+  const Tensor host = Tensor::empty(shape_, Device::Cpu, dtype_);
   std::memcpy(host.raw_data(), bytes_.get(), host.bytes());
   return host.to(at_least_32_bits(dtype_));
 }

@@ -30,7 +30,19 @@ To converted(From value) {
   return static_cast<To>(static_cast<std::conditional_t<kThroughFloat, float, From>>(value));
 }
 
+void (*device_cast)(const Tensor&, const Tensor&) = nullptr;
+
+bool is_a_cast(DType from, DType to) {
+  return from != to && at_least_32_bits(from) == at_least_32_bits(to);
+}
+
+bool casts_on_device(const Tensor& from, DType to) {
+  return is_a_cast(from.dtype(), to) && from.device() != Device::Cpu && device_cast != nullptr;
+}
+
 }  // namespace
+
+void Tensor::set_device_cast(void (*cast)(const Tensor&, const Tensor&)) { device_cast = cast; }
 
 struct Tensor::Storage {
   Storage(Device where, size_t size)
@@ -110,6 +122,11 @@ Tensor Tensor::to(Device device) const {
 
 Tensor Tensor::to(DType dtype) const {
   if (dtype == dtype_) return *this;
+  if (casts_on_device(*this, dtype)) {
+    Tensor copy = empty(shape_, device(), dtype);
+    device_cast(*this, copy);
+    return copy;
+  }
   const Tensor source = to(Device::Cpu);
   const Tensor result = empty(shape_, Device::Cpu, dtype);
   with_type(source.dtype_, [&]<class From>(From) {
@@ -127,11 +144,13 @@ Tensor Tensor::clone() const {
 }
 
 void Tensor::copy_from(const Tensor& source) {
-  if (is_16_bit(source.dtype_) && dtype_ == DType::F32) return copy_from(source.to(dtype_));
-  if (source.shape_ != shape_ || source.dtype_ != dtype_) {
+  if (source.shape_ != shape_ || (source.dtype_ != dtype_ && !is_a_cast(source.dtype_, dtype_))) {
     fail("cannot copy {} {} into {} {}", to_string(source.dtype_), to_string(source.shape_),
          to_string(dtype_), to_string(shape_));
   }
+  if (source.device() == device() && casts_on_device(source, dtype_))
+    return device_cast(source, *this);
+  if (source.dtype_ != dtype_) return copy_from(source.to(dtype_));
   mark_changed();
   if (source.device() == device()) {
     return backend(device()).copy(raw_data(), source.raw_data(), bytes());
@@ -185,7 +204,7 @@ void* Tensor::checked_address(DType wanted) const {
   if (!storage_) return nullptr;
   if (wanted != dtype_) {
     fail("expected a tensor of {}, but got {}{}", to_string(wanted), to_string(dtype_),
-         is_16_bit(dtype_) ? ": cast() it first" : "");
+         is_16_bit(dtype_) ? ": convert it with to(DType::F32)" : "");
   }
   return raw_data();
 }

@@ -52,12 +52,12 @@ class Tensor {
   /// This tensor if it is already there, else a copy. The CPU does not compute in 16 bits, so such
   /// values reach it as F32.
   Tensor to(Device device) const;
-  /// This tensor if it has the type, else a copy, converted on the host. cast() stays on the
-  /// device.
+  /// This tensor if it has the type, else a copy. A GPU casts among F32, BF16 and F16 itself, and
+  /// other conversions go through the host.
   Tensor to(DType dtype) const;
   Tensor clone() const;
-  /// Overwrites the values with those of a tensor of the same shape and type, on any device. A
-  /// 16-bit tensor may be copied into an F32 one too.
+  /// Overwrites the values with those of a tensor of the same shape and type, on any device. F32,
+  /// BF16 and F16 are cast to one another.
   void copy_from(const Tensor& source);
 
   /// The address on the device, for kernels. Null if there is no tensor.
@@ -96,6 +96,9 @@ class Tensor {
   /// Another form of the values, such as packed weights. It is made once for each key, and kept
   /// until the memory is written to or freed.
   Tensor derived(std::vector<int64_t> key, const std::function<Tensor()>& make) const;
+
+  /// For `kernels`, which has the kernel that casts on a GPU.
+  static void set_device_cast(void (*cast)(const Tensor& from, const Tensor& to));
 
  private:
   struct Storage;

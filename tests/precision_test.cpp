@@ -66,7 +66,7 @@ std::vector<double> adversarial_losses(Device device) {
   Sequential& judge = losses.discriminator.emplace(
       Conv2d(3, 8, 3, {.padding = 1, .activation = leaky}),
       Conv2d(8, 8, 3, {.stride = 2, .padding = 1}), BatchNorm(8, leaky), Flatten(),
-      Dense(8 * 6 * 6, 16), LeakyRelu(0.2F), Dense(16, 1));
+      Dense(int64_t{8} * 6 * 6, 16), LeakyRelu(0.2F), Dense(16, 1));
   losses.vgg.emplace(Classifier(*find_architecture("vgg16"), {"a"}, {}, Head::Transfer), "conv1_1");
   for (Sequential* network : {&generator, &judge}) network->to(device);
   losses.vgg->to(device);
@@ -105,7 +105,8 @@ TEST_CASE("SRGAN's steps in 16 bits follow those in fp32") {
 
 TEST_CASE("train learns Fashion-MNIST in 16 bits, and its loss follows the CPU's" *
           doctest::test_suite("needs_fashion_mnist") *
-          doctest::skip(!std::filesystem::exists("/usr/share/datasets/fashion-mnist"))) {
+          doctest::skip(!std::filesystem::exists("/usr/share/datasets/fashion-mnist") ||
+                        !kernels::emulator::is_watching())) {  // The sanitizers would take minutes.
   const auto losses_with = [](const std::string& options) {
     const Outcome outcome = run_fovea(TempFolder(),
                                       "train --model dog-cnn --image-size 16 --limit 200 --batch 8 "

@@ -12,6 +12,7 @@
 #include "nn/losses.h"
 #include "nn/optimizer.h"
 #include "tensor/host.h"
+#include "tensor/recording.h"
 #include "tensor/shadow.h"
 #include "tests/cards.h"
 #include "tests/support.h"
@@ -52,7 +53,7 @@ TEST_CASE("a cast rounds to the nearest, on every device, and the CPU gets the v
       sum(narrow * 2).backward();
       CHECK(x.grad().dtype() == DType::F32);
       CHECK(near(x.grad(), {2, 2, 2, 2, 2}));
-      CHECK_FAILS(narrow.value().data(), "cast() it first");
+      CHECK_FAILS(narrow.value().data(), "convert it with to(DType::F32)");
     }
   }
   CHECK_FAILS(cast(values, DType::I32), "it is for F32, BF16 and F16, not I32");
@@ -96,6 +97,49 @@ TEST_CASE(
     for (const auto& [name, tensor] : network.live_tensors())
       CHECK_FALSE(is_16_bit(tensor.dtype()));
   }
+}
+
+TEST_CASE("copy_from casts either way, and on the device, so that it can be replayed") {
+  const Tensor values = Tensor::from<float>({1, -2.5, 3}, {3});
+  for (const Device device : devices()) {
+    Tensor narrow = Tensor::empty({3}, device, DType::BF16);
+    Tensor wide = Tensor::empty({3}, device);
+    narrow.copy_from(values);
+    Replayed copy(device, [&] { wide.copy_from(narrow); });
+    for (int i = 0; i < 3; ++i) copy();
+    CHECK(wide.to_vector() == values.to_vector());
+    CHECK_FAILS(narrow.copy_from(values.to(DType::I32)), "cannot copy I32");
+  }
+}
+
+TEST_CASE("one weight may serve in two shapes") {
+  const Imitating imitating("sm_80", Precision::Bf16);
+  const auto result = [](Device device, DType dtype) {
+    const Variable w =
+        Random({1}).uniform_tensor({8, 1, 1, 8}, -3, 3).to(DType::I32).to(DType::F32).to(device);
+    const Variable x = Tensor::full({2, 8}, 1, device, dtype);
+    const Variable maps = conv2d(reshape(x, {2, 1, 1, 8}), w);
+    return concatenate({flatten(maps), dense(x, reshape(w, {8, 8})),
+                        matmul(concatenate({x, x}, 1), reshape(w, {16, 4}))},
+                       1)
+        .value()
+        .to_vector();
+  };
+  CHECK(result(kEmu, DType::BF16) == result(Device::Cpu, DType::F32));
+}
+
+TEST_CASE("a batchnorm that is still in F32 keeps its digits in the backward pass") {
+  const auto gradient = [](Device device) {
+    seed_modules(1);
+    Sequential network(BatchNorm(8), Conv2d(8, 8, 1));
+    network.to(device);
+    Random random({1});
+    const Variable y = network(random.normal_tensor({3, 6, 6, 8}, 1000).to(device));
+    sum(y * random.normal_tensor(y.shape()).to(device)).backward();
+    return network.parameters().front().grad();
+  };
+  const Imitating imitating("sm_80", Precision::Bf16);
+  CHECK(relative_error(gradient(kEmu), gradient(Device::Cpu)) < 0.01);
 }
 
 TEST_CASE("a loss does not overflow fp16 where its inputs do not") {
@@ -192,7 +236,7 @@ TEST_CASE("the optimiser's launch writes the rounded weights, and fixed ones are
     const Imitating imitating("sm_80", precision);
     Conv2d layer(8, 8, 3);
     layer.to(kEmu);
-    const Tensor x = kernels::cast(random_images(), storage_type(precision));
+    const Tensor x = random_images().to(storage_type(precision));
     const auto forward = [&] { layer(x); };
     CHECK(launches_of(forward) == 2);
     CHECK(launches_of(forward) == 1);

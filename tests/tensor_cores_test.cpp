@@ -109,6 +109,16 @@ TEST_CASE("every variant matches the reference on the later cards, in each stora
   }
 }
 
+TEST_CASE("a class of a stride that has rows of taps but no columns reads nothing") {
+  for (const Precision precision : kNarrow) {
+    const Imitating imitating(precision == Precision::Fp16 ? "sm_75" : "sm_80", precision);
+    for (const char* shape :
+         {"n=2,h=8,c=16,k=3,r=3,stride=2,pad=3,dilation=2", "n=2,h=8,c=16,k=3,r=2,stride=3,pad=2",
+          "n=1,h=5,c=8,k=8,r=2,stride=3"})
+      CHECK(check_exactly(Passes(shape).data_gradient, Device::Emu) >= 4);
+  }
+}
+
 TEST_CASE("factors are rounded to the nearest, and NaN survives") {
   for (const Device device : gpus()) {
     for (const Precision precision : kNarrow) {
@@ -235,6 +245,8 @@ TEST_CASE("the default variant follows the precision, the shape and the card") {
   CHECK(chosen("sm_80", Precision::Tf32, "n=1,h=14,c=256,k=256,r=3") ==
         "pipelined pipelined_64x64");
   CHECK(chosen("sm_80", Precision::Tf32, "n=64,h=224,c=3,k=64,r=7,stride=2") ==
+        "few_inputs pipelined_128x64");
+  CHECK(chosen("sm_90", Precision::Bf16, "n=1024,h=224,c=3,k=64,r=7,stride=2") ==
         "few_inputs pipelined_128x64");
   CHECK(chosen("sm_80", Precision::Tf32, "n=16,h=96,c=64,k=3,r=9") ==
         "few_outputs pipelined_128x32");

@@ -57,7 +57,8 @@ struct ColumnPlan {
   template <class Load, class Visit>
   __device__ void for_my_rows_in_pairs(Load load, Visit visit) const {
     if (column() >= columns) return;
-    for (int64_t row = slice_begin() + threadIdx.y; row < slice_end(); row += 2 * blockDim.y) {
+    for (int64_t row = slice_begin() + threadIdx.y; row < slice_end();
+         row += int64_t{2} * blockDim.y) {
       const int64_t next = row + blockDim.y;
       const auto first = load(row);
       const auto second = load(next < slice_end() ? next : row);

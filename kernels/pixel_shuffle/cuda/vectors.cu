@@ -12,7 +12,7 @@ struct Places {
   using Vector = Pack<kWidth>;
 
   __device__ Places(const ShuffleView<T>& view, int64_t item)
-      : first_deep(4 * kWidth * item), wide(view.wide) {
+      : first_deep(item * 4 * kWidth), wide(view.wide) {
     const Position at = view.deep.position(first_deep);
     first_wide = wide.index(at.image, 2 * at.row, 2 * at.column, at.channel / 4);
   }

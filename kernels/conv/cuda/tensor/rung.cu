@@ -20,6 +20,8 @@ struct Arrangement {
         columns(p.columns) {
     if (layout.fold == Fold::IntoInputs) input.unfold = p.columns;
     if (layout.fold != Fold::None) columns = {input.width(), input.width()};
+    if (p.patch_size() == 0)
+      p.rows.taps = 0;  // By this a loader knows that it has nothing to read.
   }
 
   int pixels() const { return static_cast<int>(p.batch * p.rows.output * columns.output); }
@@ -181,11 +183,13 @@ int slice_pixels(const ProductKernel& kernel, const Arrangement& arranged) {
 
 /// Indices are 32-bit, with room for padded and folded channels, and to step past an edge.
 bool is_small_enough(const ConvProblem& p) {
-  const int64_t pixels = p.batch * (std::max(p.rows.input, p.rows.output) + p.rows.padding) *
-                         std::max(p.columns.input, p.columns.output);
+  const int64_t input_rows = p.rows.input + p.rows.padding;
+  const int64_t x = input_rows * p.columns.input * (p.in_channels + 8);
+  const int64_t y = p.rows.output * p.columns.output * (p.out_channels + 8);
+  const int64_t folded =
+      64 * std::max(input_rows * p.columns.output, p.rows.output * p.columns.input);
   const int64_t weights = (p.out_channels + 8) * p.rows.taps * p.columns.taps * (p.in_channels + 8);
-  return std::max(pixels * std::max({p.in_channels, p.out_channels, int64_t{64}}), weights) <
-         INT32_MAX - 65536;
+  return std::max(p.batch * std::max({x, y, folded}), weights) < INT32_MAX - 65536;
 }
 
 template <class Pass>

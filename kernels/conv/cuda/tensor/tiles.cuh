@@ -229,10 +229,17 @@ class BlockTile {
     return false;
   }
 
+  __device__ static unsigned ones_in_a_register() {
+    if constexpr (kPrecision == Precision::Tf32) {
+      return __float_as_uint(1);
+    } else {
+      return round_pair<StorageOf<kPrecision>>(1, 1);
+    }
+  }
+
   /// A product with a factor of ones.
   __device__ void add_row_sums(const Fragments& factors) {
-    unsigned ones = __float_as_uint(1);
-    if constexpr (kPrecision != Precision::Tf32) ones = round_pair<StorageOf<kPrecision>>(1, 1);
+    const unsigned ones = ones_in_a_register();
 #pragma unroll
     for (int m = 0; m < kDown; ++m)
       ptx::multiply_add<kPrecision>(row_sums_[m], factors.a[m], ones, ones);
