@@ -12,6 +12,7 @@ dependencies:
   - git # For libcsv, protozero and stb, which conda-forge lacks and CMake fetches.
   - cli11
   - fmt
+  - lcms2
   - libboost-devel
   - libexif
   - libhwy

@@ -39,7 +39,7 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, opencv-data")
 # What a program that links the library needs.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS pkgconf libarchive-dev libboost-context-dev libcsv-dev
   "libcurl4-openssl-dev | libcurl-dev" libdw-dev libexif-dev libfmt-dev libheif-dev libhwy-dev libjpeg-dev
-  libpng-dev libpugixml-dev libssl-dev libstb-dev libtiff-dev libutf8proc-dev libwebp-dev nlohmann-json3-dev
+  liblcms2-dev libpng-dev libpugixml-dev libssl-dev libstb-dev libtiff-dev libutf8proc-dev libwebp-dev nlohmann-json3-dev
   zlib1g-dev)
 if(FOVEA_HAS_MPI)
   list(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS libopenmpi-dev)

@@ -12,5 +12,6 @@ find_package(ZLIB REQUIRED)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(fovea_exif REQUIRED IMPORTED_TARGET libexif)
+pkg_check_modules(fovea_lcms REQUIRED IMPORTED_TARGET lcms2)
 pkg_check_modules(fovea_utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(fovea_webp REQUIRED IMPORTED_TARGET libwebpdemux libwebp)

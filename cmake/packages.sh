@@ -6,7 +6,7 @@ build_packages=(
   g++ cmake ninja-build pkgconf
   libboost-context-dev libcli11-dev libexif-dev libfmt-dev libhwy-dev libpng-dev libstb-dev
   nlohmann-json3-dev zlib1g-dev doctest-dev libbenchmark-dev libcsv-dev libpugixml-dev
-  libdw-dev libjpeg-dev libprotozero-dev libutf8proc-dev libwebp-dev
+  libdw-dev libjpeg-dev liblcms2-dev libprotozero-dev libutf8proc-dev libwebp-dev
 )
 
 # shellcheck disable=SC2034
