@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "data/download.h"
+#include "tensor/partial.h"
 
 namespace fovea {
 namespace {
@@ -24,18 +25,37 @@ Path obtain(const NamedDataset& dataset, const DatasetFile& file) {
   return path;
 }
 
+void add_file(const NamedDataset& dataset, const DatasetFile& file, const Path& folder) {
+  const Path path = obtain(dataset, file);
+  if (file.is_archive) {
+    fmt::print(stderr, "Unpacking {}\n", file.name);
+    unpack(path, folder);
+  } else {
+    copy_file(path, folder / file.name);
+  }
+}
+
+/// In a folder of this process's own. Of several that race, only the first can rename its folder,
+/// since the name then belongs to one that is not empty.
 void assemble(const NamedDataset& dataset, const Path& folder) {
-  if (is_directory(dataset.packaged)) return copy(dataset.packaged, folder);
-  create_directories(folder);
-  for (const DatasetFile& file : dataset.files) {
-    const Path path = obtain(dataset, file);
-    if (file.is_archive) {
-      fmt::print(stderr, "Unpacking {}\n", file.name);
-      unpack(path, folder);
-    } else {
-      copy_file(path, folder / file.name);
+  const PartialFolder partial(folder);
+  if (is_directory(dataset.packaged)) {
+    copy(dataset.packaged, partial.path());
+  } else {
+    for (const DatasetFile& file : dataset.files) {
+      if (exists(folder)) return;
+      add_file(dataset, file, partial.path());
     }
   }
+  partial.move_into_place();
+}
+
+/// Only the finished files, since another process may be in the middle of a download.
+void remove_downloads(const NamedDataset& dataset) {
+  std::error_code ignored;
+  for (const DatasetFile& file : dataset.files)
+    remove(downloads_folder(dataset) / file.name, ignored);
+  remove(downloads_folder(dataset), ignored);
 }
 
 }  // namespace
@@ -74,21 +94,18 @@ const NamedDataset* find_named_dataset(std::string_view name) {
 
 Path fetch_dataset(const NamedDataset& dataset) {
   Path folder = cache_folder() / "datasets" / dataset.name;
+  remove_abandoned_partials(folder.parent_path());
+  remove_abandoned_partials(downloads_folder(dataset));
   if (exists(folder)) return folder;
   const FolderLock lock(folder.parent_path());
-  lock.lock();
-  if (exists(folder)) return folder;  // Another job has just made it.
-
-  const Path partial = folder.string() + ".partial";
-  remove_all(partial);
+  lock.lock();  // It only saves work: all that follows is right without it.
+  if (exists(folder)) return folder;
   try {
-    assemble(dataset, partial);
-  } catch (...) {
-    remove_all(partial);
-    throw;
+    assemble(dataset, folder);
+  } catch (const std::runtime_error&) {
+    if (!exists(folder)) throw;  // Otherwise another process won, and its result serves.
   }
-  rename(partial, folder);
-  remove_all(downloads_folder(dataset));
+  remove_downloads(dataset);
   return folder;
 }
 

@@ -1,7 +1,6 @@
 #include "tensor/files.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include <cstring>
 
 #include "tensor/error.h"
+#include "tensor/partial.h"
 
 namespace fovea {
 
@@ -35,8 +35,8 @@ std::string read_file(const Path& path, int64_t most_megabytes) {
 }
 
 void write_file(const Path& path, const std::vector<std::string_view>& pieces) {
-  const std::string partial = fmt::format("{}.{}.partial", path.string(), getpid());
-  std::FILE* file = std::fopen(partial.c_str(), "wb");
+  const Path partial = partial_name(path);
+  std::FILE* file = std::fopen(partial.c_str(), "wbx");
   if (file == nullptr) fail("cannot write {}: {}", path.string(), std::strerror(errno));
 
   const auto write = [&](std::string_view piece) {
@@ -55,25 +55,6 @@ void write_file(const Path& path, const std::vector<std::string_view>& pieces) {
   std::remove(partial.c_str());
   fail("cannot write {}: {}", path.string(), cause);
 }
-
-FolderLock::FolderLock(const Path& folder) {
-  std::error_code error;
-  create_directories(folder, error);
-  if (error) fail("cannot create {}: {}", folder.string(), error.message());
-  if (access(folder.c_str(), W_OK) != 0) {
-    fail("cannot write to {}: {}", folder.string(), std::strerror(errno));
-  }
-  descriptor_ = open(folder.c_str(), O_RDONLY | O_CLOEXEC);
-}
-
-FolderLock::~FolderLock() { close(descriptor_); }
-
-// Some cluster file systems have no locks, and that should not stop the work.
-bool FolderLock::try_lock() const {
-  return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
-}
-
-void FolderLock::lock() const { flock(descriptor_, LOCK_EX); }
 
 std::string environment(const char* name, const std::string& otherwise) {
   const char* value = std::getenv(name);

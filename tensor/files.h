@@ -18,8 +18,9 @@ std::string read_file(const Path& path, int64_t most_megabytes = 2000);
 /// the old file whole.
 void write_file(const Path& path, const std::vector<std::string_view>& pieces);
 
-/// Creates a folder if need be, and keeps other processes' locks off it. The system drops the lock
-/// when the process ends, however it ends.
+/// Creates a folder if need be, and keeps other locks off it, from any host, through a hidden file
+/// that goes with the lock. The system drops the lock when the process ends, however it ends. Some
+/// cluster file systems have no locks, and there every attempt succeeds.
 class FolderLock {
  public:
   explicit FolderLock(const Path& folder);
@@ -32,7 +33,10 @@ class FolderLock {
   void lock() const;
 
  private:
-  int descriptor_;
+  bool acquire(bool waits) const;
+
+  Path file_;
+  mutable int descriptor_ = -1;  ///< Open while the lock is held.
 };
 
 /// An environment variable, or `otherwise` if it is unset or empty.

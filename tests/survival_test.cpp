@@ -112,7 +112,8 @@ TEST_CASE("a run neither overwrites nor shares another's folder") {
   const FolderLock other_run(folder / "busy");
   other_run.lock();
   CHECK_CONTAINS(run_fovea(folder, command + " --resume --out busy").err, "another run is writing");
-  CHECK(is_empty(folder / "busy"));
+  for (const Path& file : std::filesystem::directory_iterator(folder / "busy"))
+    CHECK(file.filename() == ".fovea.lock");
 }
 
 TEST_CASE("a run that is too large for memory says so, and can start again smaller") {
