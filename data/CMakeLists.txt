@@ -16,7 +16,7 @@ foreach(codec heif tiff)
 endforeach()
 
 if(FOVEA_HAS_DOWNLOADS)
-  target_sources(fovea_data PRIVATE network/download.cpp network/http.cpp network/unpack.cpp)
+  target_sources(fovea_data PRIVATE network/client.cpp network/download.cpp network/http.cpp network/unpack.cpp)
   target_link_libraries(fovea_data PRIVATE PkgConfig::fovea_downloads)
 else()
   target_sources(fovea_data PRIVATE network/absent.cpp)

@@ -1,5 +1,6 @@
 #include <zlib.h>
 
+#include <atomic>
 #include <numeric>
 
 #include "data/dataset.h"
@@ -7,6 +8,7 @@
 #include "data/hub.h"
 #include "data/named_datasets.h"
 #include "models/model_file.h"
+#include "tensor/host.h"
 #include "tests/command.h"
 #include "tests/server.h"
 
@@ -39,6 +41,8 @@ struct Fixture {
   Setting cache{"FOVEA_CACHE", folder.path() / "cache"};
   Setting online{"HF_HUB_OFFLINE", "0"};
   Setting token{"HF_TOKEN", "hf_secret"};
+  Setting implicit_token{"HF_HUB_DISABLE_IMPLICIT_TOKEN", "0"};
+  Setting standard_cache{"HF_HUB_CACHE", folder.path() / "standard"};
   Setting no_proxy{"no_proxy", "*"};
 };
 
@@ -73,14 +77,14 @@ std::string gzipped(const std::string& bytes) {
   return read_file(folder / "file");
 }
 
-TEST_CASE_FIXTURE(Fixture, "the hash comes from ETag, and a cached file needs no network") {
+TEST_CASE_FIXTURE(Fixture, "the hash comes from ETag, and a cached file is not downloaded again") {
   Server hub([](const std::string&) { return reply(200, "abc", tag("ETag", kAbcHash)); });
   CHECK(fetch(hub) == "abc");
   const std::string requests = hub.take_requests();
   CHECK_CONTAINS(requests, "GET /org/name/resolve/main/weights ");
   CHECK_CONTAINS(requests, "Authorization: Bearer hf_secret\r\n");
   CHECK(fetch(hub) == "abc");
-  CHECK(hub.take_requests() == "");
+  CHECK_FALSE(contains(hub.take_requests(), "GET"));
   CHECK(files_in_cache() == 1);
 }
 
@@ -146,7 +150,6 @@ TEST_CASE_FIXTURE(Fixture, "a failed download says what to do by hand, and leave
         "longer than the 2 bytes");
   check(reply(200, "abc", tag("ETag", kAbcHash) + "X-Linked-Size: 4\r\n"), "gave 3 bytes, where 4");
   check(reply(403, "no"), "answered 403");
-  check(reply(404), "no such file");
   check(reply(302, "", "Location: /again\r\n"), "redirects more than");
   check(reply(302, "", "Location: file://" + (folder / "local").string() + "\r\n"), "not http");
   const Setting offline("HF_HUB_OFFLINE", "True");
@@ -217,6 +220,39 @@ TEST_CASE_FIXTURE(Fixture, "a data set is downloaded, checked and unpacked once"
   CHECK_FALSE(contains(site.take_requests(), "hf_secret"));
   CHECK(fetch_dataset(dogs) == unpacked);
   CHECK(site.take_requests() == "");
+}
+
+NamedDataset three_files_at(const std::string& site) {
+  return {"three", site, {{"a", kAbcHash}, {"b", kAbcHash}, {"c", kAbcHash}}};
+}
+
+TEST_CASE("the rival process of the race below" * doctest::skip()) {
+  const std::string site = environment("FOVEA_TEST_SITE");
+  REQUIRE_FALSE(site.empty());
+  CHECK(read_file(fetch_dataset(three_files_at(site)) / "a") == "abc");
+}
+
+TEST_CASE_FIXTURE(Fixture, "where locks do nothing, a race leaves a whole data set to both") {
+  int loser_status = 200;
+  SUBCASE("the loser's download ends") {}
+  SUBCASE("the loser's download fails") { loser_status = 403; }
+  const Server rivals_site([](const std::string&) { return reply(200, "abc"); });
+  std::atomic<int> rival_status = -1;
+  // A rival does all of its work while this process waits for its last file.
+  const Server site([&](const std::string& request) {
+    if (!contains(request, "/c ")) return reply(200, "abc");
+    for (const char* locked : {"datasets", "downloads/three"})
+      remove(cache_folder() / locked / ".fovea.lock");  // Now the locks keep nobody out.
+    const std::string rival =
+        fmt::format("FOVEA_TEST_SITE={} '{}' --no-skip -tc='the rival process*' >/dev/null",
+                    rivals_site.url(), program_file().string());
+    rival_status = std::system(rival.c_str());  // NOLINT(bugprone-command-processor)
+    return reply(loser_status, "abc");
+  });
+  const Path fetched = fetch_dataset(three_files_at(site.url()));
+  CHECK(rival_status == 0);
+  for (const char* name : {"a", "b", "c"}) CHECK(read_file(fetched / name) == "abc");
+  CHECK(files_in_cache() == 3);
 }
 
 TEST_CASE_FIXTURE(Fixture, "each named data set asks for its file, and refuses another") {

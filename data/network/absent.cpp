@@ -9,7 +9,13 @@ constexpr const char* kCause = "this Fovea was built without libcurl, libarchive
 }  // namespace
 
 void download(const Download& request) {
-  if (!exists(request.file)) fail_download(request.url, request.file, kCause);
+  if (!exists(request.file))
+    fail_download(request.url, request.file, {kCause, /*is_refusal=*/true});
+}
+
+RemoteFile describe_remote(const std::string& /*url*/, const std::string& /*token*/,
+                           Retry /*retry*/) {
+  throw DownloadError(kCause, {kCause, /*is_refusal=*/true});
 }
 
 std::string sha256_of(const Path& file) {

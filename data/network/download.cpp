@@ -5,22 +5,18 @@
 #include <unistd.h>
 
 #include <array>
-#include <chrono>
 #include <cstring>
 #include <memory>
 #include <optional>
-#include <thread>
 
-#include "data/network/http.h"
+#include "data/network/client.h"
 #include "data/progress.h"
 #include "data/text.h"
-#include "tensor/error.h"
+#include "tensor/partial.h"
 
 namespace fovea {
 namespace {
 
-constexpr int kAttempts = 4;
-constexpr int kMostRedirects = 10;
 constexpr size_t kSha256Digits = 64;
 
 int64_t number_in(const std::string& header) { return std::strtoll(header.c_str(), nullptr, 10); }
@@ -35,116 +31,110 @@ std::string sha256_in(const std::string& etag) {
              : "";
 }
 
-std::string describe_refusal(long status) {
-  const char* meaning =
-      status == 401 || status == 403 ? ", so the file is private, gated or not offered here" : "";
-  return fmt::format("the server answered {}{}", status,
-                     status == 404 ? ", so there is no such file" : meaning);
-}
+/// What servers state of a file. The first claim stands: the ETag of the storage behind a redirect
+/// is no hash of the file.
+struct Claims {
+  void note_redirect(const http::Response& response) {
+    note(response, "x-linked-etag", "x-linked-size");
+  }
+  void note_final(const http::Response& response) {
+    note_redirect(response);
+    note(response, "etag", "content-length");
+  }
+  void note(const http::Response& response, const char* tag_header, const char* size_header) {
+    if (commit.empty()) commit = response.header("x-repo-commit");
+    if (sha256.empty()) sha256 = sha256_in(response.header(tag_header));
+    if (size == 0) size = number_in(response.header(size_header));
+  }
 
-/// A download under way, in a file beside its destination.
+  std::string commit;
+  std::string sha256;
+  int64_t size = 0;  ///< 0 until a server states it.
+};
+
+/// A download under way, in a file of its own beside its destination.
 class Transfer {
  public:
   explicit Transfer(const Download& request)
       : request_(request),
-        partial_(request.file.string() + ".partial"),
-        out_(std::fopen(partial_.c_str(), "wb"), close_file),
-        sha256_(request.sha256) {
+        client_(request.url, request.token,
+                [this](const auto& hop) { claims_.note_redirect(hop); }),
+        partial_(partial_name(request.file)),
+        out_(std::fopen(partial_.c_str(), "wbx"), close_file) {
     if (!out_) fail_to_write();
   }
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
   ~Transfer() { std::remove(partial_.c_str()); }
 
-  /// Goes on from the bytes that it has. Returns why it failed, if another try may do better.
-  std::string attempt() {
-    http::Response response;
-    // Some mirrors state the hash only in answer to HEAD, which is what the hub's own client asks.
-    if (lacks_hash()) response = follow_redirects(/*headers_only=*/true);
-    if (response.status == 200) note_final_claims(response);
-    if (response.error.empty()) response = follow_redirects(/*headers_only=*/false);
-    if (progress_) progress_->clear();
-    if (!response.error.empty()) {
-      if (!response.error_may_pass) fail("{}", response.error);
-      return response.error;
-    }
-    if (response.status == 408 || response.status == 429 || response.status >= 500) {
-      return describe_refusal(response.status);
-    }
-    if (response.status != 200 && response.status != 206)
-      fail("{}", describe_refusal(response.status));
-    if (received_ == 0 || (size_ > 0 && received_ != size_)) {
-      return fmt::format("it gave {} bytes, where {} were announced", received_, size_);
-    }
-    return "";
-  }
-
-  void check_and_move_into_place() {
+  /// Returns the temporary file, whole and checked.
+  const Path& complete() {
+    http::keep_trying(Retry::WhileItMayHelp, [this] { return attempt(); });
     if (std::fflush(out_.get()) != 0 || fsync(fileno(out_.get())) != 0) fail_to_write();
-    if (!sha256_.empty()) {
+    if (const std::string wanted = expected_sha256(); !wanted.empty()) {
       const std::string actual = sha256_of(partial_);
-      if (actual != sha256_) fail("its SHA-256 is {}, but should be {}", actual, sha256_);
+      if (actual != wanted) fail("its SHA-256 is {}, but should be {}", actual, wanted);
     }
-    if (request_.check) request_.check(partial_);
-    std::filesystem::rename(partial_, request_.file);
+    return partial_;
   }
 
  private:
   static void close_file(std::FILE* file) { std::fclose(file); }
 
-  /// Here and not in libcurl, because each hop's headers matter, and so that the rule for the token
-  /// is in plain sight.
-  http::Response follow_redirects(bool headers_only) {
-    const std::string home = http::origin_of(request_.url);
-    std::string url = request_.url;
-    for (int hop = 0; hop <= kMostRedirects; ++hop) {
-      const std::string origin = http::origin_of(url);
-      if (home.starts_with("https:") && !origin.starts_with("https:"))
-        fail("it redirects from https to plain http");
-      body_has_begun_ = false;
-      http::Response response =
-          http::get({url, origin == home ? request_.token : "", headers_only, received_,
-                     [this](const auto&... piece) { receive(piece...); }});
-      if (response.redirect.empty()) return response;
-      note_claims(response, "x-linked-etag", "x-linked-size");
-      url = response.redirect;
+  std::optional<http::Setback> attempt() {
+    // Some mirrors state the hash only in answer to HEAD, which is what the hub's own client asks.
+    if (lacks_hash()) {
+      const http::Response head = client_.get({.headers_only = true});
+      if (!head.error.empty() || head.status == 429) return client_.setback_in(head);
+      if (head.status == 200) claims_.note_final(head);
     }
-    fail("it redirects more than {} times", kMostRedirects);
+    std::optional<http::Setback> setback = receive_rest();
+    if (setback) setback->made_progress = received_ > most_received_;
+    most_received_ = std::max(most_received_, received_);
+    return setback;
   }
 
-  /// The first claim stands: the ETag of the storage behind a redirect is no hash of the file.
-  void note_claims(const http::Response& response, const std::string& tag,
-                   const std::string& size) {
-    if (lacks_hash()) sha256_ = sha256_in(response.header(tag));
-    if (size_ == 0) size_ = number_in(response.header(size));
+  std::optional<http::Setback> receive_rest() {
+    body_has_begun_ = false;
+    const http::Response response = client_.get(
+        {.first_byte = received_, .receive = [this](const auto&... piece) { receive(piece...); }});
+    if (progress_) progress_->clear();
+    if (received_ > 0 && received_ == claims_.size) return {};  // However the connection ended.
+    if (auto setback = client_.setback_in(response)) return setback;
+    if (received_ > 0 && claims_.size == 0) return {};
+    return http::Setback{
+        fmt::format("it gave {} bytes, where {} were announced", received_, claims_.size)};
   }
 
-  void note_final_claims(const http::Response& response) {
-    note_claims(response, "x-linked-etag", "x-linked-size");
-    note_claims(response, "etag", "content-length");
+  std::string expected_sha256() const {
+    return request_.sha256.empty() && request_.sha256_is_in_headers ? claims_.sha256
+                                                                    : request_.sha256;
   }
 
-  bool lacks_hash() const { return request_.sha256_is_in_headers && sha256_.empty(); }
+  bool lacks_hash() const { return request_.sha256_is_in_headers && expected_sha256().empty(); }
 
   void begin_body(const http::Response& response) {
     body_has_begun_ = true;
     if (response.status == 206) return;
-    note_final_claims(response);
+    claims_.note_final(response);
     if (lacks_hash()) fail("the server gives no SHA-256 to check it by");
+    if (!request_.commit.empty() && !claims_.commit.empty() && claims_.commit != request_.commit)
+      fail("the server has it from commit {}, not {}", claims_.commit, request_.commit);
     // A server that ignores the range starts again.
     if (std::fseek(out_.get(), 0, SEEK_SET) != 0 || ftruncate(fileno(out_.get()), 0) != 0)
       fail_to_write();
     received_ = 0;
-    progress_.emplace(size_, Progress::Unit::Bytes);
+    progress_.emplace(claims_.size, Progress::Unit::Bytes);
   }
 
   void receive(const http::Response& response, std::string_view bytes) {
     if (!body_has_begun_) begin_body(response);
     received_ += std::ssize(bytes);
-    if (size_ > 0 && received_ > size_) fail("it is longer than the {} bytes announced", size_);
+    const int64_t size = claims_.size;
+    if (size > 0 && received_ > size) fail("it is longer than the {} bytes announced", size);
     if (std::fwrite(bytes.data(), 1, bytes.size(), out_.get()) != bytes.size()) fail_to_write();
-    if (progress_ && size_ > 0)
-      progress_->advance(std::ssize(bytes), fmt::format("of {} MB", size_ / 1'000'000));
+    if (progress_ && size > 0)
+      progress_->advance(std::ssize(bytes), fmt::format("of {} MB", size / 1'000'000));
   }
 
   [[noreturn]] void fail_to_write() const {
@@ -152,38 +142,57 @@ class Transfer {
   }
 
   const Download& request_;
+  Claims claims_;
+  http::Client client_;
   Path partial_;
   std::unique_ptr<std::FILE, decltype(&close_file)> out_;
-  std::string sha256_;
-  int64_t size_ = 0;  ///< 0 until a server states it.
   int64_t received_ = 0;
+  int64_t most_received_ = 0;
   bool body_has_begun_ = false;
   std::optional<Progress> progress_;
 };
 
-void download_with_retries(const Download& request) {
-  fmt::print(stderr, "Downloading {}\n", request.url);
-  Transfer transfer(request);
-  for (int attempt = 1;; ++attempt) {
-    const std::string trouble = transfer.attempt();
-    if (trouble.empty()) return transfer.check_and_move_into_place();
-    if (attempt == kAttempts) fail("{}", trouble);
-    warn("{}; trying again", trouble);
-    std::this_thread::sleep_for(std::chrono::milliseconds(250 << attempt));
-  }
+DownloadFailure failure_in(const Error& error) {
+  const auto* known = dynamic_cast<const DownloadError*>(&error);
+  return known != nullptr ? DownloadFailure(*known) : DownloadFailure{error.what()};
 }
 
 }  // namespace
 
 void download(const Download& request) {
   if (exists(request.file)) return;
+  std::optional<FolderLock> lock;
+  std::optional<Transfer> transfer;
+  Path partial;
   try {
-    const FolderLock folder(request.file.parent_path());
-    folder.lock();  // Jobs that start together share one download.
-    if (!exists(request.file)) download_with_retries(request);
+    // Jobs that start together share one download. Where locks do nothing, each has its own.
+    lock.emplace(request.file.parent_path()).lock();
+    if (exists(request.file)) return;
+    fmt::print(stderr, "Downloading {}\n", request.url);
+    partial = transfer.emplace(request).complete();
   } catch (const Error& error) {
-    fail_download(request.url, request.file, error.what());
+    if (!exists(request.file)) fail_download(request.url, request.file, failure_in(error));
   }
+  if (exists(request.file)) return;  // Another job was faster, and may be reading its file.
+  if (request.check) request.check(partial);
+  rename(partial, request.file);
+}
+
+RemoteFile describe_remote(const std::string& url, const std::string& token, Retry retry) {
+  Claims claims;
+  http::Client client(url, token, [&](const auto& hop) { claims.note_redirect(hop); });
+  try {
+    http::keep_trying(retry, [&]() -> std::optional<http::Setback> {
+      const http::Response head =
+          client.get({.headers_only = true, .is_brief = retry == Retry::Never});
+      if (head.status == 405 || head.status == 501) return {};  // It knows only GET.
+      if (head.status == 200) claims.note_final(head);
+      return client.setback_in(head);
+    });
+  } catch (const Error& error) {
+    throw DownloadError(fmt::format("cannot reach {}: {}", url, error.what()), failure_in(error));
+  }
+  return {claims.commit, claims.sha256};
 }
 
 std::string sha256_of(const Path& file) {

@@ -46,16 +46,20 @@ size_t on_body(char* bytes, size_t /*one*/, size_t length, void* erased) {
   }
 }
 
+long seconds_in(const char* variable, const char* otherwise) {
+  return std::clamp(std::strtol(environment(variable, otherwise).c_str(), nullptr, 10), 1L, 3600L);
+}
+
 /// The variables that Python's clients and the curl command read, but libcurl does not.
-void apply_environment(CURL* curl) {
+void apply_environment(CURL* curl, bool is_brief) {
   const std::string bundle = environment(
       "REQUESTS_CA_BUNDLE", environment("CURL_CA_BUNDLE", environment("SSL_CERT_FILE")));
   if (!bundle.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, bundle.c_str());
   const std::string folder = environment("SSL_CERT_DIR");
   if (!folder.empty()) curl_easy_setopt(curl, CURLOPT_CAPATH, folder.c_str());
 
-  const long patience = std::clamp(
-      std::strtol(environment("HF_HUB_DOWNLOAD_TIMEOUT", "30").c_str(), nullptr, 10), 1L, 3600L);
+  const long patience = is_brief ? seconds_in("HF_HUB_ETAG_TIMEOUT", "10")
+                                 : seconds_in("HF_HUB_DOWNLOAD_TIMEOUT", "30");
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, patience);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, patience);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
@@ -93,7 +97,7 @@ Response get(const Request& request) {
   if (request.headers_only) curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
   if (request.first_byte > 0)
     curl_easy_setopt(curl, CURLOPT_RANGE, fmt::format("{}-", request.first_byte).c_str());
-  apply_environment(curl);
+  apply_environment(curl, request.is_brief);
 
   const CURLcode code = curl_easy_perform(curl);
   if (exchange.thrown) std::rethrow_exception(exchange.thrown);

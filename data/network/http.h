@@ -23,6 +23,7 @@ struct Request {
   std::string url;
   std::string token;
   bool headers_only = false;
+  bool is_brief = false;  ///< Gives up sooner, for a caller that can do without the answer.
   int64_t first_byte = 0;
   /// Gets the body of a 200 or 206 response, piece by piece. It may throw.
   std::function<void(const Response&, std::string_view)> receive;

@@ -2,6 +2,7 @@
 // classifiers that go past the article.
 #include "models/dog_app.h"
 #include "data/checksum.h"
+#include "data/download.h"
 #include "data/formats.h"
 #include "data/prepare.h"
 #include "experiments/report/run_report.h"
@@ -25,10 +26,11 @@ struct Contender {
 };
 
 Classifier open_vgg(const DogAppOptions& own, std::string& note) {
-  if (!own.vgg.empty()) return load_trained(own.vgg);
+  if (!own.vgg.empty()) return load_backbone(own.vgg);
   try {
     return load_trained("vgg19");
-  } catch (const Error& error) {
+  } catch (const DownloadError& error) {
+    if (!error.is_refusal) throw;  // A bad moment must not decide which network the study has.
     note += " VGG-19's weights could not be had, so VGG-16 stands in for the article's network.";
     warn("using VGG-16, as VGG-19's weights cannot be had: {}", error.what());
   }
