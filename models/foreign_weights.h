@@ -2,6 +2,7 @@
 #pragma once
 
 #include "models/classifier.h"
+#include "tensor/safetensors.h"
 
 namespace fovea {
 
@@ -13,17 +14,19 @@ struct ModelDescription {
 };
 
 constexpr const char* kConfigFileName = "config.json";
+constexpr int64_t kMostClasses = 1'000'000;
 
-/// The config.json that timm puts beside its weights.
-ModelDescription parse_timm_config(const std::string& text);
+/// From the config.json beside `file`, if that describes a model, and else from `architecture`.
+ModelDescription describe_foreign(const Path& file, const NamedTensors& tensors,
+                                  const Architecture* architecture);
 
-/// For a bare file: torchvision's preprocessing for its architectures, else pixels from 0 to 1.
-ModelDescription usual_description(const Architecture& architecture, const NamedTensors& tensors);
-
-/// Renames timm's tensors, and drops the prefixes that PyTorch's wrappers add.
+/// Renames timm's tensors, and drops the prefixes that wrappers add.
 NamedTensors with_torchvision_names(const NamedTensors& tensors);
 
+enum class Headless : uint8_t { Refuse, Accept };
+
 /// Finds the head and the number of classes from the tensors, and loads them all, or throws.
-Classifier assemble_classifier(ModelDescription description, const NamedTensors& tensors);
+Classifier assemble_classifier(ModelDescription description, const NamedTensors& tensors,
+                               Headless headless);
 
 }  // namespace fovea

@@ -62,26 +62,8 @@ ModelDescription read_metadata(const TensorFile& contents) {
           parse_preprocessing(parse_json(field(contents, kPreprocessingKey)))};
 }
 
-ModelDescription describe_foreign(const Path& file, const NamedTensors& tensors,
-                                  const Architecture* architecture) {
-  const Path config = file.parent_path() / kConfigFileName;
-  if (file.filename() == kModelFileName && exists(config)) {
-    try {
-      return parse_timm_config(read_file(config, kMostJsonMegabytes));
-    } catch (const Error& error) {
-      if (architecture == nullptr) fail("{} cannot describe it: {}", config.string(), error.what());
-      warn("{} is ignored: {}", config.string(), error.what());
-    }
-  }
-  if (architecture == nullptr) {
-    fail("it was not saved by Fovea, so name its architecture with --arch ({})",
-         architecture_names());
-  }
-  return usual_description(*architecture, tensors);
-}
-
 Classifier from_contents(const Path& file, const TensorFile& contents,
-                         const Architecture* architecture) {
+                         const Architecture* architecture, Headless headless) {
   const bool is_ours = contents.metadata.contains(kVersionKey);
   const NamedTensors tensors =
       is_ours ? contents.tensors : with_torchvision_names(contents.tensors);
@@ -90,7 +72,7 @@ Classifier from_contents(const Path& file, const TensorFile& contents,
   if (architecture != nullptr && architecture != description.architecture) {
     fail("it is a {}, not a {}", description.architecture->name, architecture->name);
   }
-  return assemble_classifier(description, tensors);
+  return assemble_classifier(description, tensors, headless);
 }
 
 Upscaler upscaler_from(const TensorFile& contents, const Architecture* architecture) {
@@ -121,6 +103,19 @@ Path file_in(const Path& file_or_folder) {
   return is_directory(file_or_folder) ? file_or_folder / kModelFileName : file_or_folder;
 }
 
+Classifier read_classifier(const Path& file_or_folder, const Architecture* architecture,
+                           Headless headless) {
+  const Path file = file_in(file_or_folder);
+  const TensorFile contents = load_weights(file);
+  try {
+    return from_contents(file, contents, architecture, headless);
+  } catch (const Json::exception& error) {
+    fail("cannot load {}: its metadata is malformed: {}", file.string(), error.what());
+  } catch (const Error& error) {
+    fail("cannot load {}: {}", file.string(), error.what());
+  }
+}
+
 }  // namespace
 
 std::map<std::string, std::string> metadata_of(const Classifier& classifier) {
@@ -137,15 +132,12 @@ void save_classifier(const Path& file, const Classifier& classifier) {
 }
 
 Classifier load_classifier(const Path& file_or_folder, const Architecture* architecture) {
-  const Path file = file_in(file_or_folder);
-  const TensorFile contents = load_weights(file);
-  try {
-    return from_contents(file, contents, architecture);
-  } catch (const Json::exception& error) {
-    fail("cannot load {}: its metadata is malformed: {}", file.string(), error.what());
-  } catch (const Error& error) {
-    fail("cannot load {}: {}", file.string(), error.what());
-  }
+  return read_classifier(file_or_folder, architecture, Headless::Refuse);
+}
+
+Classifier load_classifier_or_backbone(const Path& file_or_folder,
+                                       const Architecture* architecture) {
+  return read_classifier(file_or_folder, architecture, Headless::Accept);
 }
 
 void save_upscaler(const Path& file, const Upscaler& upscaler, Stored stored) {

@@ -8,15 +8,21 @@
 
 namespace fovea {
 
-/// ORG/NAME on the hub for "hf:ORG/NAME", or for an architecture with default weights; else empty.
+/// ORG/NAME[@REVISION] on the hub for "hf:ORG/NAME[@REVISION]", or for an architecture with default
+/// weights; else empty.
 std::string hub_repository(const std::string& model);
 
-/// Downloads what the cache lacks of a timm model, and returns its folder there.
+/// Brings a timm model into Fovea's own cache, and returns its folder there.
 Path fetch_pretrained(const std::string& repository);
 
-/// `model` is an architecture's name, for its default weights, or "hf:ORG/NAME", a run folder or a
-/// file. It never gives random weights. `architecture` is for a file that does not name its own.
+/// `model` is an architecture's name, for its default weights, or "hf:ORG/NAME[@REVISION]", a run
+/// folder or a file. It never gives random weights. `architecture` is for a file that does not name
+/// its own.
 Classifier load_trained(const std::string& model, const std::string& architecture = "");
+
+/// As load_trained(), but it also accepts a model with no head. That gets a head of zeros, which is
+/// only there for Classifier::with_new_head() to replace.
+Classifier load_backbone(const std::string& model, const std::string& architecture = "");
 
 /// Whether the name, run folder or file stands for a model that gives pictures.
 bool is_upscaler(const std::string& model, const std::string& architecture = "");

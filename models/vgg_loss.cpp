@@ -43,7 +43,7 @@ void VggLoss::to(Device device) {
 VggLoss load_vgg_loss(const std::string& network, const std::string& layer) {
   if (!hub_repository(network).empty() || !std::filesystem::is_regular_file(network)) {
     try {
-      return {load_trained(network), layer};
+      return {load_backbone(network), layer};
     } catch (const Error& error) {
       fail("{}; --loss-network takes vgg19, vgg16 or a file", error.what());
     }
@@ -51,7 +51,8 @@ VggLoss load_vgg_loss(const std::string& network, const std::string& layer) {
   // A file need not say which it is: only VGG-19 has so many layers.
   const bool is_deeper =
       with_torchvision_names(load_safetensors(network).tensors).contains("features.34.weight");
-  return {load_classifier(network, find_architecture(is_deeper ? "vgg19" : "vgg16")), layer};
+  return {load_classifier_or_backbone(network, find_architecture(is_deeper ? "vgg19" : "vgg16")),
+          layer};
 }
 
 }  // namespace fovea

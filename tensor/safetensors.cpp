@@ -52,6 +52,12 @@ std::string_view why_not_safetensors(std::string_view start) {
     return "it is a pickle or a zip file, as torch.save writes: save it again with "
            "safetensors.torch.save_file";
   }
+  if (start.starts_with("\x89HDF")) return "it is HDF5, as Keras writes, a format that Fovea lacks";
+  if (start.starts_with("GGUF")) return "it is GGUF, a format that Fovea lacks";
+  if (start.ends_with("TFL3")) return "it is TensorFlow Lite, a format that Fovea lacks";
+  // A protobuf whose first field is a version, and whose second is a name or a graph.
+  if (start.size() > 2 && start[0] == '\x08' && (start[2] == '\x12' || start[2] == '\x3a'))
+    return "it is ONNX, a format that Fovea writes but does not read";
   if (start.starts_with('<')) return "it is a web page, not a safetensors file";
   return "it is not a safetensors file, or it is cut short";
 }
@@ -114,7 +120,8 @@ Tensor read_tensor(std::ifstream& file, const Entry& entry) {
 TensorFile read_contents(std::ifstream& file, uint64_t file_bytes, Reading reading) {
   const Json header = read_header(file, file_bytes);
   TensorFile contents;
-  if (header.contains(kMetadataKey)) header[kMetadataKey].get_to(contents.metadata);
+  if (header.contains(kMetadataKey) && !header[kMetadataKey].is_null())
+    header[kMetadataKey].get_to(contents.metadata);
   if (reading == Reading::MetadataOnly) return contents;
   for (const Entry& entry : list_entries(header, static_cast<int64_t>(file_bytes) - file.tellg())) {
     contents.tensors[entry.name] = read_tensor(file, entry);

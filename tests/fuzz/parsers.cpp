@@ -3,7 +3,7 @@
 #include <stdexcept>
 
 #include "data/formats.h"
-#include "models/foreign_weights.h"
+#include "models/timm_config.h"
 #include "models/viola_jones.h"
 #include "tensor/error.h"
 #include "tensor/safetensors.h"
