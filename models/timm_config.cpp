@@ -55,7 +55,8 @@ bool is_supported(const Json& value, const Json& supported) {
 void check_variant(const Json& fields, bool is_backbone) {
   for (const auto& [key, value] : fields.items()) {
     if (!supported_values().contains(key) || is_supported(value, supported_values()[key])) continue;
-    if (is_backbone && key == "global_pool" && value == "") continue;  // A new head brings its own.
+    if (is_backbone && key == "global_pool" && value == Json(""))
+      continue;  // A new head brings its own.
     fail_variant(key, value);
   }
 }
@@ -173,6 +174,8 @@ std::vector<std::string> class_names(const Config& config) {
   std::vector<std::string> names = labels->is_object()
                                        ? names_by_index(*labels, config.class_count())
                                        : labels->get<std::vector<std::string>>();
+  if (config.class_count() > 0 && std::ssize(names) != config.class_count())
+    fail("its label_names has {} names for {} classes", names.size(), config.class_count());
   // timm knows ImageNet's classes as n01440764 and so on, and shows them by their descriptions.
   const bool is_imagenet = std::ranges::equal(names, imagenet_classes(), {}, imagenet_name);
   return is_imagenet ? imagenet_classes() : names;

@@ -59,14 +59,14 @@ TEST_CASE("the lock of a process that died is free") {
 TEST_CASE("processes take turns, though the lock's file comes and goes") {
   const TempFolder folder;
   write_file(folder / "count", {"0"});
-  CHECK(failures_among(4, [&] {
-          for (int i = 0; i < 25; ++i) {
-            const FolderLock lock(folder.path());
-            lock.lock();
-            write_file(folder / "count",
-                       {std::to_string(std::stoi(read_file(folder / "count")) + 1)});
-          }
-        }) == 0);
+  const auto count = [&] {
+    for (int i = 0; i < 25; ++i) {
+      const FolderLock lock(folder.path());
+      lock.lock();
+      write_file(folder / "count", {std::to_string(std::stoi(read_file(folder / "count")) + 1)});
+    }
+  };
+  CHECK(failures_among(4, count) == 0);
   CHECK(read_file(folder / "count") == "100");
 }
 

@@ -135,7 +135,7 @@ TEST_CASE("a variant that timm's config asks for is refused, unless it computes 
                                           {"global_pool", "\"max\""},
                                           {"output_stride", "8"},
                                           {"aa_layer", "\"avg\""},
-                                          {"block_args", "{\"a\": 1}"}}) {
+                                          {"block_args", R"({"a": 1})"}}) {
     const std::string field = fmt::format(R"("{}": {})", key, value);
     CHECK_FAILS(parse_timm_config(config_with(R"("model_args": {)" + field + "},")),
                 "it has " + key);
@@ -165,6 +165,7 @@ TEST_CASE("class names are found wherever timm finds them") {
   CHECK(names(R"("label_names": ["a"], "label_descriptions": {"a": "an ant"},)") == Names{"a"});
   CHECK(names(R"("num_classes": 12, "label_names": {"10": "k", "2": "c", "0": "a"},)") ==
         Names{"a", "1", "c", "3", "4", "5", "6", "7", "8", "9", "k", "11"});
+  CHECK_FAILS(names(R"("num_classes": 2,)", R"("label_names": ["a"],)"), "1 names for 2 classes");
   CHECK_FAILS(names(R"("label_names": {"cat": "0"},)"), "the key 'cat'");
   CHECK_FAILS(names(R"("num_classes": 2, "label_names": {"2": "c"},)"), "the key '2'");
 }
