@@ -69,14 +69,17 @@ kernels::Warp<float> Augmentation::draw(Size2 size, Random& random) const {
 
 Image Augmentation::apply(const Image& image, Random& random) const {
   const kernels::Warp<float> warp = draw({image.height, image.width}, random);
-  Image result(image.height, image.width, image.channels);
-  for (int64_t row = 0; row < image.height; ++row) {
-    for (int64_t column = 0; column < image.width; ++column) {
-      const auto y = static_cast<float>(row);
-      const auto x = static_cast<float>(column);
-      sample_bilinear(image, warp.y(y, x), warp.x(y, x), result.at(row, column));
+  Image result = image.blank(image.height, image.width);
+  with_value_type(image.depth, [&]<class T>(T) {
+    T* out = result.at<T>(0, 0);
+    for (int64_t row = 0; row < image.height; ++row) {
+      for (int64_t column = 0; column < image.width; ++column, out += image.channels) {
+        const auto y = static_cast<float>(row);
+        const auto x = static_cast<float>(column);
+        sample_bilinear(image, warp.y(y, x), warp.x(y, x), out);
+      }
     }
-  }
+  });
   return result;
 }
 

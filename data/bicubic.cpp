@@ -1,5 +1,6 @@
 #include "data/bicubic.h"
 
+#include "data/depth.h"
 #include "data/resize.h"
 #include "kernels/parallel.h"
 #include "tensor/error.h"
@@ -7,31 +8,51 @@
 namespace fovea {
 namespace {
 
+/// Bicubic overshoots at an edge. Past white, a 12-bit picture would no longer look like one.
+ValueRange bounds_for(const Image& image) {
+  constexpr float kAny = std::numeric_limits<float>::infinity();
+  if (image.depth == Depth::F32 || image.depth == Depth::I16) return {-kAny, kAny};
+  return nominal_range(image);
+}
+
 /// A row at a time, so that it needs no memory beyond the result's.
+template <class T>
 Image resample(const Image& image, Size2 used, Size2 size) {
   const auto rows = bicubic_taps(used.height, size.height);
   const auto columns = bicubic_taps(used.width, size.width);
   const int64_t channels = image.channels;
-  Image result(size.height, size.width, channels);
+  const auto stored = [bounds = bounds_for(image), opaque = opaque_alpha(image), has_alpha = image.has_alpha(),
+                       channels](float value, int64_t i) -> T {
+    if constexpr (std::is_same_v<T, uint8_t>) return to_byte(value / 255);
+    const bool is_alpha = has_alpha && i % channels == channels - 1;
+    return nearest<T>(is_alpha ? std::clamp(value, 0.0F, opaque) : std::clamp(value, bounds.low, bounds.high));
+  };
+  Image result = image.blank(size.height, size.width);
   parallel_ranges(size.height, 128, [&](int64_t begin, int64_t end) {
     std::vector<float> line(used.width * channels);
     for (int64_t row = begin; row < end; ++row) {
       std::ranges::fill(line, 0.0F);
       for (const auto& [source, weight] : rows[row]) {
-        const uint8_t* from = image.at(source, 0);
+        const T* from = image.at<T>(source, 0);
         for (float& value : line) value += weight * static_cast<float>(*from++);
       }
-      for (float& value : line)
-        value = to_byte(value / 255);  // MATLAB keeps bytes between the passes.
+      // MATLAB keeps the image's own type between the passes.
+      for (int64_t i = 0; i < std::ssize(line); ++i) line[i] = stored(line[i], i);
+      T* to = result.at<T>(row, 0);
       for (int64_t i = 0; i < size.width * channels; ++i) {
         float sum = 0;
         for (const auto& [source, weight] : columns[i / channels])
           sum += weight * line[source * channels + i % channels];
-        result.at(row, 0)[i] = to_byte(sum / 255);
+        to[i] = stored(sum, i);
       }
     }
   });
   return result;
+}
+
+Image resample(const Image& image, Size2 used, Size2 size) {
+  if (size.height == image.height && size.width == image.width) return image;
+  return with_value_type(image.depth, [&]<class T>(T) { return resample<T>(image, used, size); });
 }
 
 }  // namespace

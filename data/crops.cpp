@@ -3,7 +3,9 @@
 #include <atomic>
 
 #include "data/bicubic.h"
+#include "data/depth.h"
 #include "data/formats.h"
+#include "data/loader.h"
 #include "data/prepare.h"
 #include "kernels/parallel.h"
 #include "tensor/error.h"
@@ -16,8 +18,13 @@ void add_photos(Samples& photos, const Path& folder) {
   for (const Path& file : list_images(folder)) photos.push_back({0, file});
 }
 
+/// In RGB, with 16 bits from black to white if the file is deep.
 std::shared_ptr<const Image> decoded(const Sample& photo) {
-  return photo.image ? photo.image : std::make_shared<const Image>(photo.load());
+  if (photo.image) return photo.image;
+  Image image = load_in_srgb(photo.file);
+  if (image.colours() > 3) image = channels_of(image, 0, 3);
+  if (image.is_deep()) image = rescaled(image, viewing_range(image), Depth::U16);
+  return std::make_shared<const Image>(with_channels(over_white(std::move(image)), 3));
 }
 
 /// One for each 400,000 pixels of a typical photo, so that decoding costs a batch about the same.
@@ -58,6 +65,7 @@ int64_t prepare_photos(Dataset& data, int64_t crop_side) {
       const auto image = decoded(photo);
       if (std::min(image->height, image->width) < least_side)
         fail("{} has a side under {} pixels", photo.file.string(), least_side);
+      photo.signature = signature_of(*image);
       room -= std::ssize(image->pixels);
       if (room >= 0) photo.image = image;
     });
@@ -70,8 +78,10 @@ Tensor to_batch(std::span<const Image> images, float black) {
       Tensor::empty({std::ssize(images), images.front().height, images.front().width, 3});
   float* to = batch.data();
   for (const Image& image : images) {
-    for (const uint8_t value : image.pixels)
-      *to++ = black + static_cast<float>(value) * ((1 - black) / 255);
+    const float step = (1 - black) / full_range(image.depth).high;
+    with_value_type(image.depth, [&]<class T>(T) {
+      for (const T value : image.values<T>()) *to++ = black + static_cast<float>(value) * step;
+    });
   }
   return batch;
 }
@@ -94,7 +104,8 @@ std::vector<Tensor> CropLoader::next() {
     fill_slots(started_);
     pending_.push_back(std::async(std::launch::async, &CropLoader::build, this, started_, slots_));
   }
-  std::vector<Tensor> batch = pending_.front().get();
+  std::vector<Tensor> batch;
+  read_on_all_ranks([&] { batch = pending_.front().get(); });
   pending_.pop_front();
   return batch;
 }
@@ -131,7 +142,7 @@ std::vector<Tensor> CropLoader::build(uint64_t number, const std::vector<Slot>& 
     large[i] = draw_crop(*slots[i % slots.size()].photo.get(), random);
     small[i] = shrink(large[i], options_.scale);
     if (random.uniform() < options_.jpeg_share)
-      small[i] = through_jpeg(small[i], static_cast<int>(random.integer(60, 95)));
+      small[i] = through_jpeg(as_seen(small[i]), static_cast<int>(random.integer(60, 95)));
   }
   return {to_batch(small, 0), to_batch(large, -1)};
 }

@@ -24,7 +24,7 @@ struct CropOptions {
   uint64_t seed = 0;
 };
 
-/// RGB images of one size as a batch, with black as `black` and white as 1.
+/// RGB images of one size as a batch, with 0 as `black` and the top of their full range as 1.
 Tensor to_batch(std::span<const Image> images, float black);
 
 /// Endless batches of {small crops from 0 to 1, large crops from -1 to 1}. A batch depends on the

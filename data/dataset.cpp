@@ -3,20 +3,70 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <utility>
 
+#include "data/checksum.h"
+#include "data/depth.h"
+#include "data/named_datasets.h"
 #include "data/text.h"
+#include "kernels/parallel.h"
 #include "tensor/error.h"
 #include "tensor/random.h"
 
 namespace fovea {
 
+namespace {
+
+/// For each sample, the position of its first copy, or a negative number if that is among `known`.
+std::vector<int64_t> first_copies_in(const Samples& samples, std::vector<Signature> known) {
+  if (samples.empty()) return {};
+  const int64_t offset = std::ssize(known);
+  std::ranges::copy(signatures_of(samples), std::back_inserter(known));
+  const std::vector<size_t> all = first_copies(known);
+  std::vector<int64_t> firsts(all.begin() + offset, all.end());
+  for (int64_t& first : firsts) first -= offset;
+  return firsts;
+}
+
+std::vector<int64_t> each_alone(const Samples& samples) {
+  std::vector<int64_t> firsts(samples.size());
+  std::iota(firsts.begin(), firsts.end(), 0);
+  return firsts;
+}
+
+/// IDX files have no names for their classes, but Fashion-MNIST's are known by its test images.
+const std::vector<std::string>& class_names_of(const Dataset& data) {
+  const bool is_fashion = !data.classes_are_named && describe_exactly(data.test) == "10000 with checksum 3cfab76a";
+  return is_fashion ? find_named_dataset("fashion-mnist")->classes : data.classes;
+}
+
+}  // namespace
+
+Image Sample::load() const {
+  if (!image) return load_image(file);
+  return image->is_deep() || image->kind != Channels::Colour ? as_seen(*image) : *image;
+}
+
+std::vector<Signature> signatures_of(const Samples& samples) {
+  std::vector<Signature> all(samples.size());
+  parallel_for(std::ssize(samples), [&](int64_t i) {
+    const Sample& sample = samples[i];
+    try {
+      all[i] = sample.signature ? *sample.signature : signature_of(sample.load());
+    } catch (const Error&) {
+      all[i].hash = std::hash<std::string>()(sample.file);  // prepare_images reports it.
+    }
+    all[i].label = sample.label;
+  });
+  return all;
+}
+
 void Dataset::adopt_classes(const std::vector<std::string>& model_classes) {
   std::map<std::string, int32_t> model_labels;
-  for (int32_t label = 0; label < std::ssize(model_classes); ++label) {
-    model_labels.emplace(
-        classes_are_named ? usual_spelling(model_classes[label]) : std::to_string(label), label);
-  }
+  for (int32_t label = 0; label < std::ssize(model_classes); ++label)
+    model_labels.emplace(usual_spelling(model_classes[label]), label);
+  if (!model_labels.contains("0")) classes = class_names_of(*this);
   std::vector<std::string> names(classes.size());
   std::ranges::transform(classes, names.begin(), usual_spelling);
   for (Samples* split : {&train, &valid, &test}) {
@@ -34,21 +84,48 @@ void Dataset::adopt_classes(const std::vector<std::string>& model_classes) {
   classes_are_named = true;
 }
 
-void Dataset::hold_out_validation(double fraction, uint64_t seed) {
-  std::vector<Samples> by_class(classes.size());
-  for (Sample& sample : std::exchange(train, {})) {
-    by_class[sample.label].push_back(std::move(sample));
-  }
-  Random random({seed});
-  for (Samples& members : by_class) {
-    random.shuffle(members);
-    const int64_t wanted =
-        std::max(1LL, std::llround(fraction * static_cast<double>(members.size())));
-    const int64_t held_out = std::min(wanted, std::ssize(members) - 1);
-    for (int64_t i = 0; i < std::ssize(members); ++i) {
-      (i < held_out ? valid : train).push_back(std::move(members[i]));
+void Dataset::hold_out_validation(double fraction, uint64_t seed, const std::vector<Signature>& seen) {
+  // A group of copies goes by the class of its first member.
+  std::vector<std::vector<Samples>> groups(classes.size());
+  std::vector<Samples> already_seen(classes.size());
+  std::vector<std::pair<int32_t, size_t>> place_of(train.size());
+  const std::vector<int64_t> firsts = is_benchmark ? each_alone(train) : first_copies_in(train, seen);
+  Samples all = std::exchange(train, {});
+  for (int64_t i = 0; i < std::ssize(all); ++i) {
+    const int32_t label = all[i].label;
+    if (firsts[i] == i) {
+      place_of[i] = {label, groups[label].size()};
+      groups[label].emplace_back();
     }
+    Samples& group = firsts[i] < 0 ? already_seen[label] : groups[place_of[firsts[i]].first][place_of[firsts[i]].second];
+    group.push_back(std::move(all[i]));
   }
+
+  Random random({seed});
+  for (size_t label = 0; label < classes.size(); ++label) {
+    random.shuffle(groups[label]);
+    const int64_t count = std::ssize(groups[label]) + std::ssize(already_seen[label]);
+    const int64_t wanted = std::max(1LL, std::llround(fraction * static_cast<double>(count)));
+    int64_t to_hold_out = std::min(wanted, count - 1);
+    for (Samples& group : groups[label]) std::ranges::move(group, std::back_inserter(to_hold_out-- > 0 ? valid : train));
+    std::ranges::move(already_seen[label], std::back_inserter(train));
+  }
+}
+
+int64_t Dataset::leave_out_copies(const std::vector<Signature>& seen) {
+  if (is_benchmark) return 0;
+  std::vector<Signature> known = signatures_of(train);
+  known.insert(known.end(), seen.begin(), seen.end());
+  int64_t left_out = 0;
+  for (Samples* split : {&valid, &test}) {
+    const std::vector<int64_t> firsts = first_copies_in(*split, known);
+    Samples all = std::exchange(*split, {});
+    for (int64_t i = 0; i < std::ssize(all); ++i) {
+      if (firsts[i] == i) split->push_back(std::move(all[i]));
+    }
+    left_out += std::ssize(all) - std::ssize(*split);
+  }
+  return left_out;
 }
 
 void Dataset::limit(int64_t count, uint64_t seed) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "data/image.h"
+#include "data/copies.h"
 #include "tensor/tensor.h"
 
 namespace fovea {
@@ -17,10 +17,16 @@ struct Sample {
   bool is_fitted = false;  ///< Whether `image` already has the network's input size.
   Tensor features = {};    ///< [1, features]. If set, the loader serves this instead of the image.
 
-  Image load() const { return image ? *image : load_image(file); }
+  std::optional<Signature> signature = {};  ///< Set when the image is prepared.
+
+  /// In 8 bits, as a viewer shows it.
+  Image load() const;
 };
 
 using Samples = std::vector<Sample>;
+
+/// With their labels. A sample that has not been prepared is read now.
+std::vector<Signature> signatures_of(const Samples& samples);
 
 struct Dataset {
   /// By label. IDX files have no names, so their classes are called "0", "1" and so on.
@@ -30,14 +36,19 @@ struct Dataset {
   Samples train;  ///< Every image, in a folder with no splits.
   Samples valid;
   Samples test;
+  /// Published results use every image of a benchmark, so its copies are not looked for.
+  bool is_benchmark = false;
 
-  /// Renumbers the labels for a model's classes, matching them by name where they have names.
+  /// Renumbers the labels for a model's classes, matching them by name.
   void adopt_classes(const std::vector<std::string>& model_classes);
 
-  /// Moves a seeded random share of each class from `train` to `valid`. Every class with two
+  /// Moves a seeded random share of each class from `train` to `valid`. Copies stay together, and
+  /// those of the pictures that a model has `seen` stay in `train`. Every class with two different
   /// images or more ends up on both sides.
-  void hold_out_validation(double fraction, uint64_t seed);
-
+  void hold_out_validation(double fraction, uint64_t seed, const std::vector<Signature>& seen = {});
+  /// Removes from `valid` and `test` the copies of a picture that is in `train` or was `seen`, and
+  /// all but one of the copies within either. Returns how many that were.
+  int64_t leave_out_copies(const std::vector<Signature>& seen = {});
   /// Keeps a seeded random choice of at most `count` images in each split.
   void limit(int64_t count, uint64_t seed);
 };

@@ -1,6 +1,8 @@
 #include <climits>
 
 #include "data/codecs/codecs.h"
+#include "data/colour.h"
+#include "data/depth.h"
 #include "data/text.h"
 #include "tensor/error.h"
 
@@ -17,99 +19,103 @@ struct Format {
 
   size_t offset;
   std::string_view signature;
-  Image (*decode)(const File&);
-  Notes (*notes)(const File&) = [](const File&) { return Notes(); };
-  bool hides_grey = false;  ///< Whether its decoder gives RGB for a grey file too.
+  Decoded (*decode)(const File&);
 };
 
 constexpr Format kFormats[] = {
-    {0, "\xFF\xD8", decode_with_stb, notes_of_jpeg},
-    {0, "\x89PNG", decode_with_stb, notes_of_png},
-    {8, "WEBP", decode_webp, notes_of_webp},
-    {4, "ftyp", decode_heif, notes_of_heif, /*hides_grey=*/true},
-    {0, "II*\0"sv, decode_tiff, notes_of_tiff},
-    {0, "MM\0*"sv, decode_tiff, notes_of_tiff},
-    {0, "II+\0"sv, decode_tiff, notes_of_tiff},  // BigTIFF.
-    {0, "MM\0+"sv, decode_tiff, notes_of_tiff},
+    {0, "\xFF\xD8", decode_jpeg},
+    {0, "\x89PNG", decode_png},
+    {8, "WEBP", decode_webp},
+    {4, "ftyp", decode_heif},
+    {0, "II*\0"sv, decode_tiff},
+    {0, "MM\0*"sv, decode_tiff},
+    {0, "II+\0"sv, decode_tiff},  // BigTIFF.
+    {0, "MM\0+"sv, decode_tiff},
+    {0, "BM", decode_bmp},
     {0, "P2", decode_pnm},
     {0, "P3", decode_pnm},
     {0, "P5", decode_pnm},
     {0, "P6", decode_pnm},
-    {.decode = decode_with_stb, .hides_grey = true},
+    {0, "", decode_with_stb},
 };
 
-/// Returns action(file, its format), and puts the path into any error.
-template <class Action>
-auto with_file(const Path& path, const Action& action) {
-  const File file{path, read_file(path)};
+Decoded decode_naming_errors(const Path& path, const File& file) {
   try {
     if (file.bytes.empty()) fail("the file is empty");
-    return action(file, *std::ranges::find_if(kFormats, [&](const Format& format) {
-                    return format.has_signature(file.bytes);
-                  }));
+    const auto is_its_format = [&](const Format& format) { return format.has_signature(file.bytes); };
+    return std::ranges::find_if(kFormats, is_its_format)->decode(file);
   } catch (const Error& error) {
     fail("cannot read {}: {}", path.string(), error.what());
   }
 }
 
-bool is_png(const Path& path) { return lowercase(path.extension()) == ".png"; }
+enum class Encoding : uint8_t { Unknown, Png, Jpeg, Tiff };
 
-/// A profile's header names the kind of pixels that it describes.
-bool describes(std::string_view profile, const Image& image) {
-  return profile.size() > 20 && profile.substr(16, 4) == (image.colours() == 1 ? "GRAY" : "RGB ");
+Encoding encoding_of(const Path& path) {
+  const std::string extension = lowercase(path.extension());
+  if (extension == ".png") return Encoding::Png;
+  if (extension == ".jpg" || extension == ".jpeg") return Encoding::Jpeg;
+  return extension == ".tif" || extension == ".tiff" ? Encoding::Tiff : Encoding::Unknown;
 }
 
-bool is_grey_in_rgb(const Image& image) {
-  for (int64_t i = 0; i < image.height * image.width && image.channels == 3; ++i) {
-    const uint8_t* pixel = image.at(0, i);
-    if (pixel[0] != pixel[1] || pixel[0] != pixel[2]) return false;
+std::string encode(const Image& image, Encoding encoding, const std::string& colour_profile) {
+  constexpr int kJpegQuality = 95;
+  const auto again = [&](const Image& changed) { return encode(changed, encoding, colour_profile); };
+  const std::string_view profile = describes(colour_profile, image) ? colour_profile : ""sv;
+  if (encoding == Encoding::Tiff) return encode_tiff(image, profile);
+  if (image.kind != Channels::Colour) return again(channels_of(with_channels(image, 3), 0, 3));
+  if (encoding == Encoding::Png) {
+    // A PNG cannot say that its white is 4095, say, so the values are scaled to its own.
+    if (fits_png(image) && opaque_alpha(image) == full_range(image.depth).high) return encode_png(image, profile);
+    return again(rescaled(image, viewing_range(image), Depth::U16));
   }
-  return image.channels == 3;
+  if (image.is_deep()) return again(rescaled(image, viewing_range(image), Depth::U8));
+  return image.has_alpha() ? again(over_white(image)) : encode_jpeg(image, kJpegQuality, profile);
 }
 
 }  // namespace
 
-Image load_with_own_channels(const Path& path) {
-  return with_file(path, [](const File& file, const Format& format) {
-    const Notes notes = format.notes(file);
-    Image image = format.decode(file);
-    if (format.hides_grey && !describes(notes.colour_profile, image) && is_grey_in_rgb(image))
-      image = with_channels(std::move(image), 1);
-    return oriented(std::move(image), notes.orientation);
-  });
+StoredImage load_as_stored(const Path& path, int64_t least_side) {
+  Decoded decoded = decode_naming_errors(path, {read_file(path), least_side});
+  return {oriented(std::move(decoded.image), decoded.orientation), decoded.colour_profile};
 }
 
-std::string load_colour_profile(const Path& path) {
-  return with_file(path, [](const File& file, const Format& format) {
-    return format.notes(file).colour_profile;
-  });
+Image load_kind(const Path& path) {
+  return decode_naming_errors(path, {.bytes = read_file(path), .needs_pixels = false}).image.blank(0, 0);
 }
 
-bool can_save_as(const Path& path) {
-  const std::string extension = lowercase(path.extension());
-  return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
+Image load_in_srgb(const Path& path, int64_t least_side) {
+  StoredImage stored = load_as_stored(path, least_side);
+  return in_srgb(std::move(stored.image), stored.colour_profile);
 }
 
-void check_can_save(const Path& path, int64_t height, int64_t width, int64_t channels) {
-  if (!can_save_as(path)) fail("cannot write {}: its name must end in .png or .jpg", path.string());
-  const int64_t longest = is_png(path) ? 1'000'000 : 65'500;
-  if (std::max(height, width) > longest || height * width * channels > INT_MAX) {
+Image load_image(const Path& path) { return as_seen(load_in_srgb(path)); }
+
+bool can_save_as(const Path& path) { return encoding_of(path) != Encoding::Unknown; }
+
+bool fits_png(const Image& image) {
+  return image.kind == Channels::Colour && (image.depth == Depth::U8 || image.depth == Depth::U16);
+}
+
+void check_can_save(const Path& path, int64_t height, int64_t width, const Image& kind) {
+  const Encoding encoding = encoding_of(path);
+  if (encoding == Encoding::Unknown) fail("cannot write {}: its name must end in .png, .jpg or .tif", path.string());
+  if (encoding != Encoding::Tiff && kind.colours() > 3)
+    fail("cannot write {}: only a .tif file holds {} channels", path.string(), kind.channels);
+  const int64_t longest = encoding == Encoding::Jpeg ? 65'500 : 1'000'000;
+  if (std::max(height, width) > longest || height * width * kind.pixel_bytes() > INT_MAX) {
     fail("cannot write {}: {}x{} is over the limit of {} pixels a side, or of 2 GiB in all",
          path.string(), width, height, longest);
   }
 }
 
 void save_image(const Path& path, const Image& image, const std::string& colour_profile) {
-  constexpr int kJpegQuality = 95;
-  check_can_save(path, image.height, image.width, image.channels);
-  const std::string_view profile = describes(colour_profile, image) ? colour_profile : ""sv;
-  if (is_png(path)) return write_file(path, {encode_png(image, profile)});
-  if (image.has_alpha()) return save_image(path, over_white(image), colour_profile);
-  write_file(path, {encode_jpeg(image, kJpegQuality, profile)});
+  check_can_save(path, image.height, image.width, image);
+  write_file(path, {encode(image, encoding_of(path), colour_profile)});
 }
 
 Image through_jpeg(const Image& image, int quality) {
-  return decode_with_stb({.bytes = encode_jpeg(image, quality, "")});
+  return decode_jpeg({encode_jpeg(image, quality, "")}).image;
 }
 
 }  // namespace fovea

@@ -16,6 +16,16 @@ Tensor Share::whole_rows(const Tensor& rows) const {
   return is_part ? ranks::concatenate(rows) : rows.to(Device::Cpu);
 }
 
+void read_on_all_ranks(const std::function<void()>& read) {
+  std::string cause;
+  try {
+    read();
+  } catch (const Error& error) {
+    cause = error.what();
+  }
+  if (ranks::largest(cause.empty() ? 0 : 1) > 0) throw LostImage(std::ranges::max(ranks::gather(cause)));
+}
+
 Loader::Loader(const Samples& samples, Preprocessing preprocessing, const LoaderOptions& options)
     : samples_(samples),
       preprocessing_(std::move(preprocessing)),
@@ -40,7 +50,9 @@ std::optional<Batch> Loader::next() {
   std::future<Batch> oldest = std::move(pending_.front());
   pending_.pop_front();
   prefetch();
-  return oldest.get();
+  Batch batch;
+  read_on_all_ranks([&] { batch = oldest.get(); });
+  return batch;
 }
 
 void Loader::prefetch() {

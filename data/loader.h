@@ -1,12 +1,14 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <future>
 #include <optional>
 
 #include "data/augmentation.h"
 #include "data/dataset.h"
 #include "data/preprocessing.h"
+#include "tensor/error.h"
 
 namespace fovea {
 
@@ -20,6 +22,16 @@ struct Share {
   bool is_part = false;  ///< A last batch that is too small to divide goes to every rank whole.
   double weight = 1;     ///< This rank's images, over the ranks' mean number.
 };
+
+/// A file that was read before training can be read no longer. Nothing else has gone wrong, so the
+/// run can still be saved.
+class LostImage : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Calls `read`. If that throws an Error on any rank, all of them throw LostImage.
+void read_on_all_ranks(const std::function<void()>& read);
 
 struct Batch {
   Tensor images;      ///< [batch, height, width, channels], standardised, or features. On the CPU.

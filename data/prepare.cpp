@@ -1,14 +1,36 @@
 #include "data/prepare.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
+#include "data/depth.h"
 #include "kernels/parallel.h"
 #include "tensor/error.h"
 #include "tensor/host.h"
 
 namespace fovea {
+namespace {
+
+/// Of one channel, in levels from 0 to 255.
+struct Moments {
+  void add(const Image& image, int64_t channel) {
+    const double level = 255.0 / full_range(image.depth).high;
+    with_value_type(image.depth, [&]<class T>(T) {
+      const std::span<const T> values = image.values<T>();
+      for (size_t i = channel; i < values.size(); i += image.channels) {
+        sum += level * values[i];
+        squares += level * values[i] * level * values[i];
+      }
+    });
+    count += static_cast<double>(image.height * image.width);
+  }
+
+  double count = 0;
+  double sum = 0;
+  double squares = 0;
+};
+
+}  // namespace
 
 int64_t image_cache_bytes() {
   const std::string wanted = environment("FOVEA_IMAGE_CACHE_MB");
@@ -40,16 +62,18 @@ int64_t drop_unreadable(Samples& samples, const std::function<void(Sample&)>& re
 }
 
 int64_t prepare_images(Dataset& data, const Preprocessing& preprocessing, int64_t cache_bytes) {
-  int64_t room = cache_bytes / element_count(preprocessing.batch_shape(1));
+  const Depth deepest = preprocessing.value_ranges.empty() ? Depth::U8 : Depth::F32;
+  int64_t room = cache_bytes / element_count(preprocessing.batch_shape(size_of(deepest)));
   int64_t skipped = 0;
   for (Samples* split : {&data.train, &data.valid, &data.test}) {
     skipped += drop_unreadable(*split, [&](Sample& sample) {
-      if (&sample - split->data() < room) {
-        sample.image = std::make_shared<const Image>(fitted_image(sample, preprocessing));
-        sample.is_fitted = true;
-      } else if (!sample.image) {
-        load_image(sample.file);  // Only to learn now whether it can be read.
-      }
+      const bool is_kept = &sample - split->data() < room;
+      if (!is_kept && data.is_benchmark) return;  // It is in memory already.
+      Image fitted = fitted_image(sample, preprocessing);
+      if (!data.is_benchmark) sample.signature = signature_of(fitted);
+      if (!is_kept) return;
+      sample.image = std::make_shared<const Image>(std::move(fitted));
+      sample.is_fitted = true;
     });
     room -= std::ssize(*split);
   }
@@ -57,47 +81,30 @@ int64_t prepare_images(Dataset& data, const Preprocessing& preprocessing, int64_
 }
 
 Image fitted_image(const Sample& sample, const Preprocessing& preprocessing) {
-  return sample.is_fitted ? *sample.image : preprocessing.fit(sample.load());
+  if (!sample.image) return preprocessing.load(sample.file);
+  return sample.is_fitted ? *sample.image : preprocessing.fit(*sample.image);
 }
 
 void measure_statistics(const Samples& samples, Preprocessing& preprocessing) {
   const int64_t channels = preprocessing.channels();
   const int64_t stride = kernels::ceil_div(std::ssize(samples), 10'000);
-  std::array<int64_t, 3> sums{};
-  std::array<int64_t, 3> squares{};
-  double pixels = 0;
+  std::vector<Moments> moments(channels);
+  bool has_deep = false;
   for (int64_t i = 0; i < std::ssize(samples); i += stride) {
     const Image image = fitted_image(samples[i], preprocessing);
-    for (int64_t c = 0; c < channels; ++c) {
-      for (int64_t at = c; at < std::ssize(image.pixels); at += channels) {
-        sums[c] += image.pixels[at];
-        squares[c] += int64_t{image.pixels[at]} * image.pixels[at];
-      }
-    }
-    pixels += static_cast<double>(image.height * image.width);
+    for (int64_t c = 0; c < channels; ++c) moments[c].add(image, c);
+    has_deep |= image.is_deep();
   }
-  for (int64_t c = 0; c < channels; ++c) {
-    const double mean = static_cast<double>(sums[c]) / pixels;
-    const double variance = static_cast<double>(squares[c]) / pixels - mean * mean;
-    preprocessing.mean[c] = static_cast<float>(mean / 255);
-    // At least one grey level, so that a constant channel is not divided by zero.
-    preprocessing.deviation[c] = static_cast<float>(std::sqrt(std::max(variance, 1.0)) / 255);
-  }
-}
 
-std::optional<Size2> common_size(const Samples& samples, int64_t largest) {
-  std::optional<Size2> size;
-  for (const Sample& sample : samples) {
-    try {
-      const Image image = sample.load();
-      if (std::max(image.height, image.width) > largest) return std::nullopt;
-      if (size && (size->height != image.height || size->width != image.width)) return std::nullopt;
-      size = Size2(image.height, image.width);
-    } catch (const Error&) {
-      continue;  // prepare_images reports it.
-    }
+  // A constant channel must not be divided by zero, so it gets the deviation of one level.
+  const double least_variance = has_deep ? 1.0 / (257 * 257) : 1;
+  for (int64_t c = 0; c < channels; ++c) {
+    const auto& [count, sum, squares] = moments[c];
+    const double mean = sum / count;
+    const double variance = squares / count - mean * mean;
+    preprocessing.mean[c] = static_cast<float>(mean / 255);
+    preprocessing.deviation[c] = static_cast<float>(std::sqrt(std::max(variance, least_variance)) / 255);
   }
-  return size;
 }
 
 }  // namespace fovea

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 
 #include "data/dataset.h"
 #include "data/preprocessing.h"
+#include "data/survey.h"
 
 namespace fovea {
 
@@ -26,8 +26,5 @@ Image fitted_image(const Sample& sample, const Preprocessing& preprocessing);
 
 /// Sets the mean and deviation to those of prepared samples; of 10,000 evenly spread, if many.
 void measure_statistics(const Samples& samples, Preprocessing& preprocessing);
-
-/// The size that all the images share, if they do and neither side is over `largest`.
-std::optional<Size2> common_size(const Samples& samples, int64_t largest);
 
 }  // namespace fovea

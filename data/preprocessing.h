@@ -8,17 +8,31 @@
 
 namespace fovea {
 
+/// How a picture gets the input's proportions.
+enum class Framing : uint8_t {
+  Crop,     ///< It is resized, keeping its own, to cover the input, and the centre is cut out.
+  Stretch,  ///< All of it is resized to the input.
+  Auto,     ///< Crop, unless that would lose over half of its longer side. Then all of it is kept.
+};
+
+/// "crop", "stretch" or "auto".
+Framing framing_named(const std::string& name);
+std::string_view to_string(Framing framing);
+
 /// How a picture becomes a network's input. It is saved with the model, so that training and
 /// prediction cannot disagree.
 struct Preprocessing {
   Size2 size = 224;
-  /// The picture is resized, keeping its proportions, to cover size / crop_fraction, and the
-  /// centre is cut out.
+  /// The picture is framed for size / crop_fraction, and the margin is then cut off.
   double crop_fraction = 1;
   Filter filter = Filter::Bilinear;
-  /// Of pixels scaled to [0, 1]. One value for a grey input, and three for RGB.
+  /// Of pixels scaled to [0, 1]. There is one value for each channel of the input.
   std::vector<float> mean = {0, 0, 0};
   std::vector<float> deviation = {1, 1, 1};
+  Framing framing = Framing::Auto;
+  /// The values of a deep picture that become 0 and 1: one range, or one for each of its channels.
+  /// With none, the model knows only 8-bit pictures, and a deep one is reduced to that.
+  std::vector<ValueRange> value_ranges = {};
 
   int64_t channels() const { return std::ssize(mean); }
   Shape batch_shape(int64_t batch) const { return {batch, size.height, size.width, channels()}; }
@@ -26,14 +40,18 @@ struct Preprocessing {
   /// Throws if the fields make no sense, as they may not in a file.
   void validate() const;
 
-  /// Gives a picture the input's size and channels.
+  /// Gives a picture the input's size and channels. The result has 8 bits, or floats from about 0
+  /// to 1. It throws if the picture's channels or values are not what the model knows.
   Image fit(Image image) const;
+  /// Decodes a file, in sRGB and no larger than it need be, and fits it.
+  Image load(const Path& file) const;
 
   /// Standardises a fitted picture into its place in a batch.
   void standardise(const Image& fitted, std::span<float> out) const;
 
   /// Both steps, for a batch of one.
   Tensor to_tensor(const Image& image) const;
+  Tensor to_tensor(const Path& file) const;
 };
 
 }  // namespace fovea

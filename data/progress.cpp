@@ -19,6 +19,9 @@ size_t terminal_columns() {
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+/// A closed pipe or terminal must not end a step halfway, so a failure is ignored.
+void show(const std::string& text) { std::fputs(text.c_str(), stderr); }
+
 }  // namespace
 
 std::string format_duration(double seconds) {
@@ -47,18 +50,17 @@ void Progress::advance(int64_t amount, const std::string& label) {
           : fmt::format("{:.1f} {}/s", rate / 1e6, unit_ == Unit::Bytes ? "MB" : "megapixels");
   const std::string status = fmt::format("{:3.0f}%  {}  {}  {} left", 100 * done, label, speed,
                                          format_duration(elapsed / done - elapsed));
-  if (!on_terminal_) return fmt::print(stderr, "{}\n", status);
+  if (!on_terminal_) return show(status + "\n");
 
   constexpr int kBarWidth = 16;
   const std::string filled(std::lround(done * kBarWidth), '#');
   const std::string line = fmt::format("[{:.<{}}] {}", filled, kBarWidth, status);
-  fmt::print(stderr, "{}{}", kEraseLine,
-             line.substr(0, terminal_columns() - 1));  // A wrapped line cannot be erased.
+  show(kEraseLine + line.substr(0, terminal_columns() - 1));  // A wrapped line cannot be erased.
   is_drawn_ = true;
 }
 
 void Progress::clear() {
-  if (is_drawn_) std::fputs(kEraseLine, stderr);
+  if (is_drawn_) show(kEraseLine);
   is_drawn_ = false;
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <numeric>
+#include "data/depth.h"
 #include "tensor/error.h"
 
 namespace fovea {
@@ -21,19 +22,27 @@ class Planes {
         width(a.width - 2 * convention.border),
         count(convention.rgb && a.channels == 3 && b.channels == 3 ? 3 : 1),
         border_(convention.border),
-        has_grey_(a.channels == 1 || b.channels == 1) {
+        has_grey_(a.channels == 1 || b.channels == 1),
+        are_bands_(has_bands(a) || has_bands(b)) {
+    if (are_bands_ && a.channels != b.channels) fail("one has {} channels, and the other {}", a.channels, b.channels);
+    if (are_bands_) count = a.channels;
     if (a.height != b.height || a.width != b.width)
       fail("their sizes differ: {}x{} and {}x{}", a.width, a.height, b.width, b.height);
     if (height < 1 || width < 1)
       fail("a border of {} leaves nothing of {}x{}", border_, a.width, a.height);
   }
 
-  Row row(const Image& image, int64_t plane, int64_t row) const {
+  /// From 0 to 255, whatever the depth.
+  Row row(const Image& image, const ValueRange& range, int64_t plane, int64_t row) const {
     Row values(width);
-    for (int64_t column = 0; column < width; ++column) {
-      const uint8_t* pixel = image.at(row + border_, column + border_);
-      values[column] = count == 3 || image.channels == 1 ? pixel[plane] : brightness(pixel);
-    }
+    with_value_type(image.depth, [&]<class T>(T) {
+      const T* pixel = image.at<T>(row + border_, border_);
+      const auto level = [&](int64_t c) { return (static_cast<double>(pixel[c]) - range.low) * (kPeak / range.span()); };
+      for (double& value : values) {
+        value = count > 1 || image.channels == 1 ? level(plane) : brightness(level(0), level(1), level(2));
+        pixel += image.channels;
+      }
+    });
     return values;
   }
 
@@ -42,13 +51,16 @@ class Planes {
   int64_t count;
 
  private:
-  double brightness(const uint8_t* rgb) const {
-    const double grey = (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2]) / 1000.0;
+  static bool has_bands(const Image& image) { return image.kind != Channels::Colour; }
+
+  double brightness(double red, double green, double blue) const {
+    const double grey = (299 * red + 587 * green + 114 * blue) / 1000;
     return has_grey_ ? grey : 16 + grey * 219 / 255;
   }
 
   int64_t border_;
   bool has_grey_;
+  bool are_bands_;
 };
 
 /// Weighted means of a, b and their products.
@@ -97,12 +109,20 @@ std::string Convention::describe() const {
   return fmt::format("{}, less a border of {}", rgb ? "RGB" : "Y of BT.601", border);
 }
 
+std::pair<ValueRange, ValueRange> compared_ranges(const Image& a, const Image& b) {
+  const ValueRange first = nominal_range(a);
+  const ValueRange second = nominal_range(b);
+  if (a.depth != b.depth || a.stated_white != b.stated_white) return {first, second};
+  return {first.joined(second), first.joined(second)};
+}
+
 double psnr(const Image& a, const Image& b, const Convention& convention) {
   const Planes planes(a, b, convention);
+  const auto [range_a, range_b] = compared_ranges(a, b);
   double squares = 0;
   for (int64_t i = 0; i < planes.count * planes.height; ++i) {
-    const Row first = planes.row(a, i % planes.count, i / planes.count);
-    const Row second = planes.row(b, i % planes.count, i / planes.count);
+    const Row first = planes.row(a, range_a, i % planes.count, i / planes.count);
+    const Row second = planes.row(b, range_b, i % planes.count, i / planes.count);
     for (int64_t column = 0; column < planes.width; ++column)
       squares += std::pow(first[column] - second[column], 2);
   }
@@ -113,6 +133,7 @@ double psnr(const Image& a, const Image& b, const Convention& convention) {
 
 double ssim(const Image& a, const Image& b, const Convention& convention) {
   const Planes planes(a, b, convention);
+  const auto [range_a, range_b] = compared_ranges(a, b);
   if (std::min(planes.height, planes.width) < kWindow) return NAN;
   const std::array<double, kWindow> weights = gaussian();
   std::array<std::vector<Means>, kWindow> last_rows;
@@ -122,7 +143,7 @@ double ssim(const Image& a, const Image& b, const Convention& convention) {
     const int64_t plane = i / planes.height;
     const int64_t row = i % planes.height;
     last_rows[row % kWindow] =
-        blurred_across(planes.row(a, plane, row), planes.row(b, plane, row), weights);
+        blurred_across(planes.row(a, range_a, plane, row), planes.row(b, range_b, plane, row), weights);
     for (size_t column = 0; row + 1 >= kWindow && column < last_rows[0].size(); ++column) {
       Means means;
       for (int64_t r = 0; r < kWindow; ++r)

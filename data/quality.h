@@ -14,8 +14,12 @@ struct Convention {
   std::string describe() const;
 };
 
+/// Black and white for each of two images, between which lies the peak of PSNR and SSIM. Images of
+/// one depth share the nominal range that holds both.
+std::pair<ValueRange, ValueRange> compared_ranges(const Image& a, const Image& b);
+
 /// In dB, for images of one size; infinite if they are equal. If one is grey, both are taken as
-/// grey.
+/// grey. Bands are all compared.
 double psnr(const Image& a, const Image& b, const Convention& convention = {});
 
 /// Wang et al.'s, with an 11x11 Gaussian window of sigma 1.5. NaN if no window fits inside the

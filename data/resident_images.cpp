@@ -11,7 +11,10 @@ namespace fovea {
 bool ResidentImages::suits(const Samples& samples, const Preprocessing& preprocessing,
                            Device device) {
   constexpr int64_t kMostBytes = int64_t{512} << 20;
-  return device != Device::Cpu && !samples.front().features &&
+  const auto has_bytes = [&](const Sample& sample) {
+    return preprocessing.value_ranges.empty() || (sample.is_fitted && !sample.image->is_deep());
+  };
+  return device != Device::Cpu && !samples.front().features && std::ranges::all_of(samples, has_bytes) &&
          std::ssize(samples) * element_count(preprocessing.batch_shape(1)) <= kMostBytes;
 }
 

@@ -35,24 +35,22 @@ std::vector<Taps> plan_axis(int64_t source, int64_t resized, int64_t first, int6
   return plan;
 }
 
-uint8_t rounded(float value) {
-  return static_cast<uint8_t>(std::clamp(value + 0.5F, 0.0F, 255.0F));
-}
-
+template <class T>
 Image resize_width(const Image& image, int64_t first_row, int64_t rows,
                    const std::vector<Taps>& plan) {
-  Image result(rows, std::ssize(plan), image.channels);
+  Image result = image.blank(rows, std::ssize(plan));
   const int64_t channels = image.channels;
-  uint8_t* out = result.pixels.data();
+  T* out = result.at<T>(0, 0);
   for (int64_t row = first_row; row < first_row + rows; ++row) {
+    const T* line = image.at<T>(row, 0);
     for (const Taps& taps : plan) {
-      const uint8_t* in = image.at(row, taps.first);
+      const T* in = line + taps.first * channels;
       for (int64_t c = 0; c < channels; ++c) {
         float sum = 0;
         for (size_t k = 0; k < taps.weights.size(); ++k) {
           sum += taps.weights[k] * static_cast<float>(in[k * channels + c]);
         }
-        *out++ = rounded(sum);
+        *out++ = nearest<T>(sum);
       }
     }
   }
@@ -60,16 +58,17 @@ Image resize_width(const Image& image, int64_t first_row, int64_t rows,
 }
 
 /// `image` starts at the plan's first row.
+template <class T>
 Image resize_height(const Image& image, const std::vector<Taps>& plan) {
-  Image result(std::ssize(plan), image.width, image.channels);
+  Image result = image.blank(std::ssize(plan), image.width);
   std::vector<float> sums(image.width * image.channels);
   for (int64_t row = 0; row < result.height; ++row) {
     std::ranges::fill(sums, 0.0F);
-    const uint8_t* in = image.at(plan[row].first - plan.front().first, 0);
+    const T* in = image.at<T>(plan[row].first - plan.front().first, 0);
     for (const float weight : plan[row].weights) {
       for (float& sum : sums) sum += weight * static_cast<float>(*in++);
     }
-    std::ranges::transform(sums, result.at(row, 0), rounded);
+    std::ranges::transform(sums, result.at<T>(row, 0), [](float sum) { return nearest<T>(sum); });
   }
   return result;
 }
@@ -97,8 +96,9 @@ Image resize_and_crop(const Image& image, Size2 size, const Box& box, Filter fil
   const std::vector<Taps> rows = plan_axis(image.height, size.height, box.top, box.height, filter);
   const std::vector<Taps> columns = plan_axis(image.width, size.width, box.left, box.width, filter);
   const int64_t end_row = rows.back().first + std::ssize(rows.back().weights);
-  return resize_height(
-      resize_width(image, rows.front().first, end_row - rows.front().first, columns), rows);
+  return with_value_type(image.depth, [&]<class T>(T) {
+    return resize_height<T>(resize_width<T>(image, rows.front().first, end_row - rows.front().first, columns), rows);
+  });
 }
 
 }  // namespace fovea

@@ -8,6 +8,5 @@ namespace fovea {
 /// colour is hidden there would seep out as a fringe when the image is resized.
 Image with_hidden_colours_replaced(Image image);
 
-Image channel_of(const Image& image, int64_t channel);
 
 }  // namespace fovea

@@ -8,6 +8,26 @@
 #include "tensor/error.h"
 
 namespace fovea {
+namespace {
+
+Tensor logits_of(Module& network, const Tensor& input) {
+  const Inference inference(network);
+  return network(input.to(network.device())).value().reshape({-1}).to(Device::Cpu);
+}
+
+/// A class that is not among the new ones gets the label -1.
+std::vector<Signature> relabelled(std::vector<Signature> pictures, const std::vector<std::string>& from,
+                                  const std::vector<std::string>& to) {
+  std::map<std::string, int32_t> labels;
+  for (int32_t label = 0; label < std::ssize(to); ++label) labels[to[label]] = label;
+  for (Signature& picture : pictures) {
+    const bool is_known = picture.label >= 0 && picture.label < std::ssize(from);
+    picture.label = is_known ? labels.try_emplace(from[picture.label], -1).first->second : -1;
+  }
+  return pictures;
+}
+
+}  // namespace
 
 std::vector<Prediction> likeliest(const Tensor& logits, int64_t count, int64_t first) {
   std::vector<Prediction> predictions;
@@ -35,11 +55,9 @@ Classifier::Classifier(const Architecture& architecture, std::vector<std::string
   }
 }
 
-Tensor Classifier::logits(const Image& image) {
-  const Inference inference(network);
-  const Variable batch = network(preprocessing.to_tensor(image).to(network.device()));
-  return batch.value().reshape({-1}).to(Device::Cpu);
-}
+Tensor Classifier::logits(const Image& image) { return logits_of(network, preprocessing.to_tensor(image)); }
+
+Tensor Classifier::logits(const Path& file) { return logits_of(network, preprocessing.to_tensor(file)); }
 
 void Classifier::relabel(Dataset& data) const {
   if (classes == imagenet_classes()) {
@@ -66,6 +84,8 @@ Classifier Classifier::with_new_head(std::vector<std::string> new_classes, Head 
     }
   }
   result.network.load_state_dict(state);
+  result.trained_on = relabelled(trained_on, classes, result.classes);
+  result.has_pretrained_backbone = true;
   return result;
 }
 

@@ -26,6 +26,9 @@ struct Classifier {
 
   /// One for each class, on the CPU.
   Tensor logits(const Image& image);
+  /// From a file, which keeps all its depth and channels, and is decoded no larger than it need be.
+  Tensor logits(const Path& file);
+  std::vector<Prediction> predict(const Path& file, int64_t count) { return likeliest(logits(file), count); }
   std::vector<Prediction> predict(const Image& image, int64_t count) {
     return likeliest(logits(image), count);
   }
@@ -47,6 +50,10 @@ struct Classifier {
   std::vector<std::string> classes;
   Preprocessing preprocessing;
   Sequential network;
+  /// The pictures that it has learnt from, as far as that is known. No score should count them.
+  std::vector<Signature> trained_on = {};
+  /// Whether its backbone first learnt on other data, and so should change only slowly.
+  bool has_pretrained_backbone = false;
 };
 
 }  // namespace fovea

@@ -21,6 +21,40 @@ Image head_around(const Box& face, const Image& photo) {
   return crop(photo, clipped(head, photo));
 }
 
+/// Squares along the longer side, from one end to the other, that overlap by half or more.
+std::vector<Box> windows_along(const Image& photo) {
+  constexpr int64_t kMostSteps = 16;
+  const int64_t side = std::min(photo.height, photo.width);
+  const int64_t spare = std::max(photo.height, photo.width) - side;
+  if (spare < side / 5) return {};
+  const int64_t steps = std::min(kernels::ceil_div(2 * spare, side), kMostSteps);
+  std::vector<Box> windows;
+  for (int64_t step = 0; step <= steps; ++step)
+    windows.push_back({(photo.height - side) * step / steps, (photo.width - side) * step / steps, side, side});
+  return windows;
+}
+
+double probability_of_dog(const Tensor& logits) {
+  double sum = 0;
+  for (const auto& [index, probability] : likeliest(logits, logits.size()))
+    sum += index >= kFirstImageNetDog && index <= kLastImageNetDog ? probability : 0;
+  return sum;
+}
+
+/// The detector sees the middle of a photo, so a dog near one end is looked for in windows. Every
+/// further look is another chance of a false alarm, so these must be surer.
+std::optional<Box> find_dog_off_centre(Classifier& imagenet, const Image& photo) {
+  std::optional<Box> best;
+  double best_probability = 0.5;
+  for (const Box& window : windows_along(photo)) {
+    const Tensor logits = imagenet.logits(crop(photo, window));
+    if (!shows_dog(logits) || probability_of_dog(logits) <= best_probability) continue;
+    best = window;
+    best_probability = probability_of_dog(logits);
+  }
+  return best;
+}
+
 }  // namespace
 
 std::string_view to_string(Subject subject) {
@@ -49,6 +83,8 @@ Sighting DogApp::look_at(const Image& photo, int64_t count) {
   if (shows_dog(logits)) {
     return {Subject::Dog, breeds_ ? breeds_of(photo, count) : among_dogs(logits, count)};
   }
+  if (const std::optional<Box> window = find_dog_off_centre(imagenet_, photo))
+    return {Subject::Dog, breeds_of(crop(photo, *window), count)};
   std::vector<Face> faces;
   for (const Box& box : detect(faces_, photo)) {
     faces.push_back({box, breeds_of(head_around(box, photo), count)});

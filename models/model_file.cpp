@@ -17,15 +17,20 @@ constexpr const char* kArchitectureKey = "fovea.architecture";
 constexpr const char* kClassesKey = "fovea.classes";
 constexpr const char* kPreprocessingKey = "fovea.preprocessing";
 constexpr const char* kTrainedOnKey = "fovea.trained_on";
+constexpr const char* kBackboneKey = "fovea.backbone";
 constexpr size_t kMostFingerprints = 500'000;  // More might not fit the header.
 
 Json describe(const Preprocessing& preprocessing) {
+  Json ranges = Json::array();
+  for (const auto& [low, high] : preprocessing.value_ranges) ranges.push_back({low, high});
   return {{"height", preprocessing.size.height},
           {"width", preprocessing.size.width},
           {"crop_fraction", preprocessing.crop_fraction},
           {"filter", preprocessing.filter == Filter::Bicubic ? "bicubic" : "bilinear"},
           {"mean", preprocessing.mean},
-          {"deviation", preprocessing.deviation}};
+          {"deviation", preprocessing.deviation},
+{"framing", to_string(preprocessing.framing)},
+{"value_ranges", ranges}};
 }
 
 Preprocessing parse_preprocessing(const Json& fields) {
@@ -33,7 +38,8 @@ Preprocessing parse_preprocessing(const Json& fields) {
                               fields.at("crop_fraction"),
                               filter_named(fields.at("filter")),
                               fields.at("mean"),
-                              fields.at("deviation")};
+                              fields.at("deviation"), framing_named(fields.at("framing"))};
+  for (const Json& range : fields.at("value_ranges")) preprocessing.value_ranges.push_back({range.at(0), range.at(1)});
   preprocessing.validate();
   return preprocessing;
 }
@@ -44,10 +50,9 @@ const std::string& field(const TensorFile& contents, const char* key) {
 }
 
 const Architecture* stated_architecture(const TensorFile& contents) {
-  if (field(contents, kVersionKey) != std::to_string(kModelFormatVersion)) {
-    fail("it has format version {}, and this Fovea reads version {}", field(contents, kVersionKey),
-         kModelFormatVersion);
-  }
+  const std::string& version = field(contents, kVersionKey);
+  if (version != "1" && version != std::to_string(kModelFormatVersion))
+    fail("it has format version {}, and this Fovea reads versions 1 to {}", version, kModelFormatVersion);
   const Architecture* architecture = find_architecture(field(contents, kArchitectureKey));
   if (architecture == nullptr)
     fail("this Fovea has no architecture '{}'", field(contents, kArchitectureKey));
@@ -58,8 +63,11 @@ ModelDescription read_metadata(const TensorFile& contents) {
   const Architecture* architecture = stated_architecture(contents);
   if (!architecture->is_classifier())
     fail("{} gives pictures, not classes: use `upscale` and `compare`", architecture->name);
-  return {architecture, parse_json(field(contents, kClassesKey)),
-          parse_preprocessing(parse_json(field(contents, kPreprocessingKey)))};
+  Json preprocessing = parse_json(field(contents, kPreprocessingKey));
+  // Format 1 always cut out the centre, and took 65535 as the white of a 16-bit file.
+  if (field(contents, kVersionKey) == "1")
+    preprocessing.update(Json::parse(R"({"framing": "crop", "value_ranges": [[0, 65535]]})"));
+  return {architecture, parse_json(field(contents, kClassesKey)), parse_preprocessing(preprocessing)};
 }
 
 Classifier from_contents(const Path& file, const TensorFile& contents,
@@ -72,7 +80,13 @@ Classifier from_contents(const Path& file, const TensorFile& contents,
   if (architecture != nullptr && architecture != description.architecture) {
     fail("it is a {}, not a {}", description.architecture->name, architecture->name);
   }
-  return assemble_classifier(description, tensors, headless);
+  Classifier classifier = assemble_classifier(description, tensors, headless);
+  const auto& metadata = contents.metadata;
+  if (is_ours && metadata.contains(kTrainedOnKey)) classifier.trained_on = parse_signatures(metadata.at(kTrainedOnKey));
+  // Where a file does not say, an architecture with published weights most likely began with them.
+  classifier.has_pretrained_backbone = metadata.contains(kBackboneKey) ? metadata.at(kBackboneKey) == "pretrained"
+                                                                       : !classifier.architecture->hub_weights.empty();
+  return classifier;
 }
 
 Upscaler upscaler_from(const TensorFile& contents, const Architecture* architecture) {
@@ -128,6 +142,8 @@ std::map<std::string, std::string> metadata_of(const Classifier& classifier) {
 void save_classifier(const Path& file, const Classifier& classifier) {
   TensorFile contents{classifier.network.state_dict(), metadata_of(classifier)};
   contents.metadata[kVersionKey] = std::to_string(kModelFormatVersion);
+  contents.metadata[kTrainedOnKey] = to_text(classifier.trained_on);
+  contents.metadata[kBackboneKey] = classifier.has_pretrained_backbone ? "pretrained" : "own";
   save_safetensors(file, contents);
 }
 

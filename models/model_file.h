@@ -6,7 +6,7 @@
 
 namespace fovea {
 
-constexpr int kModelFormatVersion = 1;
+constexpr int kModelFormatVersion = 2;
 constexpr const char* kModelFileName = "model.safetensors";
 
 /// Its architecture, classes and preprocessing.

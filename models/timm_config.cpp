@@ -128,14 +128,14 @@ Preprocessing timm_preprocessing(const Json& settings, const Json& arguments) {
   Shape input = whole_numbers(settings.at("input_size"));
   if (input.size() != 3) fail("its input_size is not channels, height and width");
   if (states(arguments, "in_chans")) input[0] = whole_number(arguments["in_chans"]);
-  if (const std::string mode = settings.value("crop_mode", "center"); mode != "center") {
-    fail("its crop_mode is '{}', and only 'center' is supported", mode);
-  }
+  const std::string mode = settings.value("crop_mode", "center");
+  if (mode != "center" && mode != "squash")
+    fail("its crop_mode is '{}', and only 'center' and 'squash' are supported", mode);
   Preprocessing preprocessing{{input[1], input[2]},
                               settings.value("crop_pct", 0.875),
                               filter_named(settings.value("interpolation", "bicubic")),
                               settings.at("mean"),
-                              settings.at("std")};
+                              settings.at("std"), mode == "squash" ? Framing::Stretch : Framing::Auto};
   preprocessing.validate();
   if (input[0] != preprocessing.channels()) fail("its mean does not have {} channels", input[0]);
   return preprocessing;

@@ -3,6 +3,7 @@
 #include <array>
 #include "data/bicubic.h"
 #include "data/crops.h"
+#include "data/depth.h"
 #include "data/transparency.h"
 #include "nn/layers.h"
 #include "tensor/error.h"
@@ -46,49 +47,81 @@ Variable part_of(const Variable& maps, const Box& whole, const Box& part, int64_
   return slice(rows, 2, (part.left - whole.left) * scale, part.width * scale);
 }
 
-/// Writes the colours alone.
-void paste(const Tensor& output, int64_t top, int64_t left, Image& result) {
-  Image part(output.dim(1), output.dim(2), 3);
-  std::ranges::transform(output.to(Device::Cpu).values(), part.pixels.begin(), [](float value) {
-    if (!std::isfinite(value)) fail("the model's output is not a number: its weights are damaged");
-    return to_byte((value + 1) / 2);
+/// The channels of a picture that go through the network together: its colours, or one band.
+struct Layer {
+  int64_t first;
+  int64_t count;
+  ValueRange range;  ///< The values that are the network's black and white.
+};
+
+std::vector<Layer> layers_of(const Image& image) {
+  const int64_t together = image.kind == Channels::Bands ? 0 : std::min<int64_t>(image.colours(), 3);
+  std::vector<Layer> layers;
+  for (int64_t first = 0; first < image.colours(); first += layers.back().count) {
+    const int64_t count = first < together ? together : 1;
+    ValueRange range = full_range(Depth::U8);
+    if (image.is_deep()) {
+      const Image values = channels_of(image, first, count);
+      range = viewing_range(values).joined(extremes(values));
+    }
+    layers.push_back({first, count, range});
+  }
+  return layers;
+}
+
+Tensor input_of(const Image& tile, const Layer& layer) {
+  Image values = channels_of(tile, layer.first, layer.count);
+  if (values.is_deep()) values = rescaled(values, layer.range, Depth::F32);
+  return to_batch(std::array{with_channels(std::move(values), 3)}, 0);
+}
+
+/// The network's output, from -1 to 1, in the picture's own type and units.
+Image values_of(const Tensor& output, const Layer& layer, Depth depth) {
+  Image part(output.dim(1), output.dim(2), 3, depth);
+  with_value_type(depth, [&]<class T>(T) {
+    std::ranges::transform(output.to(Device::Cpu).values(), part.at<T>(0, 0), [&](float value) {
+      if (!std::isfinite(value)) fail("the model's output is not a number: its weights are damaged");
+      return nearest<T>(layer.range.low + layer.range.span() * std::clamp((value + 1) / 2, 0.0F, 1.0F));
+    });
   });
-  part = with_channels(std::move(part), result.colours());
+  return with_channels(std::move(part), layer.count);
+}
+
+void paste(const Image& part, int64_t top, int64_t left, int64_t first_channel, Image& result) {
+  const int64_t bytes = part.pixel_bytes();
+  const int64_t offset = first_channel * size_of(part.depth);
   for (int64_t row = 0; row < part.height; ++row) {
     for (int64_t column = 0; column < part.width; ++column)
-      std::copy_n(part.at(row, column), part.channels, result.at(top + row, left + column));
+      std::copy_n(part.at(row, column), bytes, result.at(top + row, left + column) + offset);
   }
 }
 
-Image colours_of(const Image& image) {
-  Image rgb(image.height, image.width, 3);
-  for (int64_t i = 0; i < std::ssize(rgb.pixels); ++i)
-    rgb.pixels[i] = image.at(0, i / 3)[i % 3 % image.colours()];
-  return rgb;
+void upscale_tile(const Upscaler& model, const Image& image, const Box& tile, const Layer& layer,
+                  const std::function<void(int64_t)>& on_progress, Image& result) {
+  const Sequential& network = model.network;
+  const int64_t scale = model.scale;
+  const Box seen = widened(tile, kReach, image);
+  const Variable features = network.run_first(kPartsUpToTrunk, input_of(crop(image, seen), layer).to(network.device()));
+  for (const Box& piece : cut(tile, kSideAfterTrunk)) {
+    const Box needed = widened(piece, kReachAfterTrunk, image);
+    Variable maps = part_of(features, seen, needed, 1);
+    for (size_t i = kPartsUpToTrunk; i < network.size(); ++i) maps = network.part(i)(maps);
+    paste(values_of(part_of(maps, needed, piece, scale).value(), layer, image.depth), piece.top * scale,
+          piece.left * scale, layer.first, result);
+    if (on_progress) on_progress(piece.height * piece.width * scale * scale * layer.count / image.colours());
+  }
 }
 
 }  // namespace
 
 Image Upscaler::upscale(const Image& image, const Tiles& tiles) {
   const Inference inference(network);
-  const Image rgb = colours_of(with_hidden_colours_replaced(image));
+  const Image filled = with_hidden_colours_replaced(image);
   // Bicubic gives the alpha, and the network then replaces the colours.
-  Image result = image.has_alpha()
-                     ? enlarge(image, scale)
-                     : Image(image.height * scale, image.width * scale, image.channels);
-
+  Image result = image.has_alpha() ? enlarge(image, scale) : image.blank(image.height * scale, image.width * scale);
+  const std::vector<Layer> layers = layers_of(filled);
   for (const Box& tile : cut({0, 0, image.height, image.width}, tiles.side)) {
-    const Box seen = widened(tile, kReach, image);
-    const Variable features = network.run_first(
-        kPartsUpToTrunk, to_batch(std::array{crop(rgb, seen)}, 0).to(network.device()));
-    for (const Box& piece : cut(tile, kSideAfterTrunk)) {
-      const Box needed = widened(piece, kReachAfterTrunk, image);
-      Variable maps = part_of(features, seen, needed, 1);
-      for (size_t i = kPartsUpToTrunk; i < network.size(); ++i) maps = network.part(i)(maps);
-      paste(part_of(maps, needed, piece, scale).value(), piece.top * scale, piece.left * scale,
-            result);
-      if (tiles.on_progress) tiles.on_progress(piece.height * piece.width * scale * scale);
-    }
+    for (const Layer& layer : layers) upscale_tile(*this, filled, tile, layer, tiles.on_progress, result);
   }
   return result;
 }

@@ -14,7 +14,7 @@ struct Tiles {
 /// SRResNet or SRGAN's generator, with all that it takes to enlarge a picture.
 struct Upscaler {
   /// Tiles overlap by all that an output pixel sees, so the result is that of the whole picture at
-  /// once. Grey stays grey, and alpha is enlarged by bicubic.
+  /// once. The depth and the channels stay as they are, and alpha is enlarged by bicubic.
   Image upscale(const Image& image, const Tiles& tiles = {});
 
   const Architecture* architecture;

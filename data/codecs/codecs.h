@@ -12,54 +12,54 @@ namespace fovea::codecs {
 struct File {
   const uint8_t* data() const { return reinterpret_cast<const uint8_t*>(bytes.data()); }
 
-  Path path;
   std::string bytes;
+  int64_t least_side = 0;  ///< As for load_as_stored().
+  bool needs_pixels = true;  ///< If not, a decoder may stop at the header and give no rows.
 };
 
-/// What a file says about its pixels.
-struct Notes {
+struct Decoded {
+  Image image;
   int orientation = 1;  ///< As in EXIF.
   std::string colour_profile = {};
 };
 
-/// JPEG, PNG, BMP, GIF and TGA.
-Image decode_with_stb(const File& file);
-Image decode_pnm(const File& file);
-Image decode_webp(const File& file);
-/// HEIC and AVIF, which come out upright.
-Image decode_heif(const File& file);
-Image decode_tiff(const File& file);
+Decoded decode_jpeg(const File& file);
+Decoded decode_png(const File& file);
+Decoded decode_pnm(const File& file);
+Decoded decode_webp(const File& file);
+/// HEIC and AVIF.
+Decoded decode_heif(const File& file);
+Decoded decode_tiff(const File& file);
+Decoded decode_bmp(const File& file);
+/// GIF and TGA, and BMP unless it is run-length encoded.
+Decoded decode_with_stb(const File& file);
 
-Notes notes_of_jpeg(const File& file);
-Notes notes_of_png(const File& file);
-Notes notes_of_webp(const File& file);
-Notes notes_of_heif(const File& file);
-Notes notes_of_tiff(const File& file);
+/// Whatever is missing from a damaged JPEG is grey.
+Decoded decode_jpeg_despite_damage(const File& file);
+/// A TIFF's first page in 8 bits, as libtiff would show it.
+Decoded render_tiff(const File& file);
 
-/// The image must have no alpha.
+/// The image must have 8 bits and no alpha.
 std::string encode_jpeg(const Image& image, int quality, std::string_view colour_profile);
+/// The image must have 8 or 16 unsigned bits.
 std::string encode_png(const Image& image, std::string_view colour_profile);
+std::string encode_tiff(const Image& image, std::string_view colour_profile);
 
 // ---- shared.cpp
 
 /// Each decoder calls this before it allocates.
-void check_size(int64_t height, int64_t width);
+void check_size(int64_t height, int64_t width, int64_t pixel_bytes = 4);
 
-/// Four bytes a pixel, which is what every library can give.
-struct Rgba {
-  const uint8_t* pixels;
-  int64_t height;
-  int64_t width;
-  int64_t row_bytes = 4 * width;
-  bool is_grey = false;
-  bool has_alpha = false;         ///< Any pixel that is not opaque says so too.
-  bool is_premultiplied = false;  ///< Whether the colours were multiplied by alpha.
-};
+/// Copies a library's pixels, whose rows may have padding between them.
+void copy_rows(const uint8_t* pixels, int64_t row_bytes, Image& image);
+Image without_unused_alpha(Image image);
+/// For the formats whose decoders give RGB for a grey file too.
+Image grey_if_colourless(Image image);
+/// For colours that were stored multiplied by alpha.
+void divide_by_alpha(Image& image);
 
-Image to_image(const Rgba& rgba);
-
-/// From a whole JPEG file, or from a bare EXIF block.
-int exif_orientation(std::string_view bytes);
+/// Takes the orientation from an EXIF block, and the colour space too unless there is a profile.
+void read_exif(std::string_view block, Decoded& decoded);
 
 /// Frees a C library's object with that library's function.
 template <class Object, class Free>

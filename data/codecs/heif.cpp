@@ -1,6 +1,8 @@
 #include <libheif/heif.h>
 
 #include "data/codecs/codecs.h"
+#include "data/colour.h"
+#include "data/depth.h"
 #include "data/text.h"
 #include "tensor/error.h"
 
@@ -8,13 +10,16 @@ namespace fovea::codecs {
 namespace {
 
 void check(const heif_error& result) {
+  if (result.subcode == heif_suberror_Unsupported_codec || result.code == heif_error_Plugin_loading_error) {
+    fail("libheif has no decoder for it: install libheif-plugin-libde265 for HEIC, or libheif-plugin-dav1d for AVIF");
+  }
   if (result.code != heif_error_Ok) fail("libheif cannot decode it: {}", trimmed(result.message));
 }
 
 /// A file may also hold thumbnails and depth maps. The handle keeps its context alive.
 auto main_picture(const File& file) {
-  static const heif_error plugins_loaded = heif_init(nullptr);
-  check(plugins_loaded);
+  // A plugin that fails to load may not be the one that is needed, and decoding says if it was.
+  [[maybe_unused]] static const heif_error plugins_loaded = heif_init(nullptr);
   const auto context = owned(heif_context_alloc(), heif_context_free);
   check(heif_context_read_from_memory_without_copy(context.get(), file.data(), file.bytes.size(),
                                                    nullptr));
@@ -23,34 +28,60 @@ auto main_picture(const File& file) {
   return owned(picture, heif_image_handle_release);
 }
 
-}  // namespace
-
-Image decode_heif(const File& file) {
-  const auto picture = main_picture(file);
-  check_size(heif_image_handle_get_height(picture.get()),
-             heif_image_handle_get_width(picture.get()));
-  const auto options = owned(heif_decoding_options_alloc(), heif_decoding_options_free);
-  options->convert_hdr_to_8bit = 1;
-  heif_image* decoded = nullptr;
-  check(heif_decode_image(picture.get(), &decoded, heif_colorspace_RGB,
-                          heif_chroma_interleaved_RGBA, options.get()));
-  const auto owner = owned(decoded, heif_image_release);
-  int row_bytes = 0;
-  return to_image(
-      {.pixels = heif_image_get_plane_readonly(decoded, heif_channel_interleaved, &row_bytes),
-       .height = heif_image_get_height(decoded, heif_channel_interleaved),
-       .width = heif_image_get_width(decoded, heif_channel_interleaved),
-       .row_bytes = row_bytes,
-       .is_premultiplied = heif_image_handle_is_premultiplied_alpha(picture.get()) != 0});
+std::string icc_profile(const heif_image_handle* picture) {
+  std::string profile(heif_image_handle_get_raw_color_profile_size(picture), '\0');
+  if (!profile.empty()) check(heif_image_handle_get_raw_color_profile(picture, profile.data()));
+  return profile;
 }
 
+/// The code points are in the container, or else in the compressed picture itself.
+std::string nclx_profile(const heif_image_handle* picture, const heif_image* decoded, bool is_grey) {
+  heif_color_profile_nclx* nclx = nullptr;
+  if (heif_image_handle_get_nclx_color_profile(picture, &nclx).code != heif_error_Ok &&
+      heif_image_get_nclx_color_profile(decoded, &nclx).code != heif_error_Ok)
+    return "";
+  const auto owner = owned(nclx, heif_nclx_color_profile_free);
+  return profile_from_code_points(nclx->color_primaries, nclx->transfer_characteristics, is_grey);
+}
+
+heif_chroma layout_for(bool is_deep, bool has_alpha) {
+  if (!is_deep) return heif_chroma_interleaved_RGBA;
+  return has_alpha ? heif_chroma_interleaved_RRGGBBAA_LE : heif_chroma_interleaved_RRGGBB_LE;
+}
+
+Image pixels_of(const heif_image* decoded, heif_chroma layout) {
+  constexpr heif_channel kAll = heif_channel_interleaved;
+  Image image(heif_image_get_height(decoded, kAll), heif_image_get_width(decoded, kAll),
+              layout == heif_chroma_interleaved_RRGGBB_LE ? 3 : 4,
+              layout == heif_chroma_interleaved_RGBA ? Depth::U8 : Depth::U16);
+  int row_bytes = 0;
+  const uint8_t* pixels = heif_image_get_plane_readonly(decoded, kAll, &row_bytes);
+  copy_rows(pixels, row_bytes, image);
+  if (!image.is_deep()) return image;
+  // A photo of 10 or 12 bits is widened to 16, so that it can share a data set with others.
+  image.stated_white = static_cast<float>((1 << heif_image_get_bits_per_pixel_range(decoded, kAll)) - 1);
+  return rescaled(image, nominal_range(image), Depth::U16);
+}
+
+}  // namespace
+
 // libheif applies the format's own turns and mirrors, which the EXIF block only repeats.
-Notes notes_of_heif(const File& file) {
-  const auto picture = main_picture(file);
-  std::string profile(heif_image_handle_get_raw_color_profile_size(picture.get()), '\0');
-  if (!profile.empty())
-    check(heif_image_handle_get_raw_color_profile(picture.get(), profile.data()));
-  return {.colour_profile = profile};
+Decoded decode_heif(const File& file) {
+  const auto owner = main_picture(file);
+  const heif_image_handle* picture = owner.get();
+  check_size(heif_image_handle_get_height(picture), heif_image_handle_get_width(picture), 8);
+  const heif_chroma layout = layout_for(heif_image_handle_get_luma_bits_per_pixel(picture) > 8,
+                                        heif_image_handle_has_alpha_channel(picture) != 0);
+  heif_image* pixels = nullptr;
+  check(heif_decode_image(picture, &pixels, heif_colorspace_RGB, layout, nullptr));
+  const auto pixels_owner = owned(pixels, heif_image_release);
+
+  Decoded decoded{.image = without_unused_alpha(pixels_of(pixels, layout)), .colour_profile = icc_profile(picture)};
+  Image& image = decoded.image;
+  if (image.has_alpha() && heif_image_handle_is_premultiplied_alpha(picture) != 0) divide_by_alpha(image);
+  if (!describes(decoded.colour_profile, image)) image = grey_if_colourless(std::move(image));
+  if (decoded.colour_profile.empty()) decoded.colour_profile = nclx_profile(picture, pixels, image.colours() == 1);
+  return decoded;
 }
 
 }  // namespace fovea::codecs

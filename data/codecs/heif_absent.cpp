@@ -3,12 +3,11 @@
 
 namespace fovea::codecs {
 
-Image decode_heif(const File& file) {
+Decoded decode_heif(const File& file) {
   const bool is_avif = file.bytes.substr(0, 32).find("avif") != std::string::npos;
   fail("it is {}, and this Fovea was built without libheif: install libheif-dev and build again",
        is_avif ? "AVIF" : "HEIC");
 }
 
-Notes notes_of_heif(const File& /*file*/) { return {}; }
 
 }  // namespace fovea::codecs

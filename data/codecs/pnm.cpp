@@ -17,7 +17,7 @@ int next_number(std::istream& text) {
 
 }  // namespace
 
-Image decode_pnm(const File& file) {
+Decoded decode_pnm(const File& file) {
   std::istringstream in(file.bytes);
   const char kind = static_cast<char>(in.ignore().get());
   const int width = next_number(in);
@@ -32,13 +32,19 @@ Image decode_pnm(const File& file) {
     const int first = in.get();
     return white < 256 ? first : first * 256 + in.get();
   };
-  Image image(height, width, kind == '2' || kind == '5' ? 1 : 3);
-  for (uint8_t& pixel : image.pixels) {
+  Image image(height, width, kind == '2' || kind == '5' ? 1 : 3, white < 256 ? Depth::U8 : Depth::U16);
+  for (int64_t i = 0; i < image.height * image.width * image.channels; ++i) {
     const int value = next_value();
     if (!in || value < 0 || value > white) fail("it is cut short or damaged");
-    pixel = (255 * value + white / 2) / white;
+    if (image.is_deep()) {
+      image.values<uint16_t>()[i] = value;
+    } else {
+      image.pixels[i] = (255 * value + white / 2) / white;
+    }
   }
-  return image;
+  // Programs write 65535 for any 16-bit file, so that one says nothing.
+  if (image.is_deep() && white < 65535) image.stated_white = static_cast<float>(white);
+  return {std::move(image)};
 }
 
 }  // namespace fovea::codecs

@@ -35,7 +35,7 @@ struct Source {
 
 }  // namespace
 
-Image decode_with_stb(const File& file) {
+Decoded decode_with_stb(const File& file) {
   const auto size = static_cast<int>(file.bytes.size());
   int width = 0;
   int height = 0;
@@ -46,17 +46,14 @@ Image decode_with_stb(const File& file) {
 
   Source source{file.bytes};
   const stbi_io_callbacks callbacks{Source::read, Source::skip, Source::is_at_end};
-  // Asked for four, stb_image also applies a PNG's one transparent colour.
   const auto pixels =
-      owned(stbi_load_from_callbacks(&callbacks, &source, &width, &height, &channels, 4),
+      owned(stbi_load_from_callbacks(&callbacks, &source, &width, &height, &channels, 0),
             stbi_image_free);
   if (!pixels) fail_because(stbi_failure_reason());
   if (source.ran_out) fail("it is cut short");
-  return to_image({.pixels = pixels.get(),
-                   .height = height,
-                   .width = width,
-                   .is_grey = channels < 3,
-                   .has_alpha = channels % 2 == 0});
+  Image image(height, width, channels);
+  copy_rows(pixels.get(), width * image.pixel_bytes(), image);
+  return {grey_if_colourless(std::move(image))};
 }
 
 }  // namespace fovea::codecs

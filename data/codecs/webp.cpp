@@ -18,7 +18,7 @@ std::string chunk_named(const WebPDemuxer* chunks, const char* name) {
 }  // namespace
 
 // To the decoder of animations, a still image is the first frame of one.
-Image decode_webp(const File& file) {
+Decoded decode_webp(const File& file) {
   int width = 0;
   int height = 0;
   if (WebPGetInfo(file.data(), file.bytes.size(), &width, &height) == 0) fail_damaged();
@@ -32,14 +32,13 @@ Image decode_webp(const File& file) {
       WebPAnimDecoderGetNext(decoder.get(), &pixels, &milliseconds) == 0) {
     fail_damaged();
   }
-  return to_image({pixels, canvas.canvas_height, canvas.canvas_width});
-}
+  Image image(canvas.canvas_height, canvas.canvas_width, 4);
+  copy_rows(pixels, 4 * image.width, image);
 
-Notes notes_of_webp(const File& file) {
-  const WebPData data{file.data(), file.bytes.size()};
-  const auto chunks = owned(WebPDemux(&data), WebPDemuxDelete);
-  if (!chunks) fail_damaged();
-  return {exif_orientation(chunk_named(chunks.get(), "EXIF")), chunk_named(chunks.get(), "ICCP")};
+  const WebPDemuxer* chunks = WebPAnimDecoderGetDemuxer(decoder.get());
+  Decoded decoded{.image = without_unused_alpha(std::move(image)), .colour_profile = chunk_named(chunks, "ICCP")};
+  read_exif(chunk_named(chunks, "EXIF"), decoded);
+  return decoded;
 }
 
 }  // namespace fovea::codecs
