@@ -48,22 +48,31 @@ Path training_file(const Path& folder, int number) {
   return folder / fmt::format("data_batch_{}.bin", number);
 }
 
+bool has_training_files(const Path& folder) {
+  for (int number = 1; number <= kTrainingFiles; ++number) {
+    if (exists(training_file(folder, number))) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 bool is_cifar_folder(const Path& folder) {
-  return exists(training_file(folder, 1)) || exists(folder / "test_batch.bin");
+  return has_training_files(folder) || exists(folder / "test_batch.bin");
 }
 
 Dataset read_cifar_folder(const Path& folder) {
   Dataset data{class_names(folder / "batches.meta.txt")};
-  const auto read_if_present = [&](const Path& file, Samples& samples) {
-    if (exists(file)) return read_records(file, std::ssize(data.classes), samples);
-    warn("{} is missing, so this is only part of CIFAR-10", file.string());
-  };
-  for (int number = 1; number <= kTrainingFiles; ++number) {
-    read_if_present(training_file(folder, number), data.train);
+  const int64_t classes = std::ssize(data.classes);
+  // A split may be absent, but not a part of one.
+  const int training_files = has_training_files(folder) ? kTrainingFiles : 0;
+  for (int number = 1; number <= training_files; ++number) {
+    const Path file = training_file(folder, number);
+    if (!exists(file)) fail("{} is missing, so this is only part of CIFAR-10", file.string());
+    read_records(file, classes, data.train);
   }
-  read_if_present(folder / "test_batch.bin", data.test);
+  if (exists(folder / "test_batch.bin"))
+    read_records(folder / "test_batch.bin", classes, data.test);
   return data;
 }
 

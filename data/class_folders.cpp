@@ -1,7 +1,7 @@
+// Data sets whose labels are the names of folders.
 #include <algorithm>
+#include <functional>
 #include <map>
-#include <set>
-#include <sstream>
 
 #include "data/formats.h"
 #include "data/text.h"
@@ -10,56 +10,67 @@
 namespace fovea {
 namespace {
 
-/// `above` are the real places of the folders on the way here. A link to one of them, or to what
-/// holds one, would never end.
-void add_images(const Path& folder, std::vector<Path> above, std::vector<Path>& images) {
-  const Path place = canonical(folder);
-  const auto is_inside = [&](const Path& other) {
-    return *other.lexically_relative(place).begin() != "..";
-  };
-  if (std::ranges::any_of(above, is_inside)) return;
-  above.push_back(place);
-  for (const Path& entry : visible_entries(folder)) {
-    std::error_code ignored;  // A broken link is named when it is read.
-    if (is_directory(entry, ignored)) {
-      add_images(entry, above, images);
-    } else if (has_image_extension(entry)) {
-      images.push_back(entry);
-    }
-  }
-}
+Split split_of(const Path& folder) { return split_named(folder.filename()); }
 
-std::vector<Path> subfolders(const Path& folder) {
-  std::vector<Path> folders = visible_entries(folder);
-  std::erase_if(folders, [](const Path& entry) { return !is_directory(entry); });
+std::vector<Path> folders_with_images(const Path& folder) {
+  std::vector<Path> folders = subfolders(folder);
+  std::erase_if(folders, std::not_fn(holds_images));
   return folders;
 }
 
-Split split_of(const Path& folder) { return split_named(folder.filename()); }
+/// True of train and test, and of seg_train and seg_test, but not of bullet_train and test_tube.
+bool has_matching_splits(const std::vector<Path>& folders) {
+  std::map<std::string, Split> by_subject;
+  return std::ranges::any_of(folders, [&](const Path& folder) {
+    const Split split = split_of(folder);
+    return split != nullptr && holds_images(folder) &&
+           by_subject.try_emplace(subject_of(folder.filename()), split).first->second != split;
+  });
+}
 
 /// The split folders; none if the subfolders are classes, one of which may well be called "train".
 std::vector<Path> find_splits(const Path& root) {
   std::vector<Path> splits;
-  std::vector<Path> others;
+  bool has_others = false;
   for (const Path& folder : subfolders(root)) {
-    (split_of(folder) != nullptr ? splits : others).push_back(folder);
+    if (split_of(folder) != nullptr) {
+      splits.push_back(folder);
+    } else {
+      has_others = has_others || holds_images(folder);
+    }
   }
+  if (splits.empty()) return {};
   const auto holds_classes = [](const Path& folder) { return !subfolders(folder).empty(); };
-  const bool is_train_and_test =
-      others.empty() && splits.size() > 1 && split_of(splits.front()) != split_of(splits.back());
-  if (!is_train_and_test && std::ranges::none_of(splits, holds_classes)) return {};
+  const bool differ = split_of(splits.front()) != split_of(splits.back());
+  const bool is_lone = splits.size() == 1 && split_of(splits.front()) != &Dataset::valid &&
+                       is_generic_name(splits.front().filename());
+  const bool are_splits = (!has_others && (differ || is_lone)) || has_matching_splits(splits) ||
+                          std::ranges::any_of(splits, holds_classes);
+  return are_splits ? splits : std::vector<Path>();
+}
 
-  std::erase_if(others, [](const Path& folder) { return list_images(folder).empty(); });
-  if (splits.size() == 1 && !others.empty()) {
-    fail(
-        "{} could be a split, or a class like {}: name it as the data if it is a split, and rename "
-        "it if not",
-        splits.front().string(), others.front().string());
-  }
-  for (const Path& other : others) {
+/// Images beside the splits have no part in the data, unless the splits might really be classes.
+void check_other_folders(const Path& root, const std::vector<Path>& splits) {
+  const auto is_generic = [](const Path& folder) { return is_generic_name(folder.filename()); };
+  const bool are_surely_splits =
+      splits.size() > 1 && (has_matching_splits(splits) || std::ranges::any_of(splits, is_generic));
+  for (const Path& other : folders_with_images(root)) {
+    if (split_of(other) != nullptr) continue;
+    if (!are_surely_splits) {
+      fail(
+          "{} could be a split, or a class like {}: name it as the data if it is a split, and "
+          "rename it if not",
+          splits.front().string(), other.string());
+    }
     warn("{} is not train, valid or test, and is left out", other.string());
   }
-  return splits;
+}
+
+[[noreturn]] void fail_without_labels(const Path& folder) {
+  fail(
+      "{} has no class folders with images in them, as in {}, and no table, such as train.csv, "
+      "gives it labels",
+      folder.string(), (folder / "cat" / "1.jpg").string());
 }
 
 /// Unpacking an archive into a folder of its own name leaves train/train.
@@ -75,7 +86,7 @@ Path without_wrapping(const Path& root) {
       folders, "images", [](const Path& folder) { return lowercase(folder.filename()); });
   if (wrapper == folders.end() || subfolders(*wrapper).empty()) return root;
   const auto has_none = [&](const Path& other) {
-    return other == *wrapper || list_images(other).empty();
+    return other == *wrapper || !holds_images(other);
   };
   return std::ranges::all_of(folders, has_none) ? without_wrapping(*wrapper) : root;
 }
@@ -86,6 +97,7 @@ std::map<std::string, std::vector<Path>> list_classes(const Path& folder) {
   for (const Path& subfolder : subfolders(folder)) {
     const std::vector<Path> images = list_images(subfolder);
     if (images.empty()) {
+      if (visible_entries(subfolder).empty()) continue;  // A run that has just begun, perhaps.
       warn("{} has no files with an image's extension, and is not a class", subfolder.string());
     } else if (!is_utf8(subfolder.filename())) {
       fail("the name of {} is not UTF-8, so it cannot name a class: rename it", subfolder.string());
@@ -103,10 +115,7 @@ std::map<std::string, std::vector<Path>> list_classes(const Path& folder) {
 void add_split(Dataset& data, Split split, const Path& folder) {
   if (!(data.*split).empty()) fail("{} repeats a split under another name", folder.string());
   const auto classes = list_classes(folder);
-  if (classes.empty() && split == &Dataset::train) {
-    fail("{} has no class folders with images in them, as in {}", folder.string(),
-         (folder / "cat" / "1.jpg").string());
-  }
+  if (classes.empty() && split == &Dataset::train) fail_without_labels(folder);
   if (classes.empty()) {
     warn("{} has no class folders with images in them, and is left out", folder.string());
   }
@@ -129,57 +138,35 @@ void add_split(Dataset& data, Split split, const Path& folder) {
 
 }  // namespace
 
-bool has_image_extension(const Path& file) {
-  static const std::set<std::string> extensions{
-      ".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jpe",  ".jpeg",
-      ".jpg",  ".pgm", ".png", ".pnm",  ".ppm",  ".tga", ".tif",  ".tiff", ".webp"};
-  return extensions.contains(lowercase(file.extension()));
-}
-
-Split split_named(const std::string& name) {
-  std::string letters = lowercase(name);
-  std::ranges::replace_if(letters, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
-  std::istringstream words(letters);
-  for (std::string word; words >> word;) {
-    if (word == "train" || word == "training") return &Dataset::train;
-    if (word == "valid" || word == "val" || word == "validation" || word == "dev") {
-      return &Dataset::valid;
-    }
-    if (word == "test" || word == "testing") return &Dataset::test;
+std::vector<Path> find_class_folders(const Path& folder) {
+  const Path root = without_wrapping(folder);
+  const std::vector<Path> splits = find_splits(root);
+  if (splits.empty()) return folders_with_images(root);
+  const bool has_training = std::ranges::count(splits, &Dataset::train, split_of) > 0;
+  for (const Path& split : splits) {
+    if (has_training && split_of(split) != &Dataset::train) continue;
+    std::vector<Path> classes = folders_with_images(without_doubling(split));
+    if (!classes.empty()) return classes;
   }
-  return nullptr;
-}
-
-std::vector<Path> visible_entries(const Path& folder) {
-  std::error_code error;
-  std::vector<Path> entries;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
-    const std::string name = entry.path().filename();
-    if (!name.starts_with('.') && name != "__MACOSX") entries.push_back(entry.path());
-  }
-  if (error) fail("cannot list {}: {}", folder.string(), error.message());
-  std::ranges::sort(entries);
-  return entries;
-}
-
-std::vector<Path> list_images(const Path& folder) {
-  std::vector<Path> images;
-  add_images(folder, {}, images);
-  return images;
+  return {};
 }
 
 Dataset read_class_folders(const Path& folder) {
   Dataset data;
   const Path root = without_wrapping(folder);
   const std::vector<Path> splits = find_splits(root);
-  if (splits.empty()) add_split(data, &Dataset::train, root);
+  if (splits.empty()) {
+    add_split(data, &Dataset::train, root);
+  } else {
+    check_other_folders(root, splits);
+  }
   // Training comes first, as it decides the classes and their order.
   for (const Split split : {&Dataset::train, &Dataset::valid, &Dataset::test}) {
     for (const Path& subfolder : splits) {
       if (split_of(subfolder) == split) add_split(data, split, without_doubling(subfolder));
     }
   }
-  if (data.classes.empty()) fail("{} has no class folders with images in them", folder.string());
+  if (data.classes.empty()) fail_without_labels(folder);
   return data;
 }
 

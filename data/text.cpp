@@ -4,6 +4,7 @@
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string/split.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <memory>
 
@@ -23,6 +24,21 @@ auto normal_form(const std::string& text) {
 std::string lowercase(std::string text) {
   boost::to_lower(text);
   return text;
+}
+
+std::string case_folded(const std::string& text) {
+  uint8_t* folded = nullptr;
+  utf8proc_map(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &folded,
+               UTF8PROC_CASEFOLD);
+  const std::unique_ptr<uint8_t, decltype(&std::free)> owner(folded, std::free);
+  return folded != nullptr ? reinterpret_cast<const char*>(folded) : text;
+}
+
+std::vector<std::string> words_of(const std::string& text) {
+  std::vector<std::string> words;
+  boost::split(words, lowercase(text), [](char letter) { return letter < 'a' || letter > 'z'; });
+  std::erase(words, "");
+  return words;
 }
 
 std::string trimmed(std::string_view text) { return boost::trim_copy(std::string(text)); }

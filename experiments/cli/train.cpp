@@ -138,7 +138,7 @@ int train_a_classifier(const Session& session, const TrainOptions& options) {
                    {settings_of(options, model, data), session.arithmetic, options.resume,
                     options.checkpoint_every, title_for(options, *model.architecture)});
   if (was_split && !data.train.front().file.empty())
-    folder.add_file("split.csv", labels_table(data));
+    folder.add_file("split.csv", labels_table(data, folder.path()));
   announce(session, options, model, data, total_steps(recipe, data));
   const auto [last, saved] =
       train_classifier(model, data, recipe, folder, std::bind_front(report_epoch, session));
