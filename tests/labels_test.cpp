@@ -67,6 +67,48 @@ TEST_CASE_FIXTURE(Fixture, "a fault in labels.csv names its row") {
   CHECK_FAILS(read("file,label\na,pug\n"), "row 2: 'a' could be");
 }
 
+using Names = std::vector<std::string>;
+
+/// The classes of a table with a row for each of these.
+Names classes_of(const Names& rows, const std::string& titles = "label") {
+  const TempFolder folder;
+  Random random({1});
+  std::string table = "file\t" + titles + "\n";
+  for (size_t i = 0; i < rows.size(); ++i) {
+    save_image(folder / fmt::format("p{}.png", i), striped_image(2, 4, random));
+    table += fmt::format("p{}\t{}\n", i, rows[i]);
+  }
+  write_file(folder / "labels.csv", {table});
+  return open_dataset(folder.path()).classes;
+}
+
+TEST_CASE("several labels for an image are refused, and names of several words are not") {
+  for (const char* both :
+       {"spots mould", "spots, mould", "spots;mould", "spots|rust", "['spots', 'mould']"})
+    CHECK_FAILS(classes_of({"spots", "mould", both}), "several labels");
+  CHECK_FAILS(classes_of({"0 5", "7"}), "several labels");
+  CHECK_FAILS(classes_of({"1\t0", "1\t1"}, "spots\tmould"), "several labels");
+  const Names dogs{"golden retriever", "pug", "pug, black", "retriever"};
+  CHECK(classes_of(dogs) == dogs);
+}
+
+TEST_CASE("measurements are refused, and grades are not") {
+  CHECK_FAILS(classes_of({"0.25", "1.5", "3"}), "regression");
+  CHECK_FAILS(classes_of({"21", "34", "35", "47", "52", "58", "63", "80"}), "regression");
+  const Names grades{"0", "1", "2", "3", "4", "5", "6", "7", "8", "9"};
+  CHECK(classes_of(grades) == grades);
+}
+
+TEST_CASE("a class is one, however it is spelt, and a missing value is none") {
+  CHECK(classes_of({"1", "1.0", "01", "2.0"}) == Names{"1", "2"});
+  CHECK(classes_of({"01", "02"}) == Names{"01", "02"});
+  CHECK(classes_of({"Cat", "cat", "cat", "\u00c9mu", "\u00e9mu"}) == Names{"cat", "\u00c9mu"});
+  CHECK(classes_of({"a", "A", "b", "B", "c", "C"}).size() == 6);
+  for (const char* marker : {"NA", "nan", "#N/A"})
+    CHECK_FAILS(classes_of({"cat", marker}), "row 3: it has no label");
+  CHECK(classes_of({"AF", "AS", "EU", "NA"}).size() == 4);
+}
+
 TEST_CASE("text stays text in a CSV file, and comes back whole") {
   const TempFolder folder;
   CHECK(csv_cell("=1+1") == "\"'=1+1\"");
