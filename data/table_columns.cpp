@@ -139,9 +139,10 @@ class Parser {
     if (candidates.empty()) candidates = bookkeeping;
     if (candidates.empty()) fail("none of its columns names images");
     // A whole file name is surer than a number.
-    std::ranges::stable_partition(candidates, [&](size_t column) {
+    const auto whole = std::ranges::find_if(candidates, [&](size_t column) {
       return has_image_extension(cell_of(rows_.front(), column));
     });
+    if (whole != candidates.end()) std::rotate(candidates.begin(), whole, whole + 1);
     const auto found = std::ranges::find_if(candidates, [&](size_t column) {
       return std::ranges::any_of(first_rows(),
                                  [&](const CsvRow& row) { return is_image(cell_of(row, column)); });

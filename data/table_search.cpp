@@ -66,7 +66,9 @@ Tables tables_for(Split split, Tables tables) {
     return split != &Dataset::train ||
            !(has_generic_name(table) || (table.names_images && table.has_usual_title));
   });
-  std::ranges::stable_sort(tables, std::greater(), merit);
+  std::ranges::sort(tables, [](const LabelsTable& a, const LabelsTable& b) {
+    return merit(a) != merit(b) ? merit(a) > merit(b) : a.file < b.file;
+  });
   return tables;
 }
 

@@ -32,7 +32,7 @@ struct Fixture {
   void move(const Path& from, const Path& to) const { rename(folder / from, folder / to); }
 
   TempFolder folder;
-  Random random{{1}};
+  Random random = Random({1});
 };
 
 TEST_CASE_FIXTURE(Fixture,
