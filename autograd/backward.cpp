@@ -33,6 +33,11 @@ void propagate(Node& node) {
   check_gradients(node);
 }
 
+/// An op such as `a + b` hands one tensor to several inputs, and it may be the caller's upstream.
+void own_gradient(Node& leaf) {
+  if (leaf.gradient.is_shared()) leaf.gradient = leaf.gradient.clone();
+}
+
 /// For each node below the root, how many times it is an input.
 std::map<const Node*, int> count_uses(const Node& root) {
   std::map<const Node*, int> uses;
@@ -59,13 +64,19 @@ void run_backward(const std::shared_ptr<Node>& root, const Tensor& upstream,
   std::map<uint64_t, std::shared_ptr<Node>, std::greater<>> waiting{{root->sequence, root}};
   while (!waiting.empty()) {
     const std::shared_ptr<Node> node = std::move(waiting.extract(waiting.begin()).mapped());
-    if (node->is_leaf()) continue;
+    if (node->is_leaf()) {
+      if (!uses_left.contains(node.get())) own_gradient(*node);
+      continue;
+    }
     propagate(*node);
     for (const std::shared_ptr<Node>& input : std::exchange(node->inputs, {})) {
       if (!input) continue;
       input->users_left -= 1;
       waiting.emplace(input->sequence, input);
-      if (on_leaf && input->is_leaf() && --uses_left[input.get()] == 0) on_leaf(*input);
+      if (on_leaf && input->is_leaf() && --uses_left[input.get()] == 0) {
+        own_gradient(*input);  // Now, as on_leaf may move it into memory that it shares on purpose.
+        on_leaf(*input);
+      }
     }
   }
 }
