@@ -35,6 +35,8 @@ Node::Node(std::string_view name, const Tensor& value)
       dtype(value.dtype()),
       sequence(++last_sequence) {}
 
+uint64_t Node::next_sequence() { return last_sequence + 1; }
+
 // Left to themselves, the destructors of a long chain would recurse until the stack overflowed.
 Node::~Node() {
   std::vector<std::shared_ptr<Node>> doomed = std::move(inputs);

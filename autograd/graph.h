@@ -68,6 +68,9 @@ struct Node {
   Node& operator=(const Node&) = delete;
   ~Node();
 
+  /// No node that is made from now on has a lower `sequence`.
+  static uint64_t next_sequence();
+
   bool is_leaf() const { return inputs.empty() && !is_spent; }
 
   std::string_view name;

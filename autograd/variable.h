@@ -1,6 +1,8 @@
 #pragma once
 
+#include <concepts>
 #include <memory>
+#include <vector>
 
 #include "tensor/tensor.h"
 
@@ -17,6 +19,20 @@ class Variable {
   /// A leaf of the graph. A plain Tensor converts to a constant.
   Variable(Tensor value, bool requires_grad = false);
 
+  // Assigning to a module's member, as in `b.weight = a.weight`, also changes the module's
+  // parameter; see binding.cpp. Assigning to a copy of the member changes only that copy.
+  class Member;
+  Variable(const Variable& other) : state_(other.state_), bindings_(other.bindings_) {}
+  Variable(Variable&& other) noexcept;
+  Variable& operator=(const Variable& other);
+  Variable& operator=(Variable&& other);  // NOLINT(performance-noexcept-move-constructor)
+  template <std::same_as<Member> NewMember>
+  Variable& operator=(NewMember&& member) {
+    is_member_ = false;
+    *this = static_cast<Variable&&>(member);
+    return *this;
+  }
+
   explicit operator bool() const { return state_ != nullptr; }
 
   /// An empty tensor if there is no variable.
@@ -32,6 +48,7 @@ class Variable {
   void set_requires_grad(bool wanted);
 
   /// A leaf's gradient, summed over the backward passes since clear_grad(). Empty before the first.
+  /// Its values are this leaf's alone, so they may be changed in place.
   Tensor grad() const;
   void clear_grad();
 
@@ -50,12 +67,32 @@ class Variable {
   Variable(Tensor value, std::shared_ptr<Node> node);
   std::shared_ptr<Node> node() const;
 
+  // For modules and optimisers, which share a binding to see what a member holds now.
+  using Binding = std::shared_ptr<Variable>;
+  /// Those that this handle came from: one for a member, and several for a tied parameter.
+  const std::vector<Binding>& bindings() const { return bindings_; }
+  void add_binding(Binding binding) { bindings_.push_back(std::move(binding)); }
+
  private:
   struct State;
 
   State& leaf_state(const char* action);
+  void rebind(const Variable& other);
 
   std::shared_ptr<State> state_;
+  std::vector<Binding> bindings_;
+  bool is_member_ = false;
+};
+
+/// What add_parameter() returns. The Variable that it is moved into becomes the module's member.
+class Variable::Member : public Variable {
+ public:
+  explicit Member(const Binding& binding);
+  Member(const Member&) = default;
+  Member(Member&&) = default;
+  using Variable::operator=;
+  Member& operator=(const Member&) = default;
+  Member& operator=(Member&& other) noexcept;
 };
 
 /// While one lives, ops on this thread build no graph and save nothing.

@@ -1,5 +1,6 @@
 #include "models/grad_cam.h"
 
+#include "autograd/graph.h"
 #include "autograd/ops.h"
 #include "nn/hooks.h"
 #include "tensor/error.h"
@@ -10,21 +11,22 @@ namespace {
 /// While it lives, backward reaches the activations and leaves the parameters alone.
 class Explaining {
  public:
-  explicit Explaining(Module& network) : network_(network), was_training_(network.is_training()) {
-    network.set_training(false);
-    std::ranges::copy_if(network.parameters(), std::back_inserter(learning_),
-                         &Variable::requires_grad);
-    for (Variable& parameter : learning_) parameter.set_requires_grad(false);
+  explicit Explaining(Module& network) : mode_(network) {
+    for (Variable& parameter : network.parameters()) {
+      if (parameter.requires_grad()) learning_.emplace_back(parameter, parameter.grad());
+      parameter.set_requires_grad(false);
+    }
   }
   ~Explaining() {
-    for (Variable& parameter : learning_) parameter.set_requires_grad(true);
-    network_.set_training(was_training_);
+    for (auto& [parameter, gradient] : learning_) {
+      parameter.set_requires_grad(true);
+      parameter.node()->gradient = gradient;
+    }
   }
 
  private:
-  Module& network_;
-  bool was_training_;
-  std::vector<Variable> learning_;
+  EvaluationMode mode_;
+  std::vector<std::pair<Variable, Tensor>> learning_;  ///< Each with its gradient so far.
 };
 
 }  // namespace

@@ -22,7 +22,7 @@ Conv2d::Conv2d(int64_t in_channels, int64_t out_channels, Size2 window, const Co
   const Shape shape{out_channels, window.height, window.width, in_channels / options.groups};
   weight =
       add_parameter("weight", initial_weight(shape, options.init), /*file_order=*/{0, 3, 1, 2});
-  if (options.bias) bias = add_parameter("bias", initial_bias(shape, options.init));
+  bias = add_parameter("bias", options.bias ? initial_bias(shape, options.init) : Tensor());
 }
 
 Variable Conv2d::forward(const Variable& x) {

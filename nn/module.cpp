@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <boost/core/demangle.hpp>
+#include <cstring>
+#include <map>
 
-#include "autograd/trace.h"
+#include "autograd/graph.h"
 #include "kernels/copy/copy.h"
 #include "kernels/layer_scope.h"
 #include "nn/hooks.h"
@@ -12,9 +14,23 @@
 namespace fovea {
 namespace {
 
-std::string class_name(const Module& module) {
-  const std::string name = boost::core::demangle(typeid(module).name());
-  return name.substr(name.rfind(':') + 1);  // Without its namespaces.
+/// The module whose forward() this thread is in.
+thread_local const Module* running = nullptr;
+
+class Running {
+ public:
+  explicit Running(const Module* module) : outer_(std::exchange(running, module)) {}
+  ~Running() { running = outer_; }
+
+ private:
+  const Module* outer_;
+};
+
+Variable run_hooked(const Module& module, const std::function<Variable()>& body) {
+  const Running inside(&module);
+  Variable result = body();
+  const Running outside(nullptr);  // A hook may call any other model.
+  return Hook::pass(module, std::move(result));
 }
 
 Tensor permuted_copy(const Tensor& tensor, const std::vector<int>& order) {
@@ -22,26 +38,54 @@ Tensor permuted_copy(const Tensor& tensor, const std::vector<int>& order) {
   return order.empty() ? host.clone() : kernels::permute(host, order);
 }
 
+bool have_same_bits(const Tensor& one, const Tensor& other) {
+  const Tensor first = one.to(Device::Cpu);
+  const Tensor second = other.to(Device::Cpu).to(first.dtype());
+  return std::memcmp(first.raw_data(), second.raw_data(), first.bytes()) == 0;
+}
+
 }  // namespace
 
+Module::Module(Module&& other) noexcept
+    : name_(std::move(other.name_)),
+      slots_(std::move(other.slots_)),
+      parts_(std::move(other.parts_)),
+      training_(other.training_),
+      frozen_(other.frozen_),
+      is_moved_from_(std::exchange(other.is_moved_from_, true)) {
+  for (const auto& part : parts_) part->parent_ = this;
+}
+
 Variable Module::operator()(const Variable& x) {
-  return in_scope([&] { return forward(x); });
+  const uint64_t first_node = Node::next_sequence();
+  Variable y = in_scope([&] { return forward(x); });
+  if (running == nullptr && needs_gradient(y)) check_leaves_were_added(x, y, first_node);
+  return y;
 }
 
 Variable Module::in_scope(const std::function<Variable()>& body) const {
+  if (is_moved_from_) {
+    fail("this {} has been moved from: call the reference that add_module() or add() returned",
+         class_name());
+  }
+  if (running != nullptr && running != parent_) check_was_added(*running);
   const kernels::LayerScope scope(name_);
   Tracer* tracer = Tracer::active();
-  if (tracer == nullptr) return Hook::pass(*this, body());
-  tracer->enter(name_, class_name(*this), !parts_.empty());
-  Variable result = Hook::pass(*this, body());
+  if (tracer == nullptr) return run_hooked(*this, body);
+  tracer->enter(name_, class_name(), !parts_.empty());
+  Variable result = run_hooked(*this, body);
   tracer->leave();
   return result;
 }
 
 std::vector<NamedVariable> Module::named_parameters() const {
   std::vector<NamedVariable> named;
+  std::map<uint64_t, size_t> positions;
   for (const Slot& slot : all_slots()) {
-    if (slot.role == Role::Parameter) named.push_back({slot.name, slot.variable});
+    if (slot.role != Role::Parameter) continue;
+    const auto [position, is_new] = positions.emplace(slot.variable->id(), named.size());
+    if (is_new) named.push_back({slot.name, *slot.variable});
+    named[position->second].variable.add_binding(slot.variable);
   }
   return named;
 }
@@ -89,26 +133,26 @@ Module& Module::find(std::string_view path) const {
 }
 
 void Module::to(Device device) {
-  for (Slot& slot : all_slots()) slot.variable.set_value(slot.variable.value().to(device));
+  for (const Slot& slot : all_slots()) slot.variable->set_value(slot.variable->value().to(device));
 }
 
 void Module::to(DType dtype) {
   if (is_16_bit(dtype))
     fail("weights stay in F32: set_precision() is what stores activations in {}", to_string(dtype));
-  for (Slot& slot : all_slots()) {
-    const Tensor& value = slot.variable.value();
-    if (is_floating(value.dtype())) slot.variable.set_value(value.to(dtype));
+  for (const Slot& slot : all_slots()) {
+    const Tensor& value = slot.variable->value();
+    if (is_floating(value.dtype())) slot.variable->set_value(value.to(dtype));
   }
 }
 
 Device Module::device() const {
   const std::vector<Slot> slots = all_slots();
-  return slots.empty() ? Device::Cpu : slots.front().variable.value().device();
+  return slots.empty() ? Device::Cpu : slots.front().variable->value().device();
 }
 
 NamedTensors Module::live_tensors() const {
   NamedTensors tensors;
-  for (const Slot& slot : all_slots()) tensors[slot.name] = slot.variable.value();
+  for (const Slot& slot : all_slots()) tensors[slot.name] = slot.variable->value();
   return tensors;
 }
 
@@ -116,7 +160,7 @@ NamedTensors Module::state_dict() const {
   NamedTensors state;
   for (const Slot& slot : all_slots()) {
     if (slot.role != Role::Transient) {
-      state[slot.name] = permuted_copy(slot.variable.value(), slot.file_order);
+      state[slot.name] = permuted_copy(slot.variable->value(), slot.file_order);
     }
   }
   return state;
@@ -125,15 +169,20 @@ NamedTensors Module::state_dict() const {
 void Module::load_state_dict(const NamedTensors& state) {
   std::vector<Slot> slots = all_slots();
   std::erase_if(slots, [](const Slot& slot) { return slot.role == Role::Transient; });
+  std::map<uint64_t, std::string> first_names;
   for (const Slot& slot : slots) {
     const auto found = state.find(slot.name);
     if (found == state.end()) fail("tensor '{}' is missing", slot.name);
-    const Shape& ours = slot.variable.shape();
+    const Shape& ours = slot.variable->shape();
     const Shape wanted =
         slot.file_order.empty() ? ours : kernels::permuted_shape(ours, slot.file_order);
     if (found->second.shape() != wanted) {
       fail("tensor '{}' is {}, but the model needs {}", slot.name, to_string(found->second.shape()),
            to_string(wanted));
+    }
+    const auto [tied, is_first] = first_names.emplace(slot.variable->id(), slot.name);
+    if (!is_first && !have_same_bits(state.at(tied->second), found->second)) {
+      fail("tensors '{}' and '{}' differ, but the model ties them", tied->second, slot.name);
     }
   }
   for (const auto& [name, tensor] : state) {
@@ -142,7 +191,7 @@ void Module::load_state_dict(const NamedTensors& state) {
     }
   }
   for (const Slot& slot : slots) {
-    Tensor value = slot.variable.value();
+    Tensor value = slot.variable->value();
     const Tensor stored = state.at(slot.name).to(value.dtype());
     value.copy_from(slot.file_order.empty()
                         ? stored
@@ -150,27 +199,32 @@ void Module::load_state_dict(const NamedTensors& state) {
   }
 }
 
-Variable Module::add_parameter(std::string name, Tensor value, std::vector<int> file_order) {
-  return add_slot(
-      {std::move(name), {std::move(value), true}, Role::Parameter, std::move(file_order)});
+Variable::Member Module::add_parameter(std::string name, Tensor value,
+                                       std::vector<int> file_order) {
+  return add_slot(std::move(name), {std::move(value), true}, Role::Parameter,
+                  std::move(file_order));
 }
 
-Variable Module::add_buffer(std::string name, Tensor value) {
-  return add_slot({std::move(name), std::move(value), Role::Buffer});
+Variable::Member Module::add_buffer(std::string name, Tensor value) {
+  return add_slot(std::move(name), std::move(value), Role::Buffer);
 }
 
-Variable Module::add_transient(std::string name, Tensor value) {
-  return add_slot({std::move(name), std::move(value), Role::Transient});
+Variable::Member Module::add_transient(std::string name, Tensor value) {
+  return add_slot(std::move(name), std::move(value), Role::Transient);
 }
 
-Variable Module::add_slot(Slot slot) {
-  check_name_is_free(slot.name);
-  return slots_.emplace_back(std::move(slot)).variable;
+Variable::Member Module::add_slot(std::string name, Variable variable, Role role,
+                                  std::vector<int> file_order) {
+  check_name_is_free(name);
+  const auto binding = std::make_shared<Variable>(std::move(variable));
+  slots_.push_back({std::move(name), binding, role, std::move(file_order)});
+  return Variable::Member(binding);
 }
 
 Module& Module::adopt(std::string name, std::unique_ptr<Module> part) {
   check_name_is_free(name);
   part->name_ = std::move(name);
+  part->parent_ = this;
   return *parts_.emplace_back(std::move(part));
 }
 
@@ -184,6 +238,8 @@ void Module::check_name_is_free(const std::string& name) const {
 
 std::vector<Module::Slot> Module::all_slots() const {
   std::vector<Slot> slots = slots_;
+  std::erase_if(slots,
+                [](const Slot& slot) { return !*slot.variable; });  // Such as an absent bias.
   for (const auto& part : parts_) {
     for (Slot& slot : part->all_slots()) {
       slot.name = part->name_ + "." + slot.name;
@@ -191,6 +247,21 @@ std::vector<Module::Slot> Module::all_slots() const {
     }
   }
   return slots;
+}
+
+std::string Module::class_name() const {
+  const std::string name = boost::core::demangle(typeid(*this).name());
+  return name.substr(name.rfind(':') + 1);  // Without its namespaces.
+}
+
+EvaluationMode::EvaluationMode(Module& module) {
+  module.for_each_module([&](Module& inside) {
+    were_training_.emplace_back(&inside, std::exchange(inside.training_, false));
+  });
+}
+
+EvaluationMode::~EvaluationMode() {
+  for (const auto& [module, was_training] : were_training_) module->training_ = was_training;
 }
 
 }  // namespace fovea

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "autograd/variable.h"
@@ -16,16 +17,17 @@ struct NamedVariable {
 };
 
 /// A layer or a network: a function with named parameters and named parts. A subclass declares
-/// them in its constructor with the add_ functions, and overrides forward().
+/// them in its constructor with the add_ functions, and overrides forward(). A call throws if it
+/// would train a layer or a variable that was never added.
 class Module {
  public:
   Module() = default;
-  Module(Module&&) = default;
+  Module(Module&& other) noexcept;
   virtual ~Module() = default;
 
   Variable operator()(const Variable& x);
 
-  /// All of them, frozen or not, in the order that they were added.
+  /// All of them, frozen or not, in the order that they were added. A tied one comes once.
   std::vector<NamedVariable> named_parameters() const;
   std::vector<Variable> parameters() const;
 
@@ -64,12 +66,13 @@ class Module {
  protected:
   virtual Variable forward(const Variable& x) = 0;
 
+  /// Keep the result in a Variable member. Assigning to that replaces the parameter or ties it.
   /// `file_order` permutes the axes for state_dict(), where PyTorch's layout differs from ours.
-  Variable add_parameter(std::string name, Tensor value, std::vector<int> file_order = {});
+  Variable::Member add_parameter(std::string name, Tensor value, std::vector<int> file_order = {});
   /// State that is saved but not trained.
-  Variable add_buffer(std::string name, Tensor value);
+  Variable::Member add_buffer(std::string name, Tensor value);
   /// State that follows the module to its device but is no part of a saved model.
-  Variable add_transient(std::string name, Tensor value);
+  Variable::Member add_transient(std::string name, Tensor value);
 
   template <class Part>
   Part& add_module(std::string name, Part part) {
@@ -82,26 +85,39 @@ class Module {
   Variable in_scope(const std::function<Variable()>& body) const;
 
  private:
+  friend class EvaluationMode;
+
   enum class Role : uint8_t { Parameter, Buffer, Transient };
 
   struct Slot {
     std::string name;
-    Variable variable;
+    Variable::Binding variable;
     Role role;
     std::vector<int> file_order;
   };
 
-  Variable add_slot(Slot slot);
+  Variable::Member add_slot(std::string name, Variable variable, Role role,
+                            std::vector<int> file_order = {});
   Module& adopt(std::string name, std::unique_ptr<Module> part);
   void check_name_is_free(const std::string& name) const;
   /// This module's slots and its parts', under their full names.
   std::vector<Slot> all_slots() const;
 
+  std::string class_name() const;
+
+  // In membership.cpp.
+  const Module& root() const;
+  void check_was_added(const Module& caller) const;
+  void check_leaves_were_added(const Variable& x, const Variable& y, uint64_t first_node) const;
+  void cross_off_parameters(std::vector<const Node*>& leaves) const;
+
   std::string name_;
+  const Module* parent_ = nullptr;
   std::vector<Slot> slots_;
   std::vector<std::unique_ptr<Module>> parts_;
   bool training_ = true;
   bool frozen_ = false;
+  bool is_moved_from_ = false;
 };
 
 /// Its parts, one after another. Unnamed parts are numbered from 0, as in PyTorch. Neighbours that
@@ -137,18 +153,26 @@ class Sequential : public Module {
   Variable forward(const Variable& x) override { return run_first(size(), x); }
 };
 
-/// Puts a module in evaluation mode and stops gradients while it lives.
+/// Puts a module in evaluation mode while it lives. Then each module inside gets its own mode back.
+class EvaluationMode {
+ public:
+  explicit EvaluationMode(Module& module);
+  EvaluationMode(const EvaluationMode&) = delete;
+  EvaluationMode& operator=(const EvaluationMode&) = delete;
+  ~EvaluationMode();
+
+ private:
+  std::vector<std::pair<Module*, bool>> were_training_;
+};
+
+/// Evaluation mode, and no gradients, while it lives.
 class Inference {
  public:
-  explicit Inference(Module& module) : module_(module), was_training_(module.is_training()) {
-    module.set_training(false);
-  }
-  ~Inference() { module_.set_training(was_training_); }
+  explicit Inference(Module& module) : mode_(module) {}
 
  private:
   NoGrad no_grad_;
-  Module& module_;
-  bool was_training_;
+  EvaluationMode mode_;
 };
 
 }  // namespace fovea

@@ -29,7 +29,7 @@ void Optimizer::step_orthogonally(const kernels::AdjustLossScale& scaling) {
 }
 
 void Optimizer::orthogonalise_filters() {
-  for (Slot& slot : slots_) slot.is_orthogonalised = slot.parameter.shape().size() == 4;
+  for (Slot& slot : slots_) slot.is_orthogonalised = slot.binding->shape().size() == 4;
 }
 
 Optimizer muon(const std::vector<Variable>& parameters, const AdamOptions& options) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "kernels/copy/copy.h"
@@ -37,11 +38,41 @@ Optimizer::Optimizer(const std::vector<Variable>& parameters, kernels::UpdateRul
       fail("momentum and decay must be from 0 to under 1, not {}", share);
     }
   }
-  for (const Variable& parameter : parameters) slots_.push_back({parameter});
+  for (const Variable& parameter : parameters) {
+    for (const Variable::Binding& binding : parameter.bindings()) slots_.push_back({binding});
+    if (parameter.bindings().empty()) slots_.push_back({std::make_shared<Variable>(parameter)});
+  }
+  follow_bindings();
   const Tensor& first = parameters.front().value();
-  steps_ = Tensor::zeros({std::ssize(parameters)}, first.device(), DType::I64);
+  steps_ = Tensor::zeros({std::ssize(slots_)}, first.device(), DType::I64);
   learning_rate_ = first.new_empty({});
   set_learning_rate(learning_rate);
+}
+
+/// Takes up whatever has been assigned to the layers' members since the last call.
+void Optimizer::follow_bindings() {
+  const auto is_current = [](const Slot& slot) { return slot.bound_id == slot.binding->id(); };
+  if (std::ranges::all_of(slots_, is_current)) return;
+  std::set<uint64_t> seen;
+  for (Slot& slot : slots_) {
+    slot.parameter = seen.insert(slot.binding->id()).second ? *slot.binding : Variable();
+  }
+  check_memory_is_apart();
+  for (Slot& slot : slots_) slot.bound_id = slot.binding->id();
+}
+
+/// Two leaves over one tensor would each update it, with a part of its gradient.
+void Optimizer::check_memory_is_apart() const {
+  std::set<const std::byte*> addresses;
+  for (const Slot& slot : slots_) {
+    if (!slot.parameter.requires_grad() ||
+        addresses.insert(slot.parameter.value().raw_data()).second)
+      continue;
+    fail(
+        "two parameters of shape {} share their memory: assign one Variable to both to tie them, "
+        "or clone() the tensor",
+        to_string(slot.parameter.shape()));
+  }
 }
 
 void Optimizer::set_learning_rate(double rate) {
@@ -53,6 +84,7 @@ void Optimizer::backward(const Variable& loss) {
   if (loss.value().size() != 1)
     fail("backward: a loss of shape {} is not a single value", to_string(loss.shape()));
   if (ranks::count() == 1) return loss.backward(first_gradient(loss));
+  follow_bindings();
   averager().backward(loss, first_gradient(loss));
   gradients_are_averaged_ = true;
 }
@@ -83,6 +115,7 @@ GradientAverager& Optimizer::averager() {
 }
 
 void Optimizer::step() {
+  follow_bindings();
   if (ranks::count() > 1 && !std::exchange(gradients_are_averaged_, false)) averager().average();
   const kernels::AdjustLossScale scaling =
       std::exchange(gradients_are_scaled_, false) ? scaling_ : kernels::AdjustLossScale();
@@ -138,8 +171,8 @@ void Optimizer::load_state(const NamedTensors& state) {
   scaling_ = {stored("loss_scale", {}), stored("good_steps", {}),
               Tensor::zeros({}, device, DType::I32)};
   for (size_t i = 0; i < slots_.size(); ++i) {
-    slots_[i].mean = stored("mean." + std::to_string(i), slots_[i].parameter.shape());
-    slots_[i].square = stored("square." + std::to_string(i), slots_[i].parameter.shape());
+    slots_[i].mean = stored("mean." + std::to_string(i), slots_[i].binding->shape());
+    slots_[i].square = stored("square." + std::to_string(i), slots_[i].binding->shape());
   }
 }
 
@@ -158,7 +191,7 @@ void Optimizer::count_step(const Tensor& unless) {
 std::vector<kernels::OptimizerStep::Slot> Optimizer::take_gradients(bool orthogonalised) {
   std::vector<kernels::OptimizerStep::Slot> updates;
   for (int number = 0; number < std::ssize(slots_); ++number) {
-    auto& [parameter, mean, square, is_orthogonalised] = slots_[number];
+    auto& [binding, bound_id, parameter, mean, square, is_orthogonalised] = slots_[number];
     if (!parameter.grad() || is_orthogonalised != orthogonalised) continue;
     // State is made at the first update, so frozen parameters cost no memory.
     if (!mean && rule_.kind != UpdateKind::RmsProp) mean = zeros_like(parameter.value());

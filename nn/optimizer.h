@@ -14,7 +14,8 @@ class GradientAverager;
 
 class Optimizer {
  public:
-  /// The parameters must already be on their device.
+  /// The parameters must already be on their device. One that is given twice is stepped once, and
+  /// one that its layer replaces later is followed.
   Optimizer(const std::vector<Variable>& parameters, kernels::UpdateRule rule,
             double learning_rate);
 
@@ -42,12 +43,16 @@ class Optimizer {
 
  private:
   struct Slot {
-    Variable parameter;
+    Variable::Binding binding;
+    uint64_t bound_id = 0;  ///< Of what the binding held at the last look.
+    Variable parameter;     ///< None if an earlier slot has it too.
     Tensor mean;
     Tensor square;
     bool is_orthogonalised = false;
   };
 
+  void follow_bindings();
+  void check_memory_is_apart() const;
   Tensor first_gradient(const Variable& loss);
   GradientAverager& averager();
   static void update(kernels::OptimizerStep call);
