@@ -1,5 +1,8 @@
 // Training on several ranks, through Open MPI's mpirun on this machine.
 #include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
 
 #include "experiments/report/metrics.h"
 #include "nn/gradient_averager.h"
@@ -35,6 +38,67 @@ TEST_CASE("a build without MPI refuses to be one of several" * doctest::skip(FOV
                    "built without MPI");
   CHECK_FALSE(exists(folder / "run"));
   CHECK(run_fovea(folder, "train --data data --steps 1", "OMPI_COMM_WORLD_SIZE=1").status == 0);
+}
+
+// What each task of `srun -n 4 --pty` gets, with Slurm's PMI-2 plugin.
+constexpr std::string_view kSlurmStep =
+    "SLURM_STEP_NUM_TASKS=4 PMI_SIZE=4 SLURM_PTY_PORT=40000 SLURM_PROCID=0 ";
+
+/// Stands for the task that a command descends from. One with a terminal leads a session, and one
+/// without leads only a process group.
+class SlurmTask {
+ public:
+  explicit SlurmTask(bool has_terminal) : process_(fork()) {
+    REQUIRE(process_ >= 0);
+    if (process_ == 0) {
+      has_terminal ? setsid() : setpgid(0, 0);
+      raise(SIGSTOP);
+      _exit(0);
+    }
+    waitpid(process_, nullptr, WUNTRACED);
+  }
+  ~SlurmTask() {
+    kill(process_, SIGKILL);
+    waitpid(process_, nullptr, 0);
+  }
+
+  std::string variable() const { return fmt::format("SLURM_TASK_PID={}", process_); }
+
+ private:
+  pid_t process_;
+};
+
+TEST_CASE("a command in the shell of srun --pty runs alone, and srun's own tasks do not") {
+  const TempFolder folder;
+  write_striped_classes(folder / "data", 2, 8, 1);
+  const std::string command = "train --data data --steps 1 --json --out run";
+  write_file(folder / "task.sh", {R"(SLURM_TASK_PID=$$ exec "$@")"});
+  const std::string step = std::string(kSlurmStep) + "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self ";
+  const SlurmTask shell(/*has_terminal=*/true);
+  const SlurmTask script(/*has_terminal=*/false);
+  // The other three are not there, so each of these is refused.
+  for (const std::string& launcher : {step + "sh task.sh", step + "SLURM_PROCID=1",
+                                      step + "MPI_LOCALNRANKS=4", step + script.variable()}) {
+    CHECK_CONTAINS(run_fovea(folder, command, launcher).err,
+                   FOVEA_HAS_MPI ? "4 processes were started" : "built without MPI");
+  }
+  CHECK(run_fovea(folder, command, step + shell.variable()).result()["steps"] == 1);
+}
+
+TEST_CASE("a batch script runs alone, though it inherits a step's variables") {
+  const TempFolder folder;
+  write_striped_classes(folder / "data", 2, 8, 1);
+  const SlurmTask script(/*has_terminal=*/false);
+  const std::string inherited =
+      fmt::format("{} SLURM_STEP_TASKS_PER_NODE=4 SLURM_GTIDS=0 {}", kSlurmStep, script.variable());
+  CHECK(run_fovea(folder, "train --data data --steps 1 --json", inherited).result()["steps"] == 1);
+}
+
+TEST_CASE("mpirun makes ranks in the shell of srun --pty" * needs_mpi) {
+  const TempFolder folder;
+  write_striped_classes(folder / "data/train", 4, 8, 1);
+  const std::string command = "train --data data --valid-fraction 0 --batch 2 --epochs 1 --json";
+  CHECK(run_fovea(folder, command, std::string(kSlurmStep) + on_ranks(2)).result()["steps"] == 3);
 }
 
 TEST_CASE("buckets set off while backward runs") {

@@ -19,13 +19,37 @@ namespace {
 
 Place place;
 
+/// 0 if it is not set.
+int number_in(const char* variable) {
+  return static_cast<int>(std::strtol(environment(variable).c_str(), nullptr, 10));
+}
+
+/// Whether this is a command in the shell of `srun --pty`, which is the first task of a step and
+/// hands the step's variables down.
+bool is_in_slurm_shell() {
+  if (environment("SLURM_PTY_PORT").empty() || number_in("SLURM_PROCID") != 0) return false;
+  // The tasks of an srun in that shell inherit the port too, and may be scripts that start Fovea.
+  // The first of them leads a process group, but only a task with a terminal leads a session.
+  const pid_t task = number_in("SLURM_TASK_PID");
+  const bool has_no_terminal = task > 0 && getpgid(task) == task && getsid(task) != task;
+  return task != getpid() && !has_no_terminal;
+}
+
+/// Whether this is in a script that such a shell gave to sbatch. It is its node's only task, though
+/// the variables that it inherited tell of more.
+bool is_in_slurm_script() {
+  return environment("SLURM_GTIDS") == "0" && number_in("SLURM_NODEID") == 0 &&
+         number_in("SLURM_STEP_TASKS_PER_NODE") > 1;
+}
+
 /// As Open MPI, MPICH or Slurm's srun tell it.
 int processes_started() {
-  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    if (const std::string text = environment(name); !text.empty())
-      return static_cast<int>(std::strtol(text.c_str(), nullptr, 10));
-  }
-  return 1;
+  if (const int count = number_in("OMPI_COMM_WORLD_SIZE")) return count;
+  // Both srun and MPICH's mpiexec set PMI_SIZE, but only mpiexec sets this.
+  const bool is_from_mpiexec = number_in("MPI_LOCALNRANKS") > 0;
+  if (!is_from_mpiexec && (is_in_slurm_shell() || is_in_slurm_script())) return 1;
+  if (const int count = number_in("PMI_SIZE")) return count;
+  return number_in("SLURM_STEP_NUM_TASKS");
 }
 
 std::string host_name() {
@@ -61,7 +85,7 @@ Job::Job() {
   if (place.count != started) {
     fail(
         "{} processes were started, but MPI joins {}: use the mpirun of the MPI that Fovea was "
-        "built with, or srun --mpi=pmix",
+        "built with, or srun --mpi=pmix; to run alone, unset SLURM_STEP_NUM_TASKS and PMI_SIZE",
         started, place.count);
   }
   set_silent(!is_leader());
