@@ -6,6 +6,11 @@
 namespace fovea {
 namespace {
 
+// By default Boost.Math works in long double, and tries that out before main(). Valgrind's long
+// double is only a double, so there the trial would throw.
+using InDouble = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+using StudentsT = boost::math::students_t_distribution<double, InDouble>;
+
 double variance_of_mean(std::span<const double> values) {
   const double mean = mean_of(values);
   double squares = 0;
@@ -16,7 +21,7 @@ double variance_of_mean(std::span<const double> values) {
 
 Interval around(double mean, double variance, double freedom) {
   if (variance == 0 || !std::isfinite(variance)) return {mean, mean - variance, mean + variance};
-  const double reach = quantile(boost::math::students_t(freedom), 0.975) * std::sqrt(variance);
+  const double reach = quantile(StudentsT(freedom), 0.975) * std::sqrt(variance);
   return {mean, mean - reach, mean + reach};
 }
 
