@@ -23,6 +23,7 @@ include(GNUInstallDirs)
 include(cmake/targets.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
+include(cmake/headers.cmake)
 
 # Each folder may use only those before it; tests/layering.cmake checks the includes.
 add_subdirectory(tensor)

@@ -77,7 +77,7 @@ if(FOVEA_HAS_CUDA)
   # pip's toolkit has its libraries only under their numbered names.
   find_library(CUDA_CUDART NAMES cudart libcudart.so.13 libcudart.so.12 HINTS ${toolkit} PATH_SUFFIXES lib64 lib)
   find_package(CUDAToolkit 12 REQUIRED)
-  string(APPEND FOVEA_FIND_AGAIN "find_package(CUDAToolkit ${CUDAToolkit_VERSION_MAJOR} REQUIRED)\n")
+  string(APPEND FOVEA_FIND_AGAIN "fovea_need_package(CUDAToolkit ${CUDAToolkit_VERSION_MAJOR})\n")
 
   # Only their headers are needed here: the libraries are loaded when they are first used.
   macro(fovea_find_nvidia name header library)

@@ -8,6 +8,14 @@ if(FOVEA_IN_CONDA)
   list(PREPEND CMAKE_PREFIX_PATH ${conda_prefix})
 endif()
 
+macro(fovea_need_package name)
+  find_package(${name} REQUIRED ${ARGN})
+endmacro()
+
+macro(fovea_need_modules name)
+  pkg_check_modules(fovea_${name} REQUIRED IMPORTED_TARGET ${ARGN})
+endmacro()
+
 include(${CMAKE_CURRENT_LIST_DIR}/libraries.cmake)
 
 # Lines for the installed package, which find the optional libraries that this build has.
@@ -16,7 +24,7 @@ set(FOVEA_FIND_AGAIN "")
 macro(fovea_find_optional name)
   pkg_check_modules(fovea_${name} IMPORTED_TARGET ${ARGN})
   if(fovea_${name}_FOUND)
-    string(APPEND FOVEA_FIND_AGAIN "pkg_check_modules(fovea_${name} REQUIRED IMPORTED_TARGET ${ARGN})\n")
+    string(APPEND FOVEA_FIND_AGAIN "fovea_need_modules(${name} ${ARGN})\n")
   endif()
 endmacro()
 

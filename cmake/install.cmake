@@ -4,20 +4,24 @@ include(CMakePackageConfigHelpers)
 if(TARGET fovea)
   set_target_properties(fovea PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS fovea)
+  add_dependencies(fovea fovea_headers) # ./run builds only the command, and that must be enough to install.
 endif()
 install(DIRECTORY models/weights/ DESTINATION share/fovea)
 install(FILES CHANGELOG.md LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
-install(DIRECTORY tensor kernels autograd nn data models experiments
-  DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/fovea
-  FILES_MATCHING PATTERN *.h PATTERN *.cuh PATTERN cli EXCLUDE PATTERN weights EXCLUDE)
-install(FILES experiments/fovea.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/fovea)
+foreach(header fovea.h ${FOVEA_HEADERS})
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES ${FOVEA_INCLUDE_DIR}/fovea/${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/fovea/${folder})
+endforeach()
 install(TARGETS fovea_all fovea_experiments fovea_models fovea_data fovea_nn fovea_autograd fovea_kernels
   fovea_kernel_archive fovea_tensor fovea_csv fovea_stb EXPORT fovea-targets)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/fovea)
 install(EXPORT fovea-targets NAMESPACE fovea:: DESTINATION ${package_folder})
+if(FOVEA_HAS_MPI)
+  string(APPEND FOVEA_FIND_AGAIN "fovea_need_files(${MPI_CXX_LIBRARIES})\n")
+endif()
 string(REPLACE ";" " " FOVEA_FIND_AGAIN "${FOVEA_FIND_AGAIN}")
 configure_file(cmake/fovea-config.cmake.in package/fovea-config.cmake @ONLY)
 write_basic_package_version_file(package/fovea-config-version.cmake COMPATIBILITY SameMinorVersion)

@@ -5,8 +5,9 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 function(fovea_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
-  target_include_directories(${target} PUBLIC
-    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/fovea>)
+  # Before any folders that an enclosing project names. Other projects get the copies of headers.cmake.
+  target_include_directories(${target} BEFORE PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(${target} INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/fovea>)
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>"
     # At -O3, g++ 12 reports overlaps in std::string that are not there (GCC bug 105329).

@@ -12,9 +12,10 @@ add_library(fovea_all INTERFACE)
 add_library(fovea::fovea ALIAS fovea_all)
 set_target_properties(fovea_all PROPERTIES EXPORT_NAME fovea)
 target_link_libraries(fovea_all INTERFACE fovea_experiments)
-file(CONFIGURE OUTPUT include/fovea/fovea.h CONTENT "#include \"experiments/fovea.h\"\n")
-target_include_directories(fovea_all INTERFACE
-  $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+add_dependencies(fovea_all fovea_headers)
+# As system folders they are searched last, so a project's own headers keep their names.
+target_include_directories(fovea_all SYSTEM INTERFACE $<BUILD_INTERFACE:${FOVEA_INCLUDE_DIR}>
+  $<BUILD_INTERFACE:${FOVEA_INCLUDE_DIR}/fovea> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_definitions(fovea_all INTERFACE
   $<BUILD_INTERFACE:FOVEA_WEIGHTS_FOLDER="${PROJECT_SOURCE_DIR}/models/weights">
   $<INSTALL_INTERFACE:FOVEA_WEIGHTS_FOLDER="$<INSTALL_PREFIX>/share/fovea">)
