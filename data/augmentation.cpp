@@ -1,9 +1,9 @@
 #include "data/augmentation.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <numbers>
+#include <sstream>
 
 #include "data/resize.h"
 #include "tensor/error.h"
@@ -15,9 +15,10 @@ double parse_amount(const std::string& word, double usual, double most) {
   const size_t equals = word.find('=');
   if (equals == std::string::npos) return usual;
   double amount = NAN;
-  const char* end = word.data() + word.size();
+  std::istringstream text(word.substr(equals + 1));  // macOS has no from_chars for a double.
+  text.imbue(std::locale::classic());
   const bool is_valid =
-      std::from_chars(&word[equals + 1], end, amount).ptr == end && amount >= 0 && amount <= most;
+      text >> std::noskipws >> amount && text.eof() && amount >= 0 && amount <= most;
   if (!is_valid) fail("augmentation '{}' needs a number from 0 to {}", word, most);
   return amount;
 }

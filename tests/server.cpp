@@ -1,10 +1,12 @@
 #include "tests/server.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <cstdlib>
 #include <utility>
 
@@ -12,9 +14,21 @@
 #include "tensor/files.h"
 
 namespace fovea::test {
+namespace {
+
+/// For this thread, so that a client that hangs up does not end the tests.
+void block_broken_pipes() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+}  // namespace
 
 Server::Server(Handler handler)
-    : handler_(std::move(handler)), socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+    : handler_(std::move(handler)), socket_(socket(AF_INET, SOCK_STREAM, 0)) {
+  fcntl(socket_, F_SETFD, FD_CLOEXEC);
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   auto* generic = reinterpret_cast<sockaddr*>(&address);
   socklen_t size = sizeof(address);
@@ -42,6 +56,7 @@ std::string Server::take_requests() {
 }
 
 void Server::serve() {
+  block_broken_pipes();
   for (int client = accept(socket_, nullptr, nullptr); client >= 0;
        client = accept(socket_, nullptr, nullptr)) {
     std::string request;
@@ -57,7 +72,7 @@ void Server::serve() {
     }
     std::string answer = handler_(request);
     if (request.starts_with("HEAD")) answer.resize(answer.find("\r\n\r\n") + 4);
-    send(client, answer.data(), answer.size(), MSG_NOSIGNAL);
+    send(client, answer.data(), answer.size(), 0);
     close(client);
   }
 }

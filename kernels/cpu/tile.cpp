@@ -122,7 +122,7 @@ struct Tile {
             add_step(rows, at, right);
           continue;
         }
-        const float* round_end = right + std::min(kRoundSteps * kWidth, end - right);
+        const float* round_end = right + std::min<int64_t>(kRoundSteps * kWidth, end - right);
 #pragma GCC unroll 1
         for (; right != round_end; at += step, right += kWidth) add_step(rows, at, right);
       }

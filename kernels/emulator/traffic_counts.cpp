@@ -67,7 +67,7 @@ Counts count_shared(const WarpAccess& lanes) {
   Counts counts{.shared_accesses = 1};
   for (const auto& [group, banks] : words) {
     int64_t turns = 1;
-    for (const auto& [bank, wanted] : banks) turns = std::max(turns, std::ssize(wanted));
+    for (const auto& [bank, wanted] : banks) turns = std::max<int64_t>(turns, std::ssize(wanted));
     counts.bank_conflicts += turns - 1;
   }
   return counts;

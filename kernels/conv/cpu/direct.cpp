@@ -88,7 +88,8 @@ class Direct {
     const std::span<const float> all = packed_.values();
     if (std::ssize(all) <= 4 * kPieceFloats) return {next_input.part(panel, panels_)};
     const int64_t size = kPanelColumns * p_.patch_size();
-    const int64_t start = std::min(std::ssize(all), panel * size + std::min(size, kPieceFloats));
+    const int64_t start =
+        std::min<int64_t>(std::ssize(all), panel * size + std::min(size, kPieceFloats));
     return {{all.subspan(start, std::min(size, std::ssize(all) - start))},
             next_input.part(panel, panels_)};
   }
