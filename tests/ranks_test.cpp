@@ -83,6 +83,8 @@ TEST_CASE("a command in the shell of srun --pty runs alone, and srun's own tasks
                    FOVEA_HAS_MPI ? "4 processes were started" : "built without MPI");
   }
   CHECK(run_fovea(folder, command, step + shell.variable()).result()["steps"] == 1);
+  // An srun of one task in that shell leaves PMI_SIZE as it was.
+  CHECK(run_fovea(folder, command + "2", step + "SLURM_STEP_NUM_TASKS=1 sh task.sh").status == 0);
 }
 
 TEST_CASE("a batch script runs alone, though it inherits a step's variables") {

@@ -45,11 +45,11 @@ bool is_in_slurm_script() {
 /// As Open MPI, MPICH or Slurm's srun tell it.
 int processes_started() {
   if (const int count = number_in("OMPI_COMM_WORLD_SIZE")) return count;
-  // Both srun and MPICH's mpiexec set PMI_SIZE, but only mpiexec sets this.
-  const bool is_from_mpiexec = number_in("MPI_LOCALNRANKS") > 0;
-  if (!is_from_mpiexec && (is_in_slurm_shell() || is_in_slurm_script())) return 1;
-  if (const int count = number_in("PMI_SIZE")) return count;
-  return number_in("SLURM_STEP_NUM_TASKS");
+  // PMI_SIZE may be left from an outer srun, unless MPICH's mpiexec has set this beside it.
+  if (number_in("MPI_LOCALNRANKS") > 0) return number_in("PMI_SIZE");
+  if (is_in_slurm_shell() || is_in_slurm_script()) return 1;
+  if (const int count = number_in("SLURM_STEP_NUM_TASKS")) return count;
+  return number_in("PMI_SIZE");
 }
 
 std::string host_name() {
