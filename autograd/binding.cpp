@@ -38,16 +38,21 @@ Variable::Member& Variable::Member::operator=(Member&& other) noexcept {
 
 // A member stays one when it is moved from, because std::swap goes on to assign to it.
 Variable::Variable(Variable&& other) noexcept
-    : state_(other.is_member_ ? other.state_ : std::move(other.state_)),
-      bindings_(other.bindings_),
-      is_member_(other.is_member_) {}
+    : state_(std::move(other.state_)),
+      bindings_(std::move(other.bindings_)),
+      is_member_(other.is_member_) {
+  if (!is_member_) return;
+  other.state_ = state_;
+  other.bindings_ = bindings_;
+}
 
 Variable& Variable::operator=(const Variable& other) {
   if (this != &other) *this = Variable(other);
   return *this;
 }
 
-Variable& Variable::operator=(Variable&& other) {  // NOLINT(performance-noexcept-move-constructor)
+// NOLINTNEXTLINE(performance-noexcept-move-constructor, bugprone-exception-escape): it may refuse.
+Variable& Variable::operator=(Variable&& other) {
   if (is_member_) {
     rebind(other);
   } else {
