@@ -21,11 +21,12 @@ Image resample(const Image& image, Size2 used, Size2 size) {
   const auto rows = bicubic_taps(used.height, size.height);
   const auto columns = bicubic_taps(used.width, size.width);
   const int64_t channels = image.channels;
-  const auto stored = [bounds = bounds_for(image), opaque = opaque_alpha(image), has_alpha = image.has_alpha(),
-                       channels](float value, int64_t i) -> T {
+  const auto stored = [bounds = bounds_for(image), opaque = opaque_alpha(image),
+                       has_alpha = image.has_alpha(), channels](float value, int64_t i) -> T {
     if constexpr (std::is_same_v<T, uint8_t>) return to_byte(value / 255);
     const bool is_alpha = has_alpha && i % channels == channels - 1;
-    return nearest<T>(is_alpha ? std::clamp(value, 0.0F, opaque) : std::clamp(value, bounds.low, bounds.high));
+    return nearest<T>(is_alpha ? std::clamp(value, 0.0F, opaque)
+                               : std::clamp(value, bounds.low, bounds.high));
   };
   Image result = image.blank(size.height, size.width);
   parallel_ranges(size.height, 128, [&](int64_t begin, int64_t end) {

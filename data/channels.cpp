@@ -4,12 +4,14 @@
 namespace fovea {
 namespace {
 
-void copy_channels(const Image& from, int64_t from_first, Image& to, int64_t to_first, int64_t count) {
+void copy_channels(const Image& from, int64_t from_first, Image& to, int64_t to_first,
+                   int64_t count) {
   with_value_type(from.depth, [&]<class T>(T) {
     const T* source = from.at<T>(0, 0) + from_first;
     T* target = to.at<T>(0, 0) + to_first;
     for (int64_t pixel = 0; pixel < from.height * from.width; ++pixel) {
-      for (int64_t c = 0; c < count; ++c) target[pixel * to.channels + c] = source[pixel * from.channels + c];
+      for (int64_t c = 0; c < count; ++c)
+        target[pixel * to.channels + c] = source[pixel * from.channels + c];
     }
   });
 }

@@ -96,7 +96,8 @@ bool describes(std::string_view profile, const Image& image) {
 
 Image in_srgb(Image image, const std::string& profile) {
   const bool is_grey = image.colours() == 1;
-  if (!describes(profile, image) || (is_grey && image.is_deep()) || image.depth == Depth::I16) return image;
+  if (!describes(profile, image) || (is_grey && image.is_deep()) || image.depth == Depth::I16)
+    return image;
   const uint32_t format = format_of(is_grey ? PT_GRAY : PT_RGB, image, image.colours());
   const Transform transform = transform_for(profile, format, format);
   if (!transform) return image;
@@ -107,7 +108,8 @@ Image in_srgb(Image image, const std::string& profile) {
 
 Image srgb_from_cmyk(const Image& inks, const std::string& profile) {
   Image rgb(inks.height, inks.width, 3, inks.depth);
-  const Transform transform = transform_for(profile, format_of(PT_CMYK, inks, 4), format_of(PT_RGB, rgb, 3));
+  const Transform transform =
+      transform_for(profile, format_of(PT_CMYK, inks, 4), format_of(PT_RGB, rgb, 3));
   if (transform) {
     apply(transform, inks, rgb);
   } else {
@@ -118,7 +120,9 @@ Image srgb_from_cmyk(const Image& inks, const std::string& profile) {
 
 Image srgb_from_lab(const Image& lab) {
   Image rgb(lab.height, lab.width, 3, lab.depth);
-  apply(make_transform({cmsCreateLab4Profile(nullptr), cmsCloseProfile}, format_of(PT_Lab, lab, 3), format_of(PT_RGB, rgb, 3)), lab, rgb);
+  apply(make_transform({cmsCreateLab4Profile(nullptr), cmsCloseProfile}, format_of(PT_Lab, lab, 3),
+                       format_of(PT_RGB, rgb, 3)),
+        lab, rgb);
   return rgb;
 }
 

@@ -17,7 +17,8 @@ constexpr Chromaticities kAdobeRgbPrimaries{0.3127, 0.329, 0.64, 0.33, 0.21, 0.7
 
 /// For values whose power `gamma` is the light, or with no gamma for sRGB's curve. These give an
 /// empty profile for what is as good as sRGB, and for numbers that make no sense.
-std::string profile_from_gamma(const Chromaticities& primaries, std::optional<double> gamma, bool is_grey);
+std::string profile_from_gamma(const Chromaticities& primaries, std::optional<double> gamma,
+                               bool is_grey);
 /// From the code points of ITU-T H.273, which HEIC and AVIF call nclx, and PNG cICP.
 std::string profile_from_code_points(int primaries, int transfer, bool is_grey);
 

@@ -26,7 +26,9 @@ double perceptual_quantiser(double signal) {
   return 10'000 * std::pow(share, 1 / 0.1593017578125) / 203;
 }
 double hybrid_log_gamma(double signal) {
-  const double scene = signal <= 0.5 ? signal * signal / 3 : (std::exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12;
+  const double scene = signal <= 0.5
+                           ? signal * signal / 3
+                           : (std::exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12;
   return std::pow(scene / 0.265, 1.2);
 }
 
@@ -34,7 +36,8 @@ double hybrid_log_gamma(double signal) {
 Curve high_range_curve(double (*light)(double)) {
   std::array<uint16_t, 1024> table{};
   for (size_t i = 0; i < table.size(); ++i)
-    table[i] = nearest<uint16_t>(static_cast<float>(65535 * light(static_cast<double>(i) / (table.size() - 1))));
+    table[i] = nearest<uint16_t>(
+        static_cast<float>(65535 * light(static_cast<double>(i) / (table.size() - 1))));
   return {cmsBuildTabulatedToneCurve16(nullptr, table.size(), table.data()), cmsFreeToneCurve};
 }
 
@@ -51,14 +54,14 @@ Curve curve_of_code_point(int transfer) {
 
 Chromaticities primaries_of_code_point(int code) {
   static const std::map<int, Chromaticities> known{
-      {4, {0.310, 0.316, 0.67, 0.33, 0.21, 0.71, 0.14, 0.08}},           // NTSC of 1953
-      {5, {0.3127, 0.329, 0.64, 0.33, 0.29, 0.60, 0.15, 0.06}},          // PAL
-      {6, {0.3127, 0.329, 0.63, 0.34, 0.31, 0.595, 0.155, 0.07}},        // NTSC
-      {7, {0.3127, 0.329, 0.63, 0.34, 0.31, 0.595, 0.155, 0.07}},        // SMPTE 240M
-      {9, {0.3127, 0.329, 0.708, 0.292, 0.17, 0.797, 0.131, 0.046}},     // BT.2020
-      {11, {0.314, 0.351, 0.68, 0.32, 0.265, 0.69, 0.15, 0.06}},         // DCI-P3
-      {12, {0.3127, 0.329, 0.68, 0.32, 0.265, 0.69, 0.15, 0.06}},        // Display P3
-      {22, {0.3127, 0.329, 0.63, 0.34, 0.295, 0.605, 0.155, 0.077}}};    // EBU 3213
+      {4, {0.310, 0.316, 0.67, 0.33, 0.21, 0.71, 0.14, 0.08}},         // NTSC of 1953
+      {5, {0.3127, 0.329, 0.64, 0.33, 0.29, 0.60, 0.15, 0.06}},        // PAL
+      {6, {0.3127, 0.329, 0.63, 0.34, 0.31, 0.595, 0.155, 0.07}},      // NTSC
+      {7, {0.3127, 0.329, 0.63, 0.34, 0.31, 0.595, 0.155, 0.07}},      // SMPTE 240M
+      {9, {0.3127, 0.329, 0.708, 0.292, 0.17, 0.797, 0.131, 0.046}},   // BT.2020
+      {11, {0.314, 0.351, 0.68, 0.32, 0.265, 0.69, 0.15, 0.06}},       // DCI-P3
+      {12, {0.3127, 0.329, 0.68, 0.32, 0.265, 0.69, 0.15, 0.06}},      // Display P3
+      {22, {0.3127, 0.329, 0.63, 0.34, 0.295, 0.605, 0.155, 0.077}}};  // EBU 3213
   return known.contains(code) ? known.at(code) : kSrgbPrimaries;
 }
 
@@ -89,11 +92,13 @@ std::string profile_of(const Chromaticities& xy, Curve curve, bool is_grey) {
 
 }  // namespace
 
-std::string profile_from_gamma(const Chromaticities& primaries, std::optional<double> gamma, bool is_grey) {
+std::string profile_from_gamma(const Chromaticities& primaries, std::optional<double> gamma,
+                               bool is_grey) {
   // Programs write a gamma of 2.2 and nothing else where they mean sRGB.
   const bool is_srgb = !gamma || (std::abs(*gamma - 2.2) < 0.05 &&
                                   profile_from_gamma(primaries, std::nullopt, is_grey).empty());
-  return profile_of(primaries, is_srgb ? Curve(nullptr, cmsFreeToneCurve) : power_curve(*gamma), is_grey);
+  return profile_of(primaries, is_srgb ? Curve(nullptr, cmsFreeToneCurve) : power_curve(*gamma),
+                    is_grey);
 }
 
 std::string profile_from_code_points(int primaries, int transfer, bool is_grey) {

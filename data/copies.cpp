@@ -45,11 +45,13 @@ Detail detail_of(const Image& image) {
   constexpr float kLeastDifference = 0.5F;  // So that rounding sets no bit in a flat part.
   Detail detail{};
   if (std::min(image.height, image.width) < kGrid) return detail;
-  const std::vector<float> means = with_value_type(image.depth, [&]<class T>(T) { return cell_means<T>(image); });
+  const std::vector<float> means =
+      with_value_type(image.depth, [&]<class T>(T) { return cell_means<T>(image); });
   for (int64_t bit = 0; bit < (kGrid - 1) * (kGrid - 1); ++bit) {
     const float* upper = &means[bit / (kGrid - 1) * kGrid + bit % (kGrid - 1)];
     const float* lower = upper + kGrid;
-    if (upper[0] + lower[1] - upper[1] - lower[0] > kLeastDifference) detail[bit / 64] |= uint64_t{1} << bit % 64;
+    if (upper[0] + lower[1] - upper[1] - lower[0] > kLeastDifference)
+      detail[bit / 64] |= uint64_t{1} << bit % 64;
   }
   return detail;
 }
@@ -69,15 +71,19 @@ bool is_nearly_equal(const Detail& a, const Detail& b) {
 
 /// Comparing all pairs would take too long. Copies agree in some row of the grid, so for each row
 /// the pictures are sorted by it, and only those that come close together are compared.
-std::map<size_t, std::set<size_t>> lookalikes_among(std::vector<size_t> order, const std::vector<Signature>& pictures) {
+std::map<size_t, std::set<size_t>> lookalikes_among(std::vector<size_t> order,
+                                                    const std::vector<Signature>& pictures) {
   constexpr size_t kReach = 32;
   std::erase_if(order, [&](size_t i) { return bits_in(pictures[i].detail) < kLeastDetailBits; });
   std::map<size_t, std::set<size_t>> lookalikes;
   for (int row = 0; row < kGrid - 1; ++row) {
-    const auto key = [&](size_t i) { return static_cast<uint16_t>(pictures[i].detail[row / 4] >> row % 4 * 16); };
+    const auto key = [&](size_t i) {
+      return static_cast<uint16_t>(pictures[i].detail[row / 4] >> row % 4 * 16);
+    };
     std::ranges::sort(order, {}, [&](size_t i) { return std::pair(key(i), i); });
     for (size_t a = 0; a < order.size(); ++a) {
-      for (size_t b = a + 1; b < std::min(order.size(), a + kReach) && key(order[a]) == key(order[b]); ++b) {
+      for (size_t b = a + 1;
+           b < std::min(order.size(), a + kReach) && key(order[a]) == key(order[b]); ++b) {
         if (!is_nearly_equal(pictures[order[a]].detail, pictures[order[b]].detail)) continue;
         for (const auto& [one, other] : {std::pair(order[a], order[b]), {order[b], order[a]}}) {
           if (lookalikes[one].size() <= kMostCopies) lookalikes[one].insert(other);
@@ -102,9 +108,12 @@ struct Groups {
   std::vector<size_t> firsts;
 };
 
-void join_near_copies(const std::vector<size_t>& members, const std::vector<Signature>& pictures, Groups& groups) {
+void join_near_copies(const std::vector<size_t>& members, const std::vector<Signature>& pictures,
+                      Groups& groups) {
   const std::map<size_t, std::set<size_t>> lookalikes = lookalikes_among(members, pictures);
-  const auto is_distinctive = [&](size_t i) { return lookalikes.at(i).size() <= std::min(kMostCopies, members.size() / 2); };
+  const auto is_distinctive = [&](size_t i) {
+    return lookalikes.at(i).size() <= std::min(kMostCopies, members.size() / 2);
+  };
   for (const auto& [one, others] : lookalikes) {
     for (const size_t other : others) {
       if (is_distinctive(one) && is_distinctive(other)) groups.join(one, other);
@@ -116,7 +125,9 @@ void join_near_copies(const std::vector<size_t>& members, const std::vector<Sign
 
 Signature signature_of(const Image& image) {
   const auto& bytes = image.pixels;
-  return {uint64_t{crc32_z(0, bytes.data(), bytes.size())} << 32 | adler32_z(1, bytes.data(), bytes.size()), detail_of(image)};
+  return {uint64_t{crc32_z(0, bytes.data(), bytes.size())} << 32 |
+              adler32_z(1, bytes.data(), bytes.size()),
+          detail_of(image)};
 }
 
 std::vector<size_t> first_copies(const std::vector<Signature>& pictures) {
@@ -127,7 +138,8 @@ std::vector<size_t> first_copies(const std::vector<Signature>& pictures) {
     groups.firsts.push_back(first_with_hash.try_emplace(pictures[i].hash, i).first->second);
     if (groups.firsts[i] == i) distinct_by_class[pictures[i].label].push_back(i);
   }
-  for (const auto& [label, members] : distinct_by_class) join_near_copies(members, pictures, groups);
+  for (const auto& [label, members] : distinct_by_class)
+    join_near_copies(members, pictures, groups);
   for (size_t i = 0; i < pictures.size(); ++i) groups.firsts[i] = groups.find(i);
   return groups.firsts;
 }
@@ -139,7 +151,8 @@ std::string to_text(const std::vector<Signature>& pictures) {
   for (size_t i = 0; i < std::min(pictures.size(), kMost); ++i) {
     const auto& [hash, detail, label] = pictures[i];
     text += fmt::format("{:x}", hash);
-    if (i < kMostWithDetail && label >= 0) text += fmt::format(" {:x} {:x}", label, fmt::join(detail, " "));
+    if (i < kMostWithDetail && label >= 0)
+      text += fmt::format(" {:x} {:x}", label, fmt::join(detail, " "));
     text += ',';
   }
   return text;

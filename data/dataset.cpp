@@ -37,7 +37,8 @@ std::vector<int64_t> each_alone(const Samples& samples) {
 
 /// IDX files have no names for their classes, but Fashion-MNIST's are known by its test images.
 const std::vector<std::string>& class_names_of(const Dataset& data) {
-  const bool is_fashion = !data.classes_are_named && describe_exactly(data.test) == "10000 with checksum 3cfab76a";
+  const bool is_fashion =
+      !data.classes_are_named && describe_exactly(data.test) == "10000 with checksum 3cfab76a";
   return is_fashion ? find_named_dataset("fashion-mnist")->classes : data.classes;
 }
 
@@ -84,12 +85,14 @@ void Dataset::adopt_classes(const std::vector<std::string>& model_classes) {
   classes_are_named = true;
 }
 
-void Dataset::hold_out_validation(double fraction, uint64_t seed, const std::vector<Signature>& seen) {
+void Dataset::hold_out_validation(double fraction, uint64_t seed,
+                                  const std::vector<Signature>& seen) {
   // A group of copies goes by the class of its first member.
   std::vector<std::vector<Samples>> groups(classes.size());
   std::vector<Samples> already_seen(classes.size());
   std::vector<std::pair<int32_t, size_t>> place_of(train.size());
-  const std::vector<int64_t> firsts = is_benchmark ? each_alone(train) : first_copies_in(train, seen);
+  const std::vector<int64_t> firsts =
+      is_benchmark ? each_alone(train) : first_copies_in(train, seen);
   Samples all = std::exchange(train, {});
   for (int64_t i = 0; i < std::ssize(all); ++i) {
     const int32_t label = all[i].label;
@@ -97,7 +100,8 @@ void Dataset::hold_out_validation(double fraction, uint64_t seed, const std::vec
       place_of[i] = {label, groups[label].size()};
       groups[label].emplace_back();
     }
-    Samples& group = firsts[i] < 0 ? already_seen[label] : groups[place_of[firsts[i]].first][place_of[firsts[i]].second];
+    Samples& group = firsts[i] < 0 ? already_seen[label]
+                                   : groups[place_of[firsts[i]].first][place_of[firsts[i]].second];
     group.push_back(std::move(all[i]));
   }
 
@@ -107,7 +111,8 @@ void Dataset::hold_out_validation(double fraction, uint64_t seed, const std::vec
     const int64_t count = std::ssize(groups[label]) + std::ssize(already_seen[label]);
     const int64_t wanted = std::max(1LL, std::llround(fraction * static_cast<double>(count)));
     int64_t to_hold_out = std::min(wanted, count - 1);
-    for (Samples& group : groups[label]) std::ranges::move(group, std::back_inserter(to_hold_out-- > 0 ? valid : train));
+    for (Samples& group : groups[label])
+      std::ranges::move(group, std::back_inserter(to_hold_out-- > 0 ? valid : train));
     std::ranges::move(already_seen[label], std::back_inserter(train));
   }
 }

@@ -23,7 +23,8 @@ void for_each_colour_value(const Image& image, const Action& action) {
 bool is_widened_from_bytes(const Image& image) {
   if (image.depth != Depth::U16) return false;
   const auto all_divide_by = [&](int factor) {
-    return std::ranges::all_of(image.values<uint16_t>(), [=](int value) { return value % factor == 0 || value == 65535; });
+    return std::ranges::all_of(image.values<uint16_t>(),
+                               [=](int value) { return value % factor == 0 || value == 65535; });
   };
   return all_divide_by(257) || all_divide_by(256);
 }
@@ -45,14 +46,14 @@ std::optional<ValueRange> range_that_holds(const ValueRange& values, Depth depth
   return std::nullopt;
 }
 
-
 template <class From, class To>
 void rescale(const Image& image, std::span<const ValueRange> ranges, Image& result) {
   const float white = full_range(result.depth).high;
   const std::span<const From> from = image.values<From>();
   const std::span<To> to = result.values<To>();
   for (int64_t c = 0; c < image.channels; ++c) {
-    const ValueRange range = c < image.colours() ? ranges[c % ranges.size()] : ValueRange{0, opaque_alpha(image)};
+    const ValueRange range =
+        c < image.colours() ? ranges[c % ranges.size()] : ValueRange{0, opaque_alpha(image)};
     const float scale = white / range.span();
     for (size_t i = c; i < from.size(); i += image.channels) {
       const float value = (static_cast<float>(from[i]) - range.low) * scale;
@@ -70,7 +71,8 @@ ValueRange with_some_span(ValueRange range) {
 
 ValueRange full_range(Depth depth) {
   return with_value_type(depth, []<class T>(T) {
-    return ValueRange{0, std::is_floating_point_v<T> ? 1 : static_cast<float>(std::numeric_limits<T>::max())};
+    return ValueRange{
+        0, std::is_floating_point_v<T> ? 1 : static_cast<float>(std::numeric_limits<T>::max())};
   });
 }
 
@@ -97,7 +99,8 @@ std::optional<ValueRange> evident_range(const Image& image) {
   if (const std::optional<ValueRange> certain = certain_range(image)) return certain;
   const ValueRange values = extremes(image);
   const std::optional<ValueRange> range = range_that_holds(values, image.depth);
-  const bool is_faint = range && values.span() > 0 && values.span() < kLeastContrast * range->span();
+  const bool is_faint =
+      range && values.span() > 0 && values.span() < kLeastContrast * range->span();
   return is_faint ? std::nullopt : range;
 }
 
@@ -126,15 +129,19 @@ Image as_seen(Image image) {
 
 Image in_8_bits(Image image) {
   if (!image.is_deep()) return image;
-  if (const std::optional<ValueRange> range = evident_range(image)) return rescaled(image, *range, Depth::U8);
-  fail("it has {}, which do not say where black and white are, and the model knows only 8-bit "
-       "pictures: save it in 8 bits, or train a model on such files", describe_values(image));
+  if (const std::optional<ValueRange> range = evident_range(image))
+    return rescaled(image, *range, Depth::U8);
+  fail(
+      "it has {}, which do not say where black and white are, and the model knows only 8-bit "
+      "pictures: save it in 8 bits, or train a model on such files",
+      describe_values(image));
 }
 
 std::string describe_values(const Image& image) {
   constexpr std::array kNames{"8-bit", "16-bit", "signed 16-bit", "32-bit floating-point"};
   const ValueRange values = extremes(image);
-  return fmt::format("{} values from {:g} to {:g}", kNames[static_cast<int>(image.depth)], values.low, values.high);
+  return fmt::format("{} values from {:g} to {:g}", kNames[static_cast<int>(image.depth)],
+                     values.low, values.high);
 }
 
 }  // namespace fovea

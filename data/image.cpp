@@ -19,7 +19,8 @@ Box clipped(const Box& box, const Image& image) {
 Image crop(const Image& image, const Box& box) {
   Image part = image.blank(box.height, box.width);
   for (int64_t row = 0; row < box.height; ++row) {
-    std::copy_n(image.at(box.top + row, box.left), box.width * image.pixel_bytes(), part.at(row, 0));
+    std::copy_n(image.at(box.top + row, box.left), box.width * image.pixel_bytes(),
+                part.at(row, 0));
   }
   return part;
 }
@@ -36,14 +37,14 @@ Image oriented(Image stored, int orientation) {
   const bool mirrored = orientation == 2 || orientation == 3 || orientation >= 7;
   const bool upside_down =
       orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-  Image image = transposed ? stored.blank(stored.width, stored.height) : stored.blank(stored.height, stored.width);
+  Image image = transposed ? stored.blank(stored.width, stored.height)
+                           : stored.blank(stored.height, stored.width);
   const int64_t bytes = stored.pixel_bytes();
   for (int64_t row = 0; row < stored.height; ++row) {
     for (int64_t column = 0; column < stored.width; ++column) {
       const int64_t y = upside_down ? stored.height - 1 - row : row;
       const int64_t x = mirrored ? stored.width - 1 - column : column;
-      std::copy_n(stored.at(row, column), bytes,
-                  transposed ? image.at(x, y) : image.at(y, x));
+      std::copy_n(stored.at(row, column), bytes, transposed ? image.at(x, y) : image.at(y, x));
     }
   }
   return image;

@@ -106,7 +106,7 @@ struct Image {
   int64_t channels = 0;
   Depth depth = Depth::U8;
   Channels kind = Channels::Colour;
-  float stated_white = 0;       ///< Of a deep image, if its file says, as one of 12 bits does.
+  float stated_white = 0;  ///< Of a deep image, if its file says, as one of 12 bits does.
   /// Of 8 bits that show a deep image, the values that became black and white.
   std::optional<ValueRange> shown_range;
   std::vector<uint8_t> pixels;  ///< The values' bytes, which at 8 bits are the values.
@@ -176,7 +176,8 @@ Image load_in_srgb(const Path& path, int64_t least_side = 0);
 /// In 8-bit RGB, as a viewer shows it.
 Image load_image(const Path& path);
 
-/// Whether the name ends in .png, .jpg, .jpeg, .tif or .tiff, which say how save_image() encodes it.
+/// Whether the name ends in .png, .jpg, .jpeg, .tif or .tiff, which say how save_image() encodes
+/// it.
 bool can_save_as(const Path& path);
 /// Whether a PNG would keep its values and channels.
 bool fits_png(const Image& image);

@@ -23,26 +23,20 @@ struct Format {
 };
 
 constexpr Format kFormats[] = {
-    {0, "\xFF\xD8", decode_jpeg},
-    {0, "\x89PNG", decode_png},
-    {8, "WEBP", decode_webp},
-    {4, "ftyp", decode_heif},
-    {0, "II*\0"sv, decode_tiff},
-    {0, "MM\0*"sv, decode_tiff},
+    {0, "\xFF\xD8", decode_jpeg}, {0, "\x89PNG", decode_png},  {8, "WEBP", decode_webp},
+    {4, "ftyp", decode_heif},     {0, "II*\0"sv, decode_tiff}, {0, "MM\0*"sv, decode_tiff},
     {0, "II+\0"sv, decode_tiff},  // BigTIFF.
-    {0, "MM\0+"sv, decode_tiff},
-    {0, "BM", decode_bmp},
-    {0, "P2", decode_pnm},
-    {0, "P3", decode_pnm},
-    {0, "P5", decode_pnm},
-    {0, "P6", decode_pnm},
+    {0, "MM\0+"sv, decode_tiff},  {0, "BM", decode_bmp},       {0, "P2", decode_pnm},
+    {0, "P3", decode_pnm},        {0, "P5", decode_pnm},       {0, "P6", decode_pnm},
     {0, "", decode_with_stb},
 };
 
 Decoded decode_naming_errors(const Path& path, const File& file) {
   try {
     if (file.bytes.empty()) fail("the file is empty");
-    const auto is_its_format = [&](const Format& format) { return format.has_signature(file.bytes); };
+    const auto is_its_format = [&](const Format& format) {
+      return format.has_signature(file.bytes);
+    };
     return std::ranges::find_if(kFormats, is_its_format)->decode(file);
   } catch (const Error& error) {
     fail("cannot read {}: {}", path.string(), error.what());
@@ -60,13 +54,16 @@ Encoding encoding_of(const Path& path) {
 
 std::string encode(const Image& image, Encoding encoding, const std::string& colour_profile) {
   constexpr int kJpegQuality = 95;
-  const auto again = [&](const Image& changed) { return encode(changed, encoding, colour_profile); };
+  const auto again = [&](const Image& changed) {
+    return encode(changed, encoding, colour_profile);
+  };
   const std::string_view profile = describes(colour_profile, image) ? colour_profile : ""sv;
   if (encoding == Encoding::Tiff) return encode_tiff(image, profile);
   if (image.kind != Channels::Colour) return again(channels_of(with_channels(image, 3), 0, 3));
   if (encoding == Encoding::Png) {
     // A PNG cannot say that its white is 4095, say, so the values are scaled to its own.
-    if (fits_png(image) && opaque_alpha(image) == full_range(image.depth).high) return encode_png(image, profile);
+    if (fits_png(image) && opaque_alpha(image) == full_range(image.depth).high)
+      return encode_png(image, profile);
     return again(rescaled(image, viewing_range(image), Depth::U16));
   }
   if (image.is_deep()) return again(rescaled(image, viewing_range(image), Depth::U8));
@@ -81,7 +78,8 @@ StoredImage load_as_stored(const Path& path, int64_t least_side) {
 }
 
 Image load_kind(const Path& path) {
-  return decode_naming_errors(path, {.bytes = read_file(path), .needs_pixels = false}).image.blank(0, 0);
+  return decode_naming_errors(path, {.bytes = read_file(path), .needs_pixels = false})
+      .image.blank(0, 0);
 }
 
 Image load_in_srgb(const Path& path, int64_t least_side) {
@@ -99,7 +97,8 @@ bool fits_png(const Image& image) {
 
 void check_can_save(const Path& path, int64_t height, int64_t width, const Image& kind) {
   const Encoding encoding = encoding_of(path);
-  if (encoding == Encoding::Unknown) fail("cannot write {}: its name must end in .png, .jpg or .tif", path.string());
+  if (encoding == Encoding::Unknown)
+    fail("cannot write {}: its name must end in .png, .jpg or .tif", path.string());
   if (encoding != Encoding::Tiff && kind.colours() > 3)
     fail("cannot write {}: only a .tif file holds {} channels", path.string(), kind.channels);
   const int64_t longest = encoding == Encoding::Jpeg ? 65'500 : 1'000'000;

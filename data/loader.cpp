@@ -23,7 +23,8 @@ void read_on_all_ranks(const std::function<void()>& read) {
   } catch (const Error& error) {
     cause = error.what();
   }
-  if (ranks::largest(cause.empty() ? 0 : 1) > 0) throw LostImage(std::ranges::max(ranks::gather(cause)));
+  if (ranks::largest(cause.empty() ? 0 : 1) > 0)
+    throw LostImage(std::ranges::max(ranks::gather(cause)));
 }
 
 Loader::Loader(const Samples& samples, Preprocessing preprocessing, const LoaderOptions& options)

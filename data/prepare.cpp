@@ -103,7 +103,8 @@ void measure_statistics(const Samples& samples, Preprocessing& preprocessing) {
     const double mean = sum / count;
     const double variance = squares / count - mean * mean;
     preprocessing.mean[c] = static_cast<float>(mean / 255);
-    preprocessing.deviation[c] = static_cast<float>(std::sqrt(std::max(variance, least_variance)) / 255);
+    preprocessing.deviation[c] =
+        static_cast<float>(std::sqrt(std::max(variance, least_variance)) / 255);
   }
 }
 

@@ -24,14 +24,16 @@ std::vector<ValueRange> among_bytes(std::vector<ValueRange> ranges, const ValueR
 /// picture that lies outside as a whole is on some other scale.
 Image as_fractions(const Image& image, const std::vector<ValueRange>& ranges) {
   constexpr float kFarthest = 16;
-  Image fractions = rescaled(image, image.shown_range ? among_bytes(ranges, *image.shown_range) : ranges, Depth::F32);
+  Image fractions = rescaled(
+      image, image.shown_range ? among_bytes(ranges, *image.shown_range) : ranges, Depth::F32);
   int64_t outside = 0;
   for (float& value : fractions.values<float>()) {
     outside += value < -0.5F || value > 1.5F ? 1 : 0;
     value = std::clamp(value, -kFarthest, kFarthest);
   }
   if (outside > std::ssize(fractions.values<float>()) / 2) {
-    fail("it has {}, where the model knows values from {:g} to {:g}", describe_values(image), ranges.front().low, ranges.front().high);
+    fail("it has {}, where the model knows values from {:g} to {:g}", describe_values(image),
+         ranges.front().low, ranges.front().high);
   }
   return fractions;
 }
@@ -40,11 +42,14 @@ Image as_fractions(const Image& image, const std::vector<ValueRange>& ranges) {
 Image in_known_units(Image image, const std::vector<ValueRange>& ranges) {
   if (ranges.empty() || !(image.is_deep() || image.shown_range)) return in_8_bits(std::move(image));
   // Fractions of white and counts of levels are two ways to save one picture.
-  const bool has_fractions = image.shown_range ? image.shown_range->is_of_fractions()
-                                               : image.depth == Depth::F32 && extremes(image).is_of_fractions();
+  const bool has_fractions = image.shown_range
+                                 ? image.shown_range->is_of_fractions()
+                                 : image.depth == Depth::F32 && extremes(image).is_of_fractions();
   const bool knows_fractions = std::ranges::all_of(ranges, &ValueRange::is_of_fractions);
-  const bool knows_counts = std::ranges::all_of(ranges, [](const ValueRange& range) { return range.high >= 128; });
-  if (has_fractions ? knows_counts : knows_fractions && image.depth != Depth::F32) return in_8_bits(std::move(image));
+  const bool knows_counts =
+      std::ranges::all_of(ranges, [](const ValueRange& range) { return range.high >= 128; });
+  if (has_fractions ? knows_counts : knows_fractions && image.depth != Depth::F32)
+    return in_8_bits(std::move(image));
   return as_fractions(image, ranges);
 }
 
@@ -75,7 +80,8 @@ Tensor batch_of(const Image& fitted, const Preprocessing& preprocessing) {
 
 Framing framing_named(const std::string& name) {
   const auto index = std::ranges::find(kFramingNames, name) - kFramingNames.begin();
-  if (index == std::ssize(kFramingNames)) fail("the framing '{}' is not crop, stretch or auto", name);
+  if (index == std::ssize(kFramingNames))
+    fail("the framing '{}' is not crop, stretch or auto", name);
   return static_cast<Framing>(index);
 }
 
@@ -94,10 +100,12 @@ void Preprocessing::validate() const {
   if (channels() < 1 || channels() > kMostChannels || deviation.size() != mean.size() ||
       std::ranges::min(deviation) <= 0 || !std::ranges::all_of(mean, is_finite) ||
       !std::ranges::all_of(deviation, is_finite)) {
-    fail("preprocessing needs a mean and a positive deviation for each of 1 to {} channels", kMostChannels);
+    fail("preprocessing needs a mean and a positive deviation for each of 1 to {} channels",
+         kMostChannels);
   }
   for (const ValueRange& range : value_ranges) {
-    if (!is_finite(range.span()) || range.span() <= 0) fail("a range of values cannot run from {} to {}", range.low, range.high);
+    if (!is_finite(range.span()) || range.span() <= 0)
+      fail("a range of values cannot run from {} to {}", range.low, range.high);
   }
 }
 
@@ -136,7 +144,8 @@ void Preprocessing::standardise(const Image& fitted, std::span<float> out) const
     for (size_t c = 0; c < step; ++c) {
       const float scale = 1 / (full_range(fitted.depth).high * deviation[c]);
       const float shift = -mean[c] / deviation[c];
-      for (size_t i = c; i < out.size(); i += step) out[i] = static_cast<float>(values[i]) * scale + shift;
+      for (size_t i = c; i < out.size(); i += step)
+        out[i] = static_cast<float>(values[i]) * scale + shift;
     }
   });
 }

@@ -24,7 +24,8 @@ class Planes {
         border_(convention.border),
         has_grey_(a.channels == 1 || b.channels == 1),
         are_bands_(has_bands(a) || has_bands(b)) {
-    if (are_bands_ && a.channels != b.channels) fail("one has {} channels, and the other {}", a.channels, b.channels);
+    if (are_bands_ && a.channels != b.channels)
+      fail("one has {} channels, and the other {}", a.channels, b.channels);
     if (are_bands_) count = a.channels;
     if (a.height != b.height || a.width != b.width)
       fail("their sizes differ: {}x{} and {}x{}", a.width, a.height, b.width, b.height);
@@ -37,9 +38,12 @@ class Planes {
     Row values(width);
     with_value_type(image.depth, [&]<class T>(T) {
       const T* pixel = image.at<T>(row + border_, border_);
-      const auto level = [&](int64_t c) { return (static_cast<double>(pixel[c]) - range.low) * (kPeak / range.span()); };
+      const auto level = [&](int64_t c) {
+        return (static_cast<double>(pixel[c]) - range.low) * (kPeak / range.span());
+      };
       for (double& value : values) {
-        value = count > 1 || image.channels == 1 ? level(plane) : brightness(level(0), level(1), level(2));
+        value = count > 1 || image.channels == 1 ? level(plane)
+                                                 : brightness(level(0), level(1), level(2));
         pixel += image.channels;
       }
     });
@@ -142,8 +146,8 @@ double ssim(const Image& a, const Image& b, const Convention& convention) {
   for (int64_t i = 0; i < planes.count * planes.height; ++i) {
     const int64_t plane = i / planes.height;
     const int64_t row = i % planes.height;
-    last_rows[row % kWindow] =
-        blurred_across(planes.row(a, range_a, plane, row), planes.row(b, range_b, plane, row), weights);
+    last_rows[row % kWindow] = blurred_across(planes.row(a, range_a, plane, row),
+                                              planes.row(b, range_b, plane, row), weights);
     for (size_t column = 0; row + 1 >= kWindow && column < last_rows[0].size(); ++column) {
       Means means;
       for (int64_t r = 0; r < kWindow; ++r)

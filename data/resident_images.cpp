@@ -14,7 +14,8 @@ bool ResidentImages::suits(const Samples& samples, const Preprocessing& preproce
   const auto has_bytes = [&](const Sample& sample) {
     return preprocessing.value_ranges.empty() || (sample.is_fitted && !sample.image->is_deep());
   };
-  return device != Device::Cpu && !samples.front().features && std::ranges::all_of(samples, has_bytes) &&
+  return device != Device::Cpu && !samples.front().features &&
+         std::ranges::all_of(samples, has_bytes) &&
          std::ssize(samples) * element_count(preprocessing.batch_shape(1)) <= kMostBytes;
 }
 

@@ -97,7 +97,8 @@ Image resize_and_crop(const Image& image, Size2 size, const Box& box, Filter fil
   const std::vector<Taps> columns = plan_axis(image.width, size.width, box.left, box.width, filter);
   const int64_t end_row = rows.back().first + std::ssize(rows.back().weights);
   return with_value_type(image.depth, [&]<class T>(T) {
-    return resize_height<T>(resize_width<T>(image, rows.front().first, end_row - rows.front().first, columns), rows);
+    return resize_height<T>(
+        resize_width<T>(image, rows.front().first, end_row - rows.front().first, columns), rows);
   });
 }
 

@@ -48,7 +48,8 @@ Look look_at(const Sample& sample) {
     Look look{sample.image ? sample.image->blank(0, 0) : load_kind(sample.file), sample.label};
     if (!look.kind.is_deep()) return look;
     const Image image = sample.image ? *sample.image : load_in_srgb(sample.file);
-    for (int64_t c = 0; c < image.colours(); ++c) look.spreads.push_back(spread_of(channels_of(image, c)));
+    for (int64_t c = 0; c < image.colours(); ++c)
+      look.spreads.push_back(spread_of(channels_of(image, c)));
     return look;
   } catch (const Error&) {
     return {};  // prepare_images reports it.
@@ -80,7 +81,8 @@ int64_t channels_for(const std::vector<Look>& looks) {
   std::map<int64_t, int64_t> counts;
   for (const Look& look : looks) counts[look.kind.colours()] += 1;
   if (!are_mostly_bands(looks)) return counts.size() == 1 && counts.contains(1) ? 1 : 3;
-  return std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
+  return std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })
+      ->first;
 }
 
 /// The extremes, unless stray pixels or a stray picture would squeeze the rest into under half of
@@ -108,8 +110,10 @@ std::vector<ValueRange> ranges_for(const std::vector<Look>& looks, int64_t count
   for (const Look& look : looks) {
     if (look.spreads.empty() || (count > 1 && std::ssize(look.spreads) != count)) continue;
     Spread joint = look.spreads.front();
-    for (const Spread& one : look.spreads) joint = {joint.all.joined(one.all), joint.most.joined(one.most)};
-    for (int64_t c = 0; c < count; ++c) spreads[c][look.label].push_back(count > 1 ? look.spreads[c] : joint);
+    for (const Spread& one : look.spreads)
+      joint = {joint.all.joined(one.all), joint.most.joined(one.most)};
+    for (int64_t c = 0; c < count; ++c)
+      spreads[c][look.label].push_back(count > 1 ? look.spreads[c] : joint);
   }
   std::vector<ValueRange> ranges(spreads.front().empty() ? 0 : count);
   for (size_t c = 0; c < ranges.size(); ++c) ranges[c] = range_for(spreads[c]);
@@ -125,8 +129,10 @@ ImageSurvey survey_images(const Samples& samples) {
   std::erase_if(looks, [](const Look& look) { return look.kind.channels == 0; });
 
   ImageSurvey survey{channels_for(looks)};
-  const auto deep = std::ranges::count_if(looks, [](const Look& look) { return look.kind.is_deep(); });
-  if (2 * deep >= std::ssize(looks)) survey.value_ranges = ranges_for(looks, are_mostly_bands(looks) ? survey.channels : 1);
+  const auto deep =
+      std::ranges::count_if(looks, [](const Look& look) { return look.kind.is_deep(); });
+  if (2 * deep >= std::ssize(looks))
+    survey.value_ranges = ranges_for(looks, are_mostly_bands(looks) ? survey.channels : 1);
   return survey;
 }
 

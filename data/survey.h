@@ -7,7 +7,8 @@
 namespace fovea {
 
 struct ImageSurvey {
-  int64_t channels = 3;  ///< 1 if every picture is grey, and as many as most have if they are bands.
+  int64_t channels =
+      3;  ///< 1 if every picture is grey, and as many as most have if they are bands.
   /// For Preprocessing. It is empty unless half of the pictures or more are deep.
   std::vector<ValueRange> value_ranges = {};
 };

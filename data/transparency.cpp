@@ -8,7 +8,8 @@ Image with_hidden_colours_replaced(Image image) {
   if (!image.has_alpha()) return image;
   const int64_t colour_bytes = image.colours() * size_of(image.depth);
   const auto shows = [&](int64_t pixel) {
-    return with_value_type(image.depth, [&]<class T>(T) { return image.at<T>(0, pixel)[image.colours()] > 0; });
+    return with_value_type(image.depth,
+                           [&]<class T>(T) { return image.at<T>(0, pixel)[image.colours()] > 0; });
   };
   std::vector<bool> has_colour(image.height * image.width);
   std::deque<int64_t> frontier;

@@ -8,5 +8,4 @@ namespace fovea {
 /// colour is hidden there would seep out as a fringe when the image is resized.
 Image with_hidden_colours_replaced(Image image);
 
-
 }  // namespace fovea

@@ -16,7 +16,8 @@ Tensor logits_of(Module& network, const Tensor& input) {
 }
 
 /// A class that is not among the new ones gets the label -1.
-std::vector<Signature> relabelled(std::vector<Signature> pictures, const std::vector<std::string>& from,
+std::vector<Signature> relabelled(std::vector<Signature> pictures,
+                                  const std::vector<std::string>& from,
                                   const std::vector<std::string>& to) {
   std::map<std::string, int32_t> labels;
   for (int32_t label = 0; label < std::ssize(to); ++label) labels[to[label]] = label;
@@ -55,9 +56,13 @@ Classifier::Classifier(const Architecture& architecture, std::vector<std::string
   }
 }
 
-Tensor Classifier::logits(const Image& image) { return logits_of(network, preprocessing.to_tensor(image)); }
+Tensor Classifier::logits(const Image& image) {
+  return logits_of(network, preprocessing.to_tensor(image));
+}
 
-Tensor Classifier::logits(const Path& file) { return logits_of(network, preprocessing.to_tensor(file)); }
+Tensor Classifier::logits(const Path& file) {
+  return logits_of(network, preprocessing.to_tensor(file));
+}
 
 void Classifier::relabel(Dataset& data) const {
   if (classes == imagenet_classes()) {

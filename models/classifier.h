@@ -28,7 +28,9 @@ struct Classifier {
   Tensor logits(const Image& image);
   /// From a file, which keeps all its depth and channels, and is decoded no larger than it need be.
   Tensor logits(const Path& file);
-  std::vector<Prediction> predict(const Path& file, int64_t count) { return likeliest(logits(file), count); }
+  std::vector<Prediction> predict(const Path& file, int64_t count) {
+    return likeliest(logits(file), count);
+  }
   std::vector<Prediction> predict(const Image& image, int64_t count) {
     return likeliest(logits(image), count);
   }

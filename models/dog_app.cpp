@@ -30,7 +30,8 @@ std::vector<Box> windows_along(const Image& photo) {
   const int64_t steps = std::min(kernels::ceil_div(2 * spare, side), kMostSteps);
   std::vector<Box> windows;
   for (int64_t step = 0; step <= steps; ++step)
-    windows.push_back({(photo.height - side) * step / steps, (photo.width - side) * step / steps, side, side});
+    windows.push_back(
+        {(photo.height - side) * step / steps, (photo.width - side) * step / steps, side, side});
   return windows;
 }
 

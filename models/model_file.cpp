@@ -29,8 +29,8 @@ Json describe(const Preprocessing& preprocessing) {
           {"filter", preprocessing.filter == Filter::Bicubic ? "bicubic" : "bilinear"},
           {"mean", preprocessing.mean},
           {"deviation", preprocessing.deviation},
-{"framing", to_string(preprocessing.framing)},
-{"value_ranges", ranges}};
+          {"framing", to_string(preprocessing.framing)},
+          {"value_ranges", ranges}};
 }
 
 Preprocessing parse_preprocessing(const Json& fields) {
@@ -38,8 +38,10 @@ Preprocessing parse_preprocessing(const Json& fields) {
                               fields.at("crop_fraction"),
                               filter_named(fields.at("filter")),
                               fields.at("mean"),
-                              fields.at("deviation"), framing_named(fields.at("framing"))};
-  for (const Json& range : fields.at("value_ranges")) preprocessing.value_ranges.push_back({range.at(0), range.at(1)});
+                              fields.at("deviation"),
+                              framing_named(fields.at("framing"))};
+  for (const Json& range : fields.at("value_ranges"))
+    preprocessing.value_ranges.push_back({range.at(0), range.at(1)});
   preprocessing.validate();
   return preprocessing;
 }
@@ -52,7 +54,8 @@ const std::string& field(const TensorFile& contents, const char* key) {
 const Architecture* stated_architecture(const TensorFile& contents) {
   const std::string& version = field(contents, kVersionKey);
   if (version != "1" && version != std::to_string(kModelFormatVersion))
-    fail("it has format version {}, and this Fovea reads versions 1 to {}", version, kModelFormatVersion);
+    fail("it has format version {}, and this Fovea reads versions 1 to {}", version,
+         kModelFormatVersion);
   const Architecture* architecture = find_architecture(field(contents, kArchitectureKey));
   if (architecture == nullptr)
     fail("this Fovea has no architecture '{}'", field(contents, kArchitectureKey));
@@ -67,7 +70,8 @@ ModelDescription read_metadata(const TensorFile& contents) {
   // Format 1 always cut out the centre, and took 65535 as the white of a 16-bit file.
   if (field(contents, kVersionKey) == "1")
     preprocessing.update(Json::parse(R"({"framing": "crop", "value_ranges": [[0, 65535]]})"));
-  return {architecture, parse_json(field(contents, kClassesKey)), parse_preprocessing(preprocessing)};
+  return {architecture, parse_json(field(contents, kClassesKey)),
+          parse_preprocessing(preprocessing)};
 }
 
 Classifier from_contents(const Path& file, const TensorFile& contents,
@@ -82,10 +86,12 @@ Classifier from_contents(const Path& file, const TensorFile& contents,
   }
   Classifier classifier = assemble_classifier(description, tensors, headless);
   const auto& metadata = contents.metadata;
-  if (is_ours && metadata.contains(kTrainedOnKey)) classifier.trained_on = parse_signatures(metadata.at(kTrainedOnKey));
+  if (is_ours && metadata.contains(kTrainedOnKey))
+    classifier.trained_on = parse_signatures(metadata.at(kTrainedOnKey));
   // Where a file does not say, an architecture with published weights most likely began with them.
-  classifier.has_pretrained_backbone = metadata.contains(kBackboneKey) ? metadata.at(kBackboneKey) == "pretrained"
-                                                                       : !classifier.architecture->hub_weights.empty();
+  classifier.has_pretrained_backbone = metadata.contains(kBackboneKey)
+                                           ? metadata.at(kBackboneKey) == "pretrained"
+                                           : !classifier.architecture->hub_weights.empty();
   return classifier;
 }
 

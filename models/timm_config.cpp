@@ -135,7 +135,8 @@ Preprocessing timm_preprocessing(const Json& settings, const Json& arguments) {
                               settings.value("crop_pct", 0.875),
                               filter_named(settings.value("interpolation", "bicubic")),
                               settings.at("mean"),
-                              settings.at("std"), mode == "squash" ? Framing::Stretch : Framing::Auto};
+                              settings.at("std"),
+                              mode == "squash" ? Framing::Stretch : Framing::Auto};
   preprocessing.validate();
   if (input[0] != preprocessing.channels()) fail("its mean does not have {} channels", input[0]);
   return preprocessing;

@@ -55,7 +55,8 @@ struct Layer {
 };
 
 std::vector<Layer> layers_of(const Image& image) {
-  const int64_t together = image.kind == Channels::Bands ? 0 : std::min<int64_t>(image.colours(), 3);
+  const int64_t together =
+      image.kind == Channels::Bands ? 0 : std::min<int64_t>(image.colours(), 3);
   std::vector<Layer> layers;
   for (int64_t first = 0; first < image.colours(); first += layers.back().count) {
     const int64_t count = first < together ? together : 1;
@@ -80,8 +81,10 @@ Image values_of(const Tensor& output, const Layer& layer, Depth depth) {
   Image part(output.dim(1), output.dim(2), 3, depth);
   with_value_type(depth, [&]<class T>(T) {
     std::ranges::transform(output.to(Device::Cpu).values(), part.at<T>(0, 0), [&](float value) {
-      if (!std::isfinite(value)) fail("the model's output is not a number: its weights are damaged");
-      return nearest<T>(layer.range.low + layer.range.span() * std::clamp((value + 1) / 2, 0.0F, 1.0F));
+      if (!std::isfinite(value))
+        fail("the model's output is not a number: its weights are damaged");
+      return nearest<T>(layer.range.low +
+                        layer.range.span() * std::clamp((value + 1) / 2, 0.0F, 1.0F));
     });
   });
   return with_channels(std::move(part), layer.count);
@@ -101,14 +104,16 @@ void upscale_tile(const Upscaler& model, const Image& image, const Box& tile, co
   const Sequential& network = model.network;
   const int64_t scale = model.scale;
   const Box seen = widened(tile, kReach, image);
-  const Variable features = network.run_first(kPartsUpToTrunk, input_of(crop(image, seen), layer).to(network.device()));
+  const Variable features =
+      network.run_first(kPartsUpToTrunk, input_of(crop(image, seen), layer).to(network.device()));
   for (const Box& piece : cut(tile, kSideAfterTrunk)) {
     const Box needed = widened(piece, kReachAfterTrunk, image);
     Variable maps = part_of(features, seen, needed, 1);
     for (size_t i = kPartsUpToTrunk; i < network.size(); ++i) maps = network.part(i)(maps);
-    paste(values_of(part_of(maps, needed, piece, scale).value(), layer, image.depth), piece.top * scale,
-          piece.left * scale, layer.first, result);
-    if (on_progress) on_progress(piece.height * piece.width * scale * scale * layer.count / image.colours());
+    paste(values_of(part_of(maps, needed, piece, scale).value(), layer, image.depth),
+          piece.top * scale, piece.left * scale, layer.first, result);
+    if (on_progress)
+      on_progress(piece.height * piece.width * scale * scale * layer.count / image.colours());
   }
 }
 
@@ -118,10 +123,12 @@ Image Upscaler::upscale(const Image& image, const Tiles& tiles) {
   const Inference inference(network);
   const Image filled = with_hidden_colours_replaced(image);
   // Bicubic gives the alpha, and the network then replaces the colours.
-  Image result = image.has_alpha() ? enlarge(image, scale) : image.blank(image.height * scale, image.width * scale);
+  Image result = image.has_alpha() ? enlarge(image, scale)
+                                   : image.blank(image.height * scale, image.width * scale);
   const std::vector<Layer> layers = layers_of(filled);
   for (const Box& tile : cut({0, 0, image.height, image.width}, tiles.side)) {
-    for (const Layer& layer : layers) upscale_tile(*this, filled, tile, layer, tiles.on_progress, result);
+    for (const Layer& layer : layers)
+      upscale_tile(*this, filled, tile, layer, tiles.on_progress, result);
   }
   return result;
 }

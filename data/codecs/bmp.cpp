@@ -59,7 +59,8 @@ void expand_runs(const File& file, bool has_nibbles, Image& indices) {
 }  // namespace
 
 Decoded decode_bmp(const File& file) {
-  const bool may_be_compressed = file.bytes.size() > kCompressionAt + 4 && number_at(file, kInfoAt) >= kLeastInfoBytes;
+  const bool may_be_compressed =
+      file.bytes.size() > kCompressionAt + 4 && number_at(file, kInfoAt) >= kLeastInfoBytes;
   const uint32_t compression = may_be_compressed ? number_at(file, kCompressionAt) : 0;
   if (compression != kRle8 && compression != kRle4) return decode_with_stb(file);
 

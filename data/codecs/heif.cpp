@@ -10,8 +10,11 @@ namespace fovea::codecs {
 namespace {
 
 void check(const heif_error& result) {
-  if (result.subcode == heif_suberror_Unsupported_codec || result.code == heif_error_Plugin_loading_error) {
-    fail("libheif has no decoder for it: install libheif-plugin-libde265 for HEIC, or libheif-plugin-dav1d for AVIF");
+  if (result.subcode == heif_suberror_Unsupported_codec ||
+      result.code == heif_error_Plugin_loading_error) {
+    fail(
+        "libheif has no decoder for it: install libheif-plugin-libde265 for HEIC, or "
+        "libheif-plugin-dav1d for AVIF");
   }
   if (result.code != heif_error_Ok) fail("libheif cannot decode it: {}", trimmed(result.message));
 }
@@ -35,7 +38,8 @@ std::string icc_profile(const heif_image_handle* picture) {
 }
 
 /// The code points are in the container, or else in the compressed picture itself.
-std::string nclx_profile(const heif_image_handle* picture, const heif_image* decoded, bool is_grey) {
+std::string nclx_profile(const heif_image_handle* picture, const heif_image* decoded,
+                         bool is_grey) {
   heif_color_profile_nclx* nclx = nullptr;
   if (heif_image_handle_get_nclx_color_profile(picture, &nclx).code != heif_error_Ok &&
       heif_image_get_nclx_color_profile(decoded, &nclx).code != heif_error_Ok)
@@ -59,7 +63,8 @@ Image pixels_of(const heif_image* decoded, heif_chroma layout) {
   copy_rows(pixels, row_bytes, image);
   if (!image.is_deep()) return image;
   // A photo of 10 or 12 bits is widened to 16, so that it can share a data set with others.
-  image.stated_white = static_cast<float>((1 << heif_image_get_bits_per_pixel_range(decoded, kAll)) - 1);
+  image.stated_white =
+      static_cast<float>((1 << heif_image_get_bits_per_pixel_range(decoded, kAll)) - 1);
   return rescaled(image, nominal_range(image), Depth::U16);
 }
 
@@ -76,11 +81,14 @@ Decoded decode_heif(const File& file) {
   check(heif_decode_image(picture, &pixels, heif_colorspace_RGB, layout, nullptr));
   const auto pixels_owner = owned(pixels, heif_image_release);
 
-  Decoded decoded{.image = without_unused_alpha(pixels_of(pixels, layout)), .colour_profile = icc_profile(picture)};
+  Decoded decoded{.image = without_unused_alpha(pixels_of(pixels, layout)),
+                  .colour_profile = icc_profile(picture)};
   Image& image = decoded.image;
-  if (image.has_alpha() && heif_image_handle_is_premultiplied_alpha(picture) != 0) divide_by_alpha(image);
+  if (image.has_alpha() && heif_image_handle_is_premultiplied_alpha(picture) != 0)
+    divide_by_alpha(image);
   if (!describes(decoded.colour_profile, image)) image = grey_if_colourless(std::move(image));
-  if (decoded.colour_profile.empty()) decoded.colour_profile = nclx_profile(picture, pixels, image.colours() == 1);
+  if (decoded.colour_profile.empty())
+    decoded.colour_profile = nclx_profile(picture, pixels, image.colours() == 1);
   return decoded;
 }
 

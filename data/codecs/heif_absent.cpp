@@ -9,5 +9,4 @@ Decoded decode_heif(const File& file) {
        is_avif ? "AVIF" : "HEIC");
 }
 
-
 }  // namespace fovea::codecs

@@ -51,7 +51,8 @@ void check_has_every_scan(const jpeg_decompress_struct& jpeg) {
   for (int c = 0; c < jpeg.num_components; ++c) {
     if (jpeg.comp_info[c].quant_table == nullptr) fail_damaged();
     const auto is_incomplete = [](int missing_bits) { return missing_bits != 0; };
-    if (jpeg.coef_bits != nullptr && std::ranges::any_of(jpeg.coef_bits[c], is_incomplete)) fail_damaged();
+    if (jpeg.coef_bits != nullptr && std::ranges::any_of(jpeg.coef_bits[c], is_incomplete))
+      fail_damaged();
   }
 }
 
@@ -69,8 +70,10 @@ void read_segments(jpeg_decompress_struct& jpeg, Decoded& decoded) {
   jpeg_read_icc_profile(&jpeg, &profile, &size);
   decoded.colour_profile = take(profile, size);
   for (const auto* segment = jpeg.marker_list; segment != nullptr; segment = segment->next) {
-    const std::string_view bytes(reinterpret_cast<const char*>(segment->data), segment->data_length);
-    if (segment->marker == kExifMarker && bytes.starts_with("Exif")) return read_exif(bytes, decoded);
+    const std::string_view bytes(reinterpret_cast<const char*>(segment->data),
+                                 segment->data_length);
+    if (segment->marker == kExifMarker && bytes.starts_with("Exif"))
+      return read_exif(bytes, decoded);
   }
 }
 
@@ -112,7 +115,9 @@ Decoded decompress(const File& file, bool must_be_whole) {
 
 Decoded decode_jpeg(const File& file) { return decompress(file, /*must_be_whole=*/true); }
 
-Decoded decode_jpeg_despite_damage(const File& file) { return decompress(file, /*must_be_whole=*/false); }
+Decoded decode_jpeg_despite_damage(const File& file) {
+  return decompress(file, /*must_be_whole=*/false);
+}
 
 std::string encode_jpeg(const Image& image, int quality, std::string_view colour_profile) {
   jpeg_error_mgr errors = throwing_errors();

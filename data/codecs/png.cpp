@@ -60,7 +60,8 @@ Image read_pixels(png_structp png, png_infop info) {
 
 /// Older libpngs do not know cICP, so every one is told to hand it over unread.
 void keep_code_points(png_structp png) {
-  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS, reinterpret_cast<png_const_bytep>("cICP"), 1);
+  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS,
+                              reinterpret_cast<png_const_bytep>("cICP"), 1);
 }
 
 /// From the first of the chunks that state colours, in the standard's order of precedence.
@@ -72,13 +73,15 @@ std::string colour_profile(png_structp png, png_infop info, bool is_grey) {
   int compression = 0;
   png_bytep bytes = nullptr;
   png_uint_32 size = 0;
-  if (png_get_iCCP(png, info, &name, &compression, &bytes, &size) != 0) return {bytes, bytes + size};
+  if (png_get_iCCP(png, info, &name, &compression, &bytes, &size) != 0)
+    return {bytes, bytes + size};
   if (png_get_valid(png, info, PNG_INFO_sRGB) != 0) return "";
 
   Chromaticities primaries = kSrgbPrimaries;
   std::apply([&](auto&... xy) { png_get_cHRM(png, info, &xy...); }, primaries);
   double encoding = 0;
-  if (png_get_gAMA(png, info, &encoding) == 0) return profile_from_gamma(primaries, std::nullopt, is_grey);
+  if (png_get_gAMA(png, info, &encoding) == 0)
+    return profile_from_gamma(primaries, std::nullopt, is_grey);
   return profile_from_gamma(primaries, 1 / encoding, is_grey);
 }
 
@@ -96,13 +99,15 @@ Decoded decode_png(const File& file) {
 
   const bool is_grey = (png_get_color_type(png, info) & PNG_COLOR_MASK_COLOR) == 0;
   if (!file.needs_pixels)
-    return {Image(0, 0, is_grey ? 1 : 3, png_get_bit_depth(png, info) == 16 ? Depth::U16 : Depth::U8)};
+    return {
+        Image(0, 0, is_grey ? 1 : 3, png_get_bit_depth(png, info) == 16 ? Depth::U16 : Depth::U8)};
   Decoded decoded{.colour_profile = colour_profile(png, info, is_grey)};
   decoded.image = read_pixels(png, info);
   png_read_end(png, info);  // EXIF may follow the pixels.
   png_bytep exif = nullptr;
   png_uint_32 size = 0;
-  if (png_get_eXIf_1(png, info, &size, &exif) != 0) read_exif({reinterpret_cast<char*>(exif), size}, decoded);
+  if (png_get_eXIf_1(png, info, &size, &exif) != 0)
+    read_exif({reinterpret_cast<char*>(exif), size}, decoded);
   return decoded;
 }
 
@@ -115,8 +120,8 @@ std::string encode_png(const Image& image, std::string_view colour_profile) {
   be_lenient(png);
   const int kind = (image.colours() == 3 ? PNG_COLOR_MASK_COLOR : 0) |
                    (image.has_alpha() ? PNG_COLOR_MASK_ALPHA : 0);
-  png_set_IHDR(png, info, image.width, image.height, image.is_deep() ? 16 : 8, kind, PNG_INTERLACE_NONE,
-               PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+  png_set_IHDR(png, info, image.width, image.height, image.is_deep() ? 16 : 8, kind,
+               PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
   if (!colour_profile.empty()) {
     png_set_iCCP(png, info, "ICC profile", PNG_COMPRESSION_TYPE_DEFAULT,
                  reinterpret_cast<const uint8_t*>(colour_profile.data()), colour_profile.size());

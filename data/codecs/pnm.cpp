@@ -32,7 +32,8 @@ Decoded decode_pnm(const File& file) {
     const int first = in.get();
     return white < 256 ? first : first * 256 + in.get();
   };
-  Image image(height, width, kind == '2' || kind == '5' ? 1 : 3, white < 256 ? Depth::U8 : Depth::U16);
+  Image image(height, width, kind == '2' || kind == '5' ? 1 : 3,
+              white < 256 ? Depth::U8 : Depth::U16);
   for (int64_t i = 0; i < image.height * image.width * image.channels; ++i) {
     const int value = next_value();
     if (!in || value < 0 || value > white) fail("it is cut short or damaged");

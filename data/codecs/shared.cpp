@@ -52,7 +52,8 @@ void divide_by_alpha(Image& image) {
   const int64_t colours = image.colours();
   const float opaque = opaque_alpha(image);
   with_value_type(image.depth, [&]<class T>(T) {
-    for (T* pixel = image.at<T>(0, 0); pixel != image.at<T>(image.height, 0); pixel += image.channels) {
+    for (T* pixel = image.at<T>(0, 0); pixel != image.at<T>(image.height, 0);
+         pixel += image.channels) {
       for (int64_t c = 0; c < colours && pixel[colours] > 0; ++c)
         pixel[c] = nearest<T>(opaque * pixel[c] / pixel[colours]);
     }
@@ -71,8 +72,10 @@ void read_exif(std::string_view block, Decoded& decoded) {
     decoded.orientation = exif_get_short(turn->data, exif_data_get_byte_order(exif.get()));
 
   // A camera that is set to Adobe RGB embeds no profile, and says so only here.
-  const ExifEntry* rules = exif_content_get_entry(exif->ifd[EXIF_IFD_INTEROPERABILITY], EXIF_TAG_INTEROPERABILITY_INDEX);
-  if (decoded.colour_profile.empty() && rules != nullptr && rules->size >= 3 && std::equal(rules->data, rules->data + 3, "R03"))
+  const ExifEntry* rules =
+      exif_content_get_entry(exif->ifd[EXIF_IFD_INTEROPERABILITY], EXIF_TAG_INTEROPERABILITY_INDEX);
+  if (decoded.colour_profile.empty() && rules != nullptr && rules->size >= 3 &&
+      std::equal(rules->data, rules->data + 3, "R03"))
     decoded.colour_profile = profile_from_gamma(kAdobeRgbPrimaries, 563.0 / 256, /*is_grey=*/false);
 }
 

@@ -12,6 +12,8 @@ namespace {
 
 Decoded decode_tiff(const File& /*file*/) { fail_absent(); }
 Decoded render_tiff(const File& /*file*/) { fail_absent(); }
-std::string encode_tiff(const Image& /*image*/, std::string_view /*colour_profile*/) { fail_absent(); }
+std::string encode_tiff(const Image& /*image*/, std::string_view /*colour_profile*/) {
+  fail_absent();
+}
 
 }  // namespace fovea::codecs

@@ -36,7 +36,8 @@ Decoded decode_webp(const File& file) {
   copy_rows(pixels, 4 * image.width, image);
 
   const WebPDemuxer* chunks = WebPAnimDecoderGetDemuxer(decoder.get());
-  Decoded decoded{.image = without_unused_alpha(std::move(image)), .colour_profile = chunk_named(chunks, "ICCP")};
+  Decoded decoded{.image = without_unused_alpha(std::move(image)),
+                  .colour_profile = chunk_named(chunks, "ICCP")};
   read_exif(chunk_named(chunks, "EXIF"), decoded);
   return decoded;
 }

@@ -49,11 +49,14 @@ Image through_palette(const Tiff& tiff, const Image& indices) {
   const uint16_t* red = nullptr;
   const uint16_t* green = nullptr;
   const uint16_t* blue = nullptr;
-  if (TIFFGetField(tiff.get(), TIFFTAG_COLORMAP, &red, &green, &blue) == 0) fail("its palette is missing");
+  if (TIFFGetField(tiff.get(), TIFFTAG_COLORMAP, &red, &green, &blue) == 0)
+    fail("its palette is missing");
   const std::array palette{red, green, blue};
   const size_t entries = size_t{1} << tiff.field<uint16_t>(TIFFTAG_BITSPERSAMPLE);
   // The standard has 16 bits for each entry, but some programs write 8.
-  const bool is_wide = std::ranges::any_of(palette, [&](const uint16_t* levels) { return *std::max_element(levels, levels + entries) > 255; });
+  const bool is_wide = std::ranges::any_of(palette, [&](const uint16_t* levels) {
+    return *std::max_element(levels, levels + entries) > 255;
+  });
   Image rgb(indices.height, indices.width, 3);
   for (size_t i = 0; i < rgb.pixels.size(); ++i)
     rgb.pixels[i] = palette[i % 3][indices.pixels[i / 3 * indices.channels]] >> (is_wide ? 8 : 0);
@@ -64,7 +67,8 @@ Image inverted(Image image) {
   const float white = image.depth == Depth::I16 ? -1 : opaque_alpha(image);
   with_value_type(image.depth, [&]<class T>(T) {
     const std::span<T> values = image.values<T>();
-    for (size_t i = 0; i < values.size(); i += image.channels) values[i] = nearest<T>(white - values[i]);
+    for (size_t i = 0; i < values.size(); i += image.channels)
+      values[i] = nearest<T>(white - values[i]);
   });
   return image;
 }
@@ -79,27 +83,35 @@ Image with_icc_lab(Image lab) {
 
 Image interpret(const Tiff& tiff, Image samples) {
   const uint16_t photometric = photometric_of(tiff);
-  if (photometric == PHOTOMETRIC_PALETTE && !samples.is_deep()) return through_palette(tiff, samples);
-  if (!samples.is_deep() && samples.stated_white > 0) samples = rescaled(samples, nominal_range(samples), Depth::U8);
+  if (photometric == PHOTOMETRIC_PALETTE && !samples.is_deep())
+    return through_palette(tiff, samples);
+  if (!samples.is_deep() && samples.stated_white > 0)
+    samples = rescaled(samples, nominal_range(samples), Depth::U8);
 
   // With more than 8 bits, a palette only tints measurements for display.
-  if (photometric == PHOTOMETRIC_MINISBLACK || photometric == PHOTOMETRIC_PALETTE) return with_colours(tiff, std::move(samples), 1);
-  if (photometric == PHOTOMETRIC_MINISWHITE) return inverted(with_colours(tiff, std::move(samples), 1));
+  if (photometric == PHOTOMETRIC_MINISBLACK || photometric == PHOTOMETRIC_PALETTE)
+    return with_colours(tiff, std::move(samples), 1);
+  if (photometric == PHOTOMETRIC_MINISWHITE)
+    return inverted(with_colours(tiff, std::move(samples), 1));
   if ((photometric == PHOTOMETRIC_RGB || photometric == PHOTOMETRIC_YCBCR) && samples.channels >= 3)
     return with_colours(tiff, std::move(samples), 3);
 
   const bool is_unsigned = samples.depth == Depth::U8 || samples.depth == Depth::U16;
   if (photometric == PHOTOMETRIC_SEPARATED && samples.channels >= 4 && is_unsigned)
     return srgb_from_cmyk(channels_of(samples, 0, 4), colour_profile(tiff));
-  if ((photometric == PHOTOMETRIC_CIELAB || photometric == PHOTOMETRIC_ICCLAB) && samples.channels >= 3 && is_unsigned)
-    return srgb_from_lab(photometric == PHOTOMETRIC_CIELAB ? with_icc_lab(std::move(samples)) : samples);
-  fail("it is a TIFF of photometric interpretation {} with {} channels, which is not supported", photometric, samples.channels);
+  if ((photometric == PHOTOMETRIC_CIELAB || photometric == PHOTOMETRIC_ICCLAB) &&
+      samples.channels >= 3 && is_unsigned)
+    return srgb_from_lab(photometric == PHOTOMETRIC_CIELAB ? with_icc_lab(std::move(samples))
+                                                           : samples);
+  fail("it is a TIFF of photometric interpretation {} with {} channels, which is not supported",
+       photometric, samples.channels);
 }
 
 /// Subsampled YCbCr and LogLuv have no samples for each pixel, so only libtiff can show them.
 bool needs_rendering(const Tiff& tiff) {
   const uint16_t photometric = photometric_of(tiff);
-  if (photometric != PHOTOMETRIC_YCBCR) return photometric == PHOTOMETRIC_LOGL || photometric == PHOTOMETRIC_LOGLUV;
+  if (photometric != PHOTOMETRIC_YCBCR)
+    return photometric == PHOTOMETRIC_LOGL || photometric == PHOTOMETRIC_LOGLUV;
   const bool is_plain_jpeg = tiff.field<uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_JPEG &&
                              tiff.field<uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_CONTIG;
   return !is_plain_jpeg || TIFFSetField(tiff.get(), TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB) == 0;
@@ -109,8 +121,9 @@ Image rendered(const Tiff& tiff) {
   check_size(tiff.height(), tiff.width());
   Image image(tiff.height(), tiff.width(), 4);
   // Asked for the file's own orientation, it moves nothing. It can mirror, but not turn.
-  tiff.check(TIFFReadRGBAImageOriented(tiff.get(), image.width, image.height, image.at<uint32_t>(0, 0),
-                                       tiff.field<uint16_t>(TIFFTAG_ORIENTATION), /*stop at an error=*/1) != 0);
+  tiff.check(TIFFReadRGBAImageOriented(
+                 tiff.get(), image.width, image.height, image.at<uint32_t>(0, 0),
+                 tiff.field<uint16_t>(TIFFTAG_ORIENTATION), /*stop at an error=*/1) != 0);
   divide_by_alpha(image);
   return without_unused_alpha(std::move(image));
 }
@@ -126,7 +139,8 @@ std::vector<tdir_t> full_pages(const Tiff& tiff) {
   const int64_t pixels = tiff.height() * tiff.width();
   std::vector<tdir_t> pages{0};
   for (tdir_t page = 1; TIFFReadDirectory(tiff.get()) != 0; ++page) {
-    if (!is_thumbnail_or_mask(tiff) && tiff.height() * tiff.width() > pixels / 2) pages.push_back(page);
+    if (!is_thumbnail_or_mask(tiff) && tiff.height() * tiff.width() > pixels / 2)
+      pages.push_back(page);
   }
   tiff.check(TIFFSetDirectory(tiff.get(), 0) != 0);
   return pages;
@@ -143,16 +157,23 @@ void check_pages_are_channels(const Tiff& tiff, int64_t pages) {
   const char* description = tiff.field<const char*>(TIFFTAG_IMAGEDESCRIPTION);
   const std::string text = description != nullptr ? description : "";
   const int64_t planes = std::max(pages, count_in(text, "\nimages="));
-  const bool are_channels = count_in(text, "\nchannels=") == pages || count_in(text, "SizeC=\"") == pages ||
+  const bool are_channels = count_in(text, "\nchannels=") == pages ||
+                            count_in(text, "SizeC=\"") == pages ||
                             text.find(R"("axes": "CYX")") != std::string::npos;
-  if (planes == 1 || (are_channels && planes == pages && tiff.field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) == 1)) return;
-  fail("it is a stack of {} pages, and does not say that they are channels, and not slices or frames: "
-       "save it as an ImageJ image with channels, or each page as a file", planes);
+  if (planes == 1 ||
+      (are_channels && planes == pages && tiff.field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) == 1))
+    return;
+  fail(
+      "it is a stack of {} pages, and does not say that they are channels, and not slices or "
+      "frames: "
+      "save it as an ImageJ image with channels, or each page as a file",
+      planes);
 }
 
 Image read_pages_as_bands(const Tiff& tiff, const std::vector<tdir_t>& pages) {
   const int64_t channels = std::ssize(pages);
-  if (channels > kMostChannels) fail("its {} channels are over the limit of {}", channels, kMostChannels);
+  if (channels > kMostChannels)
+    fail("its {} channels are over the limit of {}", channels, kMostChannels);
   Image bands;
   for (int64_t channel = 0; channel < channels; ++channel) {
     tiff.check(TIFFSetDirectory(tiff.get(), pages[channel]) != 0);
@@ -162,7 +183,8 @@ Image read_pages_as_bands(const Tiff& tiff, const std::vector<tdir_t>& pages) {
       bands = Image(plane.height, plane.width, channels, plane.depth, Channels::Bands);
       if (plane.is_deep()) bands.stated_white = plane.stated_white;
     }
-    if (plane.height != bands.height || plane.width != bands.width || plane.depth != bands.depth || plane.channels != 1)
+    if (plane.height != bands.height || plane.width != bands.width || plane.depth != bands.depth ||
+        plane.channels != 1)
       fail("its channels differ in size or in depth");
     set_channels(bands, channel, plane);
   }
@@ -187,7 +209,8 @@ Decoded decode_tiff(const File& file) {
 
 Decoded render_tiff(const File& file) {
   const Tiff tiff(file.bytes, "r");
-  const int bits = tiff.field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) * tiff.field<uint16_t>(TIFFTAG_BITSPERSAMPLE);
+  const int bits =
+      tiff.field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) * tiff.field<uint16_t>(TIFFTAG_BITSPERSAMPLE);
   const auto tile_width = tiff.field<uint32_t>(TIFFTAG_TILEWIDTH);
   const bool misreads_last_tiles = photometric_of(tiff) <= PHOTOMETRIC_MINISBLACK && bits > 8 &&
                                    tile_width > 0 && tiff.width() % tile_width != 0;

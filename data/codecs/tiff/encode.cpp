@@ -10,12 +10,14 @@ int sample_format_of(Depth depth) {
 
 void describe_channels(TIFF* file, const Image& image) {
   const bool is_rgb = image.kind != Channels::Bands && image.colours() >= 3;
-  const std::vector<uint16_t> extras(image.channels - (is_rgb ? 3 : 1),
-                                     image.has_alpha() ? EXTRASAMPLE_UNASSALPHA : EXTRASAMPLE_UNSPECIFIED);
+  const std::vector<uint16_t> extras(
+      image.channels - (is_rgb ? 3 : 1),
+      image.has_alpha() ? EXTRASAMPLE_UNASSALPHA : EXTRASAMPLE_UNSPECIFIED);
   TIFFSetField(file, TIFFTAG_SAMPLESPERPIXEL, static_cast<int>(image.channels));
   TIFFSetField(file, TIFFTAG_PHOTOMETRIC, is_rgb ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
   TIFFSetField(file, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
-  if (!extras.empty()) TIFFSetField(file, TIFFTAG_EXTRASAMPLES, static_cast<int>(extras.size()), extras.data());
+  if (!extras.empty())
+    TIFFSetField(file, TIFFTAG_EXTRASAMPLES, static_cast<int>(extras.size()), extras.data());
 }
 
 }  // namespace
@@ -31,7 +33,8 @@ std::string encode_tiff(const Image& image, std::string_view colour_profile) {
   TIFFSetField(file, TIFFTAG_COMPRESSION, COMPRESSION_ADOBE_DEFLATE);
   TIFFSetField(file, TIFFTAG_ROWSPERSTRIP, 64);
   if (!colour_profile.empty())
-    TIFFSetField(file, TIFFTAG_ICCPROFILE, static_cast<uint32_t>(colour_profile.size()), colour_profile.data());
+    TIFFSetField(file, TIFFTAG_ICCPROFILE, static_cast<uint32_t>(colour_profile.size()),
+                 colour_profile.data());
   for (int64_t row = 0; row < image.height; ++row)
     tiff.check(TIFFWriteScanline(file, const_cast<uint8_t*>(image.at(row, 0)), row, 0) == 1);
   return tiff.take_written();

@@ -30,16 +30,19 @@ struct TiffCallbacks {
   static int close(void* /*tiff*/) { return 0; }
 
   // These two return 1 so that libtiff does not print the message.
-  static int on_error(TIFF* /*handle*/, void* tiff, const char* /*module*/, const char* format, va_list values) {
+  static int on_error(TIFF* /*handle*/, void* tiff, const char* /*module*/, const char* format,
+                      va_list values) {
     std::vsnprintf(self(tiff).error_.data(), self(tiff).error_.size(), format, values);
     return 1;
   }
   /// The JPEG and fax decoders only warn of damage, and make up what is missing.
-  static int on_warning(TIFF* handle, void* tiff, const char* module, const char* format, va_list values) {
+  static int on_warning(TIFF* handle, void* tiff, const char* module, const char* format,
+                        va_list values) {
     const std::string_view source = module != nullptr ? module : "";
     if (source != "JPEGLib" && !source.starts_with("Fax")) return 1;
     on_error(handle, tiff, module, format, values);
-    self(tiff).has_lost_pixels_ |= std::string_view(self(tiff).error_.data()).find("extraneous") == std::string_view::npos;
+    self(tiff).has_lost_pixels_ |=
+        std::string_view(self(tiff).error_.data()).find("extraneous") == std::string_view::npos;
     return 1;
   }
 };
@@ -50,8 +53,8 @@ Tiff::Tiff(std::string_view bytes, const char* mode) : bytes_(bytes) {
   TIFFOpenOptionsSetErrorHandlerExtR(options.get(), Calls::on_error, this);
   TIFFOpenOptionsSetWarningHandlerExtR(options.get(), Calls::on_warning, this);
   TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), 8 * kMostPixels);
-  tiff_.reset(TIFFClientOpenExt("TIFF", mode, this, Calls::read, Calls::write, Calls::seek, Calls::close,
-                                Calls::size, nullptr, nullptr, options.get()));
+  tiff_.reset(TIFFClientOpenExt("TIFF", mode, this, Calls::read, Calls::write, Calls::seek,
+                                Calls::close, Calls::size, nullptr, nullptr, options.get()));
   check(tiff_ != nullptr);
 }
 

@@ -17,17 +17,21 @@ Stored stored_at(const uint8_t* row, int64_t index) {
 
 template <class Stored>
 void widen(const uint8_t* row, std::span<float> values) {
-  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(stored_at<Stored>(row, i));
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] = static_cast<float>(stored_at<Stored>(row, i));
 }
 
 struct SampleType {
   explicit SampleType(const Tiff& tiff)
-      : bits(tiff.field<uint16_t>(TIFFTAG_BITSPERSAMPLE)), format(tiff.field<uint16_t>(TIFFTAG_SAMPLEFORMAT)) {
+      : bits(tiff.field<uint16_t>(TIFFTAG_BITSPERSAMPLE)),
+        format(tiff.field<uint16_t>(TIFFTAG_SAMPLEFORMAT)) {
     if (format == SAMPLEFORMAT_VOID) format = SAMPLEFORMAT_UINT;
     const bool is_usual = bits == 16 || bits == 32 || bits == 64;
     if (!(format == SAMPLEFORMAT_UINT && (is_usual || (bits >= 1 && bits < 16))) &&
-        !(format == SAMPLEFORMAT_INT && (is_usual || bits == 8)) && !(format == SAMPLEFORMAT_IEEEFP && is_usual))
-      fail("it is a TIFF whose samples have {} bits in format {}, which is not supported", bits, format);
+        !(format == SAMPLEFORMAT_INT && (is_usual || bits == 8)) &&
+        !(format == SAMPLEFORMAT_IEEEFP && is_usual))
+      fail("it is a TIFF whose samples have {} bits in format {}, which is not supported", bits,
+           format);
   }
 
   Depth depth() const {
@@ -73,10 +77,12 @@ class Blocks {
   Blocks(const Tiff& tiff, int64_t samples_in_a_pixel)
       : tiff_(tiff),
         is_tiled_(TIFFIsTiled(tiff.get()) != 0),
-        height_(is_tiled_ ? tiff.field<uint32_t>(TIFFTAG_TILELENGTH)
-                          : std::min<int64_t>(tiff.field<uint32_t>(TIFFTAG_ROWSPERSTRIP), tiff.height())),
+        height_(is_tiled_
+                    ? tiff.field<uint32_t>(TIFFTAG_TILELENGTH)
+                    : std::min<int64_t>(tiff.field<uint32_t>(TIFFTAG_ROWSPERSTRIP), tiff.height())),
         width_(is_tiled_ ? tiff.field<uint32_t>(TIFFTAG_TILEWIDTH) : tiff.width()),
-        row_bytes_((width_ * samples_in_a_pixel * tiff.field<uint16_t>(TIFFTAG_BITSPERSAMPLE) + 7) / 8) {
+        row_bytes_((width_ * samples_in_a_pixel * tiff.field<uint16_t>(TIFFTAG_BITSPERSAMPLE) + 7) /
+                   8) {
     check_size(height_, width_, row_bytes_ / std::max<int64_t>(width_, 1));
     bytes_.resize(height_ * row_bytes_);
   }
@@ -85,9 +91,13 @@ class Blocks {
   Box decode(int64_t top, int64_t left, int64_t plane) {
     TIFF* file = tiff_.get();
     const tmsize_t room = std::ssize(bytes_);
-    const tmsize_t got = is_tiled_ ? TIFFReadEncodedTile(file, TIFFComputeTile(file, left, top, 0, plane), bytes_.data(), room)
-                                   : TIFFReadEncodedStrip(file, TIFFComputeStrip(file, top, plane), bytes_.data(), room);
-    const Box box{top, left, std::min(height_, tiff_.height() - top), std::min(width_, tiff_.width() - left)};
+    const tmsize_t got =
+        is_tiled_
+            ? TIFFReadEncodedTile(file, TIFFComputeTile(file, left, top, 0, plane), bytes_.data(),
+                                  room)
+            : TIFFReadEncodedStrip(file, TIFFComputeStrip(file, top, plane), bytes_.data(), room);
+    const Box box{top, left, std::min(height_, tiff_.height() - top),
+                  std::min(width_, tiff_.width() - left)};
     tiff_.check(got >= box.height * row_bytes_);
     return box;
   }
@@ -106,7 +116,8 @@ class Blocks {
 };
 
 /// `step` is 1 where a block has all the channels, and their number where it has one plane.
-void paste(const Blocks& blocks, const Box& box, const SampleType& type, int64_t plane, int64_t step, Image& image) {
+void paste(const Blocks& blocks, const Box& box, const SampleType& type, int64_t plane,
+           int64_t step, Image& image) {
   std::vector<float> values(box.width * image.channels / step);
   for (int64_t row = 0; row < box.height; ++row) {
     type.unpack(blocks.row(row), values);
@@ -122,12 +133,14 @@ void paste(const Blocks& blocks, const Box& box, const SampleType& type, int64_t
 Image read_samples(const Tiff& tiff) {
   const SampleType type(tiff);
   const int64_t channels = tiff.field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL);
-  if (channels > kMostChannels) fail("its {} channels are over the limit of {}", channels, kMostChannels);
+  if (channels > kMostChannels)
+    fail("its {} channels are over the limit of {}", channels, kMostChannels);
   if (tiff.field<uint32_t>(TIFFTAG_IMAGEDEPTH) > 1) fail("it is a volume, not a picture");
   check_size(tiff.height(), tiff.width(), channels * size_of(type.depth()));
   Image image(tiff.height(), tiff.width(), channels, type.depth(), Channels::Bands);
 
-  const int64_t planes = tiff.field<uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE ? channels : 1;
+  const int64_t planes =
+      tiff.field<uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE ? channels : 1;
   Blocks blocks(tiff, channels / planes);
   for (int64_t plane = 0; plane < planes; ++plane) {
     for (int64_t top = 0; top < image.height; top += blocks.height()) {
