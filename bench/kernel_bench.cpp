@@ -58,7 +58,7 @@ int run_benchmarks(const std::vector<std::string>& arguments) {
   set_precision(arguments.size() > 1 ? precision_named(arguments[1])
                                      : usual_precision(has_gpu ? Device::Cuda : Device::Cpu));
   const Cases cases =
-      model_cases(*find_architecture(workload.architecture), workload.batch, workload.side);
+      model_cases(*find_architecture(workload.architecture), workload.batch, workload.size);
   register_cases(cases, Device::Cpu);
   if (has_gpu) register_cases(cases, Device::Cuda);
   return benchmark::RunSpecifiedBenchmarks() == 0 || any_failed ? 1 : 0;

@@ -13,6 +13,7 @@ constexpr int64_t kSide = 32;
 constexpr int64_t kPlaneBytes = kSide * kSide;
 constexpr int64_t kRecordBytes = 1 + 3 * kPlaneBytes;
 constexpr int kTrainingFiles = 5;
+constexpr size_t kOfficialRecords = 10'000;
 
 void read_records(const Path& path, int64_t classes, Samples& samples) {
   const std::string file = read_file(path);
@@ -64,13 +65,20 @@ bool is_cifar_folder(const Path& folder) {
 Dataset read_cifar_folder(const Path& folder) {
   Dataset data{class_names(folder / "batches.meta.txt")};
   const int64_t classes = std::ssize(data.classes);
-  // A split may be absent, but not a part of one.
-  const int training_files = has_training_files(folder) ? kTrainingFiles : 0;
-  for (int number = 1; number <= training_files; ++number) {
+  Path missing;
+  size_t files = 0;
+  for (int number = 1; number <= kTrainingFiles; ++number) {
     const Path file = training_file(folder, number);
-    if (!exists(file)) fail("{} is missing, so this is only part of CIFAR-10", file.string());
-    read_records(file, classes, data.train);
+    if (exists(file)) {
+      read_records(file, classes, data.train);
+      files += 1;
+    } else if (missing.empty()) {
+      missing = file;
+    }
   }
+  // Other data in this format may have fewer files, but the official ones belong together.
+  if (!missing.empty() && files > 0 && data.train.size() == files * kOfficialRecords)
+    fail("{} is missing, so this is only part of CIFAR-10", missing.string());
   if (exists(folder / "test_batch.bin"))
     read_records(folder / "test_batch.bin", classes, data.test);
   return data;

@@ -109,8 +109,9 @@ void Dataset::hold_out_validation(double fraction, uint64_t seed,
   for (size_t label = 0; label < classes.size(); ++label) {
     random.shuffle(groups[label]);
     const int64_t count = std::ssize(groups[label]) + std::ssize(already_seen[label]);
-    const int64_t wanted = std::max(1LL, std::llround(fraction * static_cast<double>(count)));
-    int64_t to_hold_out = std::min(wanted, count - 1);
+    const int64_t wanted =
+        std::max<int64_t>(1, std::llround(fraction * static_cast<double>(count)));
+    int64_t to_hold_out = std::min<int64_t>(wanted, count - 1);
     for (Samples& group : groups[label])
       std::ranges::move(group, std::back_inserter(to_hold_out-- > 0 ? valid : train));
     std::ranges::move(already_seen[label], std::back_inserter(train));
@@ -118,7 +119,7 @@ void Dataset::hold_out_validation(double fraction, uint64_t seed,
 }
 
 int64_t Dataset::leave_out_copies(const std::vector<Signature>& seen) {
-  if (is_benchmark) return 0;
+  if (is_benchmark || (valid.empty() && test.empty())) return 0;
   std::vector<Signature> known = signatures_of(train);
   known.insert(known.end(), seen.begin(), seen.end());
   int64_t left_out = 0;
@@ -129,6 +130,7 @@ int64_t Dataset::leave_out_copies(const std::vector<Signature>& seen) {
       if (firsts[i] == i) split->push_back(std::move(all[i]));
     }
     left_out += std::ssize(all) - std::ssize(*split);
+    std::ranges::copy(signatures_of(*split), std::back_inserter(known));
   }
   return left_out;
 }

@@ -46,8 +46,8 @@ struct Dataset {
   /// those of the pictures that a model has `seen` stay in `train`. Every class with two different
   /// images or more ends up on both sides.
   void hold_out_validation(double fraction, uint64_t seed, const std::vector<Signature>& seen = {});
-  /// Removes from `valid` and `test` the copies of a picture that is in `train` or was `seen`, and
-  /// all but one of the copies within either. Returns how many that were.
+  /// Removes from `valid` and `test` every copy of a picture that was `seen`, or that comes earlier
+  /// in the order `train`, `valid`, `test`. Returns how many that were.
   int64_t leave_out_copies(const std::vector<Signature>& seen = {});
   /// Keeps a seeded random choice of at most `count` images in each split.
   void limit(int64_t count, uint64_t seed);

@@ -7,17 +7,24 @@
 namespace fovea {
 namespace {
 
+/// CIFAR-10 and the MNISTs are known by their format and the size of their test split.
+Dataset marked_if_benchmark(Dataset arrays) {
+  arrays.is_benchmark = arrays.test.size() == 10'000;
+  return arrays;
+}
+
 Dataset read_folder(const Path& folder) {
   for (const Path& candidate : {folder, folder / "cifar-10-batches-bin"}) {
-    if (is_cifar_folder(candidate)) return read_cifar_folder(candidate);
+    if (is_cifar_folder(candidate)) return marked_if_benchmark(read_cifar_folder(candidate));
   }
-  if (is_idx_folder(folder)) return read_idx_folder(folder);
+  if (is_idx_folder(folder)) return marked_if_benchmark(read_idx_folder(folder));
   std::optional<Dataset> labelled = read_folder_with_tables(folder);
   return labelled ? std::move(*labelled) : read_class_folders(folder);
 }
 
 Dataset open_named(const NamedDataset& named) {
   Dataset data = read_folder(locate_dataset(named));
+  data.is_benchmark = !data.test.empty();
   if (!named.classes.empty()) {
     data.classes = named.classes;
     data.classes_are_named = true;

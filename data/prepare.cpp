@@ -1,6 +1,7 @@
 #include "data/prepare.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include "data/depth.h"
@@ -62,20 +63,20 @@ int64_t drop_unreadable(Samples& samples, const std::function<void(Sample&)>& re
 }
 
 int64_t prepare_images(Dataset& data, const Preprocessing& preprocessing, int64_t cache_bytes) {
-  const Depth deepest = preprocessing.value_ranges.empty() ? Depth::U8 : Depth::F32;
-  int64_t room = cache_bytes / element_count(preprocessing.batch_shape(size_of(deepest)));
+  int64_t places = cache_bytes / element_count(preprocessing.batch_shape(1));
+  std::atomic bytes_left = cache_bytes;  // Deep pictures take more than one place each.
   int64_t skipped = 0;
   for (Samples* split : {&data.train, &data.valid, &data.test}) {
     skipped += drop_unreadable(*split, [&](Sample& sample) {
-      const bool is_kept = &sample - split->data() < room;
-      if (!is_kept && data.is_benchmark) return;  // It is in memory already.
+      const bool has_place = &sample - split->data() < places;
+      if (!has_place && data.is_benchmark && sample.image) return;
       Image fitted = fitted_image(sample, preprocessing);
       if (!data.is_benchmark) sample.signature = signature_of(fitted);
-      if (!is_kept) return;
+      if (!has_place || (bytes_left -= std::ssize(fitted.pixels)) < 0) return;
       sample.image = std::make_shared<const Image>(std::move(fitted));
       sample.is_fitted = true;
     });
-    room -= std::ssize(*split);
+    places -= std::ssize(*split);
   }
   return skipped;
 }

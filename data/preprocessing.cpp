@@ -87,6 +87,8 @@ Framing framing_named(const std::string& name) {
 
 std::string_view to_string(Framing framing) { return kFramingNames[static_cast<int>(framing)]; }
 
+std::string to_string(Size2 size) { return fmt::format("{}x{}", size.height, size.width); }
+
 void Preprocessing::validate() const {
   constexpr int64_t kLargestSide = 8192;
   if (std::min(size.height, size.width) < 1 || std::max(size.height, size.width) > kLargestSide) {

@@ -19,6 +19,9 @@ enum class Framing : uint8_t {
 Framing framing_named(const std::string& name);
 std::string_view to_string(Framing framing);
 
+/// HEIGHTxWIDTH, as `--image-size` takes it.
+std::string to_string(Size2 size);
+
 /// How a picture becomes a network's input. It is saved with the model, so that training and
 /// prediction cannot disagree.
 struct Preprocessing {

@@ -31,11 +31,12 @@ Checkpoint Checkpoint::load(const Path& file) {
   const std::string version = contents.metadata[kVersionKey];
   if (version.empty() || !contents.tensors.contains("steps"))
     fail("cannot load {}: it is not a checkpoint", file.string());
-  if (version != std::to_string(kCheckpointFormatVersion)) {
-    fail("cannot load {}: it has format version {}, and this Fovea reads version {}", file.string(),
-         version, kCheckpointFormatVersion);
+  if (version != "1" && version != std::to_string(kCheckpointFormatVersion)) {
+    fail("cannot load {}: it has format version {}, and this Fovea reads versions 1 to {}",
+         file.string(), version, kCheckpointFormatVersion);
   }
   Checkpoint checkpoint;
+  checkpoint.version = std::stoi(version);
   checkpoint.steps = static_cast<int64_t>(contents.tensors["steps"].item());
   checkpoint.settings = under(kSettingPrefix, contents.metadata);
   checkpoint.arithmetic = contents.metadata[kArithmeticKey];
@@ -46,7 +47,7 @@ Checkpoint Checkpoint::load(const Path& file) {
 
 void Checkpoint::save(const Path& file) const {
   TensorFile contents{tensors_,
-                      {{kVersionKey, std::to_string(kCheckpointFormatVersion)},
+                      {{kVersionKey, std::to_string(version)},
                        {kArithmeticKey, arithmetic},
                        {kMetricsKey, metrics}}};
   contents.tensors["steps"] = Tensor::from<int64_t>({steps}, {});

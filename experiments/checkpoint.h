@@ -5,7 +5,7 @@
 
 namespace fovea {
 
-constexpr int kCheckpointFormatVersion = 1;
+constexpr int kCheckpointFormatVersion = 2;
 constexpr const char* kCheckpointFileName = "checkpoint.safetensors";
 
 /// What a run must keep the same, by the names that a user would know.
@@ -30,6 +30,9 @@ class Checkpoint {
   }
   NamedTensors tensors(const std::string& name) const;
 
+  /// A run keeps the version that it began with, as that also says how it reads and splits its
+  /// data.
+  int version = kCheckpointFormatVersion;
   int64_t steps = 0;
   Settings settings;
   std::string arithmetic;  ///< The machine and options on which the bits depend.

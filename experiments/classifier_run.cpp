@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <unordered_set>
+
 #include "data/checksum.h"
 #include "data/loader.h"
 #include "experiments/features.h"
@@ -20,6 +22,23 @@ std::string describe(const Score& score, std::string_view split) {
       score.images(), split, 100 * score.top(1), 100 * score.top(5), score.loss());
 }
 
+void note_training_images(Classifier& model, const Dataset& data) {
+  if (data.is_benchmark) return;
+  std::unordered_set<uint64_t> known;
+  for (const Signature& picture : model.trained_on) known.insert(picture.hash);
+  for (const Signature& picture : signatures_of(data.train)) {
+    if (known.insert(picture.hash).second) model.trained_on.push_back(picture);
+  }
+}
+
+std::string describe(const std::vector<ValueRange>& ranges) {
+  std::vector<std::string> texts(ranges.size());
+  std::ranges::transform(ranges, texts.begin(), [](const ValueRange& range) {
+    return fmt::format("{} to {}", range.low, range.high);
+  });
+  return ranges.empty() ? "those of 8 bits" : fmt::to_string(fmt::join(texts, ", "));
+}
+
 struct Run {
   void save(const EpochResult& position) const {
     Checkpoint checkpoint;
@@ -30,6 +49,9 @@ struct Run {
     checkpoint.keep("best", best.valid.state());
     checkpoint.keep("epochs", NamedTensors{{"current", Tensor::from<int64_t>({position.epoch}, {})},
                                            {"best", Tensor::from<int64_t>({best.epoch}, {})}});
+    if (position.awaits_judging)
+      checkpoint.keep("unjudged",
+                      NamedTensors{{"rate", Tensor::from<double>({position.learning_rate}, {})}});
     folder.save(checkpoint);
   }
 
@@ -42,21 +64,28 @@ struct Run {
     };
     best.epoch = epoch("best");
     best.valid = Score::from_state(checkpoint.tensors("best"));
+    const NamedTensors unjudged = checkpoint.tensors("unjudged");
     return {.epoch = epoch("current"),
             .steps = checkpoint.steps,
-            .train = Score::from_state(checkpoint.tensors("train"))};
+            .learning_rate = unjudged.contains("rate") ? unjudged.at("rate").item() : 0,
+            .train = Score::from_state(checkpoint.tensors("train")),
+            .awaits_judging = !unjudged.empty()};
   }
 
   EpochResult begin(const Dataset& data, const Recipe& recipe, int64_t steps) {
     if (const std::optional<Checkpoint> checkpoint = folder.take_checkpoint())
       return restore(*checkpoint);
-    if (recipe.regime == Regime::FineTune) {
+    if (recipe.goes_on && !data.valid.empty()) {
+      best.valid = evaluate(model.network, data.valid, model.preprocessing, recipe.batch());
+    } else if (!recipe.goes_on && recipe.regime == Regime::FineTune) {
       Dataset seen{.train = data.train};
-      seen.limit(std::min(steps, std::ssize(data.train)) * recipe.batch() * ranks::count(),
+      seen.limit(std::min<int64_t>(steps, std::ssize(data.train)) * recipe.batch() * ranks::count(),
                  recipe.seed);  // A short run stays short.
       train_head_first(model, seen.train, recipe.seed);
     }
     save({});
+    if (best.valid.images() > 0 && ranks::is_leader())
+      save_classifier(folder.path() / kModelFileName, model);
     write_report(folder, {"The first epoch has begun."}, model, {}, {});
     return {};
   }
@@ -82,7 +111,7 @@ bool beats(const Score& challenger, const Score& best) {
 
 void BestEpoch::record(const EpochResult& result, const Classifier& classifier, RunFolder& folder) {
   check_weights_are_finite(classifier.network, result.steps);
-  if (!result.valid || epoch == 0 ||
+  if (!result.valid || valid.images() == 0 ||
       (by_loss ? result.valid->loss() < valid.loss() : beats(*result.valid, valid))) {
     if (ranks::is_leader()) save_classifier(folder.path() / kModelFileName, classifier);
     epoch = result.epoch;
@@ -98,16 +127,19 @@ int64_t total_steps(const Recipe& recipe, const Dataset& data) {
 Settings settings_of(const Classifier& model, const Dataset& data, const Recipe& recipe,
                      bool is_trained) {
   Settings settings = recipe.settings(total_steps(recipe, data));
-  const Size2 size = model.preprocessing.size;
+  const Preprocessing& input = model.preprocessing;
   const bool has_transfer_head = dynamic_cast<const Sequential*>(&model.head()) != nullptr;
   settings.insert({{"--model", std::string(model.architecture->name)},
                    {"--head", has_transfer_head ? "transfer" : "linear"},
-                   {"--image-size", fmt::format("{}x{}", size.width, size.height)},
+                   {"--image-size", to_string(input.size)},
+                   {"--framing", std::string(to_string(input.framing))},
+                   {"the channels", std::to_string(input.channels())},
+                   {"the value ranges", describe(input.value_ranges)},
                    {"the classes", fmt::format("{}", fmt::join(data.classes, ", "))},
                    {"the training images", describe_exactly(data.train)},
                    {"the validation images", describe_exactly(data.valid)}});
   if (is_trained) settings["the starting tensors"] = describe_exactly(model.network.state_dict());
-  if (recipe.regime != Regime::Whole) settings["--pretrained"] = "set";
+  if (recipe.regime != Regime::Whole && !recipe.goes_on) settings["--pretrained"] = "set";
   if (recipe.regime == Regime::HeadOnly) settings["--freeze-backbone"] = "set";
   return settings;
 }
@@ -121,18 +153,22 @@ ClassifierResult train_classifier(Classifier& model, const Dataset& data, const 
           recipe.make_optimizer(model.network.parameters()),
           {.by_loss = recipe.keeps_lowest_loss}};
   const EpochResult start = run.begin(data, recipe, steps);
-  if (start.steps == steps) return {start, run.best};
+  note_training_images(model, data);
+  if (start.steps == steps && !start.awaits_judging) return {start, run.best};
   // Small batches would shock a trained network's statistics.
   if (recipe.regime == Regime::FineTune) keep_all_statistics(model.network);
 
-  const auto record = [&](const EpochResult& epoch) {
-    run.best.record(epoch, model, folder);
+  const auto report = [&](const EpochResult& epoch) {
     const Score valid = epoch.valid.value_or(Score());
     const std::string position =
         fmt::format("After epoch {}, at step {} of {}.", epoch.epoch, epoch.steps, steps);
     write_report(folder, {position + describe(valid, "validation"), epoch.steps == steps}, model,
                  data.valid, valid);
     after_epoch(epoch);
+  };
+  const auto record = [&](const EpochResult& epoch) {
+    run.best.record(epoch, model, folder);
+    save_if_it_fails([&] { report(epoch); }, [&] { run.save(epoch); });
   };
   const FitOptions options{steps,
                            recipe.make_schedule(steps),

@@ -21,7 +21,7 @@ struct BestEpoch {
   /// Adds a row to metrics.csv too.
   void record(const EpochResult& result, const Classifier& classifier, RunFolder& folder);
 
-  int64_t epoch = 0;
+  int64_t epoch = 0;  ///< 0 is the model that a run goes on from.
   Score valid;
   bool by_loss = false;
 };
@@ -38,7 +38,7 @@ Settings settings_of(const Classifier& model, const Dataset& data, const Recipe&
 int64_t total_steps(const Recipe& recipe, const Dataset& data);
 
 /// Trains by a recipe on prepared data, with checkpoints, going on from the folder's if it has one.
-/// It writes the folder's report after each epoch.
+/// It writes the folder's report after each epoch, and adds the images to the model's `trained_on`.
 ClassifierResult train_classifier(Classifier& model, const Dataset& data, const Recipe& recipe,
                                   RunFolder& folder,
                                   const std::function<void(const EpochResult&)>& after_epoch);

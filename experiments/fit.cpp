@@ -34,7 +34,7 @@ class Trainer {
     const Stopwatch stopwatch;
     const int64_t first_step = result_.steps;
     const int64_t first_batch = first_step % epoch_steps_;
-    if (first_batch == 0) result_ = {.epoch = result_.epoch + 1, .steps = first_step};
+    if (first_batch == 0) result_ = {.epoch = first_step / epoch_steps_ + 1, .steps = first_step};
     Loader loader(samples_, preprocessing_,
                   {options_.batch_size, /*shuffle=*/true, options_.augmentation, options_.seed,
                    result_.epoch, resident_.has_value(), first_batch});
@@ -42,7 +42,7 @@ class Trainer {
     StepQueue queue(network_.device(), std::bind_front(&Trainer::step, this),
                     std::bind_front(&Trainer::count, this));
     for (int64_t step = result_.steps; step < options_.steps; ++step) {
-      const std::optional<Batch> batch = loader.next();
+      const std::optional<Batch> batch = next_batch(loader, queue);
       if (!batch) break;
       if (step > first_step && options_.checkpoint_is_due && options_.checkpoint_is_due(step)) {
         queue.finish();
@@ -66,6 +66,16 @@ class Trainer {
   }
 
  private:
+  std::optional<Batch> next_batch(Loader& loader, StepQueue& queue) {
+    try {
+      return loader.next();
+    } catch (const LostImage&) {
+      queue.finish();
+      if (options_.save_checkpoint) options_.save_checkpoint(result_);
+      throw;
+    }
+  }
+
   Tensors step(const Tensors& batch) {
     const Tensor& labels = batch[0];
     const Tensor images = resident_ ? resident_->gather(batch[1], batch[2]) : batch[1];
@@ -102,6 +112,20 @@ class Trainer {
   EpochResult result_;
 };
 
+void judge(EpochResult& result, Module& network, const Samples& valid,
+           const Preprocessing& preprocessing, const FitOptions& options) {
+  copy_buffers_from_leader(network);  // So that all ranks judge the model that is saved.
+  try {
+    if (!valid.empty()) result.valid = evaluate(network, valid, preprocessing, options.batch_size);
+  } catch (const LostImage&) {
+    result.awaits_judging = true;
+    if (options.save_checkpoint) options.save_checkpoint(result);
+    throw;
+  }
+  result.awaits_judging = false;
+  if (options.after_epoch) options.after_epoch(result);
+}
+
 }  // namespace
 
 StepResult train_step(Module& network, Optimizer& optimizer, const Tensor& images,
@@ -119,14 +143,12 @@ EpochResult fit(Module& network, Optimizer& optimizer, const Dataset& data,
   copy_from_leader(network);
   Trainer trainer(network, optimizer, data.train, preprocessing, options);
   EpochResult result = options.start;
+  if (result.awaits_judging) judge(result, network, data.valid, preprocessing, options);
   while (result.steps < options.steps) {
     const bool is_due = options.checkpoint_is_due && options.checkpoint_is_due(result.steps);
     if (is_due && result.steps > options.start.steps) options.save_checkpoint(result);
     result = trainer.run_epoch();
-    copy_buffers_from_leader(network);  // So that all ranks judge the model that is saved.
-    if (!data.valid.empty())
-      result.valid = evaluate(network, data.valid, preprocessing, options.batch_size);
-    if (options.after_epoch) options.after_epoch(result);
+    judge(result, network, data.valid, preprocessing, options);
   }
   return result;
 }

@@ -26,8 +26,9 @@ struct EpochResult {
   int64_t steps;  ///< So far, in all epochs.
   double learning_rate;
   double seconds;
-  Score train;                 ///< As it went: with augmentation, dropout and changing weights.
-  std::optional<Score> valid;  ///< If there is a validation split.
+  Score train;                  ///< As it went: with augmentation, dropout and changing weights.
+  std::optional<Score> valid;   ///< If there is a validation split.
+  bool awaits_judging = false;  ///< Of a position where an epoch has ended, but was not judged.
 };
 
 struct FitOptions {
@@ -40,7 +41,7 @@ struct FitOptions {
   std::function<void(const EpochResult&)> after_epoch = nullptr;
 
   // To stop and go on. The first is asked between steps, and where it says yes the second gets the
-  // position, with all steps so far complete.
+  // position, with all steps so far complete. So it does before a LostImage is thrown.
   std::function<bool(int64_t steps)> checkpoint_is_due = nullptr;
   std::function<void(const EpochResult& position)> save_checkpoint = nullptr;
   EpochResult start = {};

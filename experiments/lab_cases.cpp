@@ -54,11 +54,11 @@ void merge(Cases& all, const Cases& more) {
 
 }  // namespace
 
-Cases model_cases(const Architecture& architecture, int64_t batch, int64_t side) {
+Cases model_cases(const Architecture& architecture, int64_t batch, Size2 size) {
   Sequential network = architecture.build({architecture.usual_classes});
   const Inference inference(network);
   const Tracer tracer;
-  const Variable images = Tensor::zeros({1, side, side, 3});
+  const Variable images = Tensor::zeros({1, size.height, size.width, 3});
   network(images);
   Cases all;
   for (const TracedOp& op : tracer.ops()) {

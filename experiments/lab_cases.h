@@ -8,7 +8,7 @@ namespace fovea {
 
 /// The convolutions, batchnorms, max-pools, pixel shuffles and dense layers of a traced forward
 /// pass. Layers that are alike make one case.
-kernels::Cases model_cases(const Architecture& architecture, int64_t batch, int64_t side);
+kernels::Cases model_cases(const Architecture& architecture, int64_t batch, Size2 size);
 
 /// A shape on each line, as ConvProblem::parse takes it, after an optional name. # starts a
 /// comment.

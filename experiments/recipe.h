@@ -35,6 +35,9 @@ struct Recipe {
   uint64_t seed = 0;
   bool keeps_lowest_loss = false;  ///< On validation. Otherwise the most accurate epoch is kept.
 
+  /// Whether the head is trained already. The model is then kept as it is unless an epoch beats it.
+  bool goes_on = false;
+
   /// Whether the backbone need see each image only once.
   bool reuses_features() const { return regime == Regime::HeadOnly && augmentation.is_none(); }
 

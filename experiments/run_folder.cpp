@@ -12,8 +12,6 @@
 namespace fovea {
 namespace {
 
-constexpr const char* kMetricsFileName = "metrics.csv";
-
 /// A run that failed at its start, as for want of memory, leaves nothing that another could lose.
 bool holds_progress(const Path& folder) {
   return exists(folder / kCheckpointFileName) &&
@@ -21,7 +19,7 @@ bool holds_progress(const Path& folder) {
           Checkpoint::load(folder / kCheckpointFileName).steps > 0);
 }
 
-/// What a killed run was writing: NAME.PID.partial.
+/// What a killed run was writing: NAME.DIGITS.partial.
 void remove_partial_files(const Path& folder) {
   const std::regex ours(R"((checkpoint|model|metrics|report|split|step-\d+)\.\w+\.\d+\.partial)");
   std::error_code absent;
@@ -30,7 +28,40 @@ void remove_partial_files(const Path& folder) {
   }
 }
 
+/// Format 1 had no settings for how pictures are read, and gave the width before the height.
+Settings in_format_1(Settings settings) {
+  for (const char* newer : {"--framing", "the channels", "the value ranges"}) settings.erase(newer);
+  if (const auto size = settings.find("--image-size"); size != settings.end())
+    size->second = std::regex_replace(size->second, std::regex(R"((\d+)x(\d+))"), "$2x$1");
+  return settings;
+}
+
+/// The first file that a run would write and that is there already, or an empty path.
+Path file_in_the_way(const Path& folder) {
+  if (exists(folder / kReportFileName)) return folder / kReportFileName;
+  const std::regex ours(R"(step-\d+\.png)");
+  std::error_code absent;
+  for (const Path& file : std::filesystem::directory_iterator(folder / "samples", absent)) {
+    if (std::regex_match(file.filename().string(), ours)) return file;
+  }
+  return {};
+}
+
 }  // namespace
+
+void save_if_it_fails(const std::function<void()>& work,
+                      const std::function<void()>& save_checkpoint) {
+  std::exception_ptr failure;
+  try {
+    work();
+  } catch (const std::exception&) {
+    failure = std::current_exception();
+  }
+  if (ranks::largest(failure ? 1 : 0) == 0) return;
+  save_checkpoint();
+  if (failure) std::rethrow_exception(failure);
+  fail("another rank has failed");
+}
 
 void check_ranks_agree(const Settings& settings) {
   const auto check = [](const std::string& name, const std::string& value) {
@@ -72,6 +103,8 @@ void RunFolder::claim() {
 
 void RunFolder::resume() {
   const Checkpoint& checkpoint = resumed_.emplace(Checkpoint::load(path_ / kCheckpointFileName));
+  version_ = checkpoint.version;
+  if (version_ == 1) options_.settings = in_format_1(options_.settings);
   check_same_settings(checkpoint.settings, options_.settings, path_);
   check_ranks_agree({{"the checkpoint's step", std::to_string(checkpoint.steps)}});
   if (checkpoint.arithmetic != options_.arithmetic) {
@@ -90,8 +123,12 @@ void RunFolder::check_is_free(const Path& path, bool resume) {
     fail("{} already holds a run, with no checkpoint: choose another --out, or remove it",
          path.string());
   }
-  if (!has_checkpoint && exists(path / kReportFileName))
-    fail("the run would overwrite {}: choose another --out", (path / kReportFileName).string());
+  if (const Path file = file_in_the_way(path); !has_checkpoint && !file.empty())
+    fail("the run would overwrite {}: choose another --out", file.string());
+}
+
+bool RunFolder::is_of_format_1(const Path& path) {
+  return holds_progress(path) && Checkpoint::load(path / kCheckpointFileName).version == 1;
 }
 
 Path RunFolder::unused_name(const Path& wanted) {
@@ -133,6 +170,7 @@ bool RunFolder::checkpoint_is_due(int64_t steps) {
 }
 
 void RunFolder::save(Checkpoint checkpoint) {
+  checkpoint.version = version_;
   checkpoint.settings = options_.settings;
   checkpoint.arithmetic = options_.arithmetic;
   checkpoint.metrics = metrics_;

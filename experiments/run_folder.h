@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include "data/progress.h"
 #include "experiments/checkpoint.h"
@@ -9,11 +10,19 @@
 
 namespace fovea {
 
+constexpr const char* kMetricsFileName = "metrics.csv";
+constexpr const char* kSplitFileName = "split.csv";
+
 /// Throws, naming each change.
 void check_same_settings(Settings before, Settings now, const Path& folder);
 
 /// Throws, naming the first that differs from the leader's.
 void check_ranks_agree(const Settings& settings);
+
+/// For work between steps, such as judging and printing, whose failure leaves the training state
+/// sound. If it throws on any rank, all of them call `save_checkpoint` before they throw.
+void save_if_it_fails(const std::function<void()>& work,
+                      const std::function<void()>& save_checkpoint);
 
 struct RunOptions {
   Settings settings = {};
@@ -35,6 +44,9 @@ class RunFolder {
   /// loaded.
   static void check_is_free(const Path& path, bool resume = false);
 
+  /// Whether it holds a run whose checkpoint has format 1. See data/format_1.h.
+  static bool is_of_format_1(const Path& path);
+
   /// `wanted`, or the first of wanted-2, wanted-3 and so on that does not exist.
   static Path unused_name(const Path& wanted);
 
@@ -52,7 +64,7 @@ class RunFolder {
   /// column must be `steps`.
   void add_metrics(const std::string& header, const std::string& row);
 
-  /// Ask between steps. From the first call on, SIGINT and SIGTERM make a checkpoint due.
+  /// Ask between steps. From the first call on, the StopSignals make a checkpoint due.
   bool checkpoint_is_due(int64_t steps);
 
   /// Adds the settings and metrics, and writes it. After a signal it then throws Stopped.
@@ -65,6 +77,7 @@ class RunFolder {
   Path path_;
   std::optional<FolderLock> lock_;
   RunOptions options_;
+  int version_ = kCheckpointFormatVersion;
   bool had_checkpoint_ = false;
   std::optional<Checkpoint> resumed_;
   std::string metrics_;

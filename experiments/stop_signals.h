@@ -1,6 +1,8 @@
 #pragma once
 
 #include <csignal>
+#include <map>
+
 #include "tensor/error.h"
 
 namespace fovea {
@@ -13,7 +15,8 @@ class Stopped : public Error {
   int signal;
 };
 
-/// While one lives, SIGINT and SIGTERM do not end the program, but are noted.
+/// While one lives, SIGINT and SIGTERM do not end the program, but are noted. So are SIGHUP and the
+/// like, unless the program handles them itself or ignores them, as it does under nohup.
 class StopSignals {
  public:
   StopSignals();
@@ -25,8 +28,7 @@ class StopSignals {
   static int received();
 
  private:
-  void (*interrupt_handler_)(int);
-  void (*terminate_handler_)(int);
+  std::map<int, struct sigaction> replaced_;
 };
 
 }  // namespace fovea

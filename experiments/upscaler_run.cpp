@@ -2,6 +2,7 @@
 
 #include "data/bicubic.h"
 #include "data/drawing.h"
+#include "data/loader.h"
 #include "data/quality.h"
 #include "experiments/report/run_report.h"
 #include "experiments/step_queue.h"
@@ -42,8 +43,7 @@ class Trainer {
     if (const std::optional<Checkpoint> checkpoint = folder.take_checkpoint()) {
       restore(*checkpoint);
     } else {
-      save();
-      refresh_report();
+      begin();
     }
   }
 
@@ -53,18 +53,13 @@ class Trainer {
       crops.seed = Random({crops.seed, static_cast<uint64_t>(ranks::rank())}).bits();
     CropLoader loader(data_.train, crops, steps_);
     Progress progress(plan_.steps - steps_);
-    while (steps_ < plan_.steps) {
-      const int64_t next_report =
-          std::min(plan_.steps, kernels::round_up(steps_ + 1, plan_.report_every));
-      if (steps_ >= plan_.measuring_steps) {
-        copy_buffers_from_leader(model_.network);
-        keep_all_statistics(model_.network);
+    const auto save_now = [this] { save(); };
+    while (steps_ < plan_.steps || report_is_due()) {
+      if (!report_is_due()) train_towards_report(loader, progress);
+      if (report_is_due()) {
+        save_if_it_fails([this] { record(); }, save_now);
+        save_if_it_fails([&] { on_report(last_); }, save_now);
       }
-      train_until(steps_ < plan_.measuring_steps ? std::min(next_report, plan_.measuring_steps)
-                                                 : next_report,
-                  loader, progress);
-      progress.clear();
-      if (steps_ == next_report) on_report(record());
       if (folder_.checkpoint_is_due(steps_) || steps_ == plan_.steps) save();
     }
     return last_;
@@ -78,6 +73,42 @@ class Trainer {
     Module& network;
     Optimizer optimizer;
   };
+
+  void begin() {
+    if (plan_.keeps_best && !data_.valid.empty() && ranks::is_leader())
+      best_psnr_ = mean_psnr(model_, data_.valid, kJudgedSide);
+    save();
+    if (best_psnr_) save_upscaler(folder_.path() / kModelFileName, model_, plan_.stored);
+    refresh_report();
+  }
+
+  bool report_is_due() const {
+    return last_.steps < steps_ && (steps_ % plan_.report_every == 0 || steps_ == plan_.steps);
+  }
+
+  /// It stops short where batchnorm ceases to measure.
+  void train_towards_report(CropLoader& loader, Progress& progress) {
+    const int64_t next_report =
+        std::min(plan_.steps, kernels::round_up(steps_ + 1, plan_.report_every));
+    if (steps_ >= plan_.measuring_steps) {
+      copy_buffers_from_leader(model_.network);
+      keep_all_statistics(model_.network);
+    }
+    train_until(
+        steps_ < plan_.measuring_steps ? std::min(next_report, plan_.measuring_steps) : next_report,
+        loader, progress);
+    progress.clear();
+  }
+
+  Tensors next_batch(CropLoader& loader, StepQueue& queue) {
+    try {
+      return loader.next();
+    } catch (const LostImage&) {
+      queue.finish();
+      save();
+      throw;
+    }
+  }
 
   Tensors step(const Tensors& batch) {
     const Tensor& real = batch[1];
@@ -113,7 +144,7 @@ class Trainer {
     for (int64_t step = steps_; step < end; ++step) {
       optimizer_.set_learning_rate(schedule_(step));
       if (rival_) rival_->optimizer.set_learning_rate(rival_schedule(step));
-      queue.push(loader.next());
+      queue.push(next_batch(loader, queue));
       if (step + 1 == end || !folder_.checkpoint_is_due(step + 1)) continue;
       queue.finish();
       save();
@@ -121,23 +152,31 @@ class Trainer {
     queue.finish();
   }
 
-  const UpscalerReport& record() {
+  /// The state changes only once the photos have been read, so that a report can be made again.
+  void record() {
     check_weights_are_finite(model_.network, steps_);
+    const std::optional<double> psnr = ranks::is_leader() ? judge_and_save_model() : std::nullopt;
     const auto count = static_cast<double>(steps_ - last_.steps);
-    last_ = {steps_, loss_sums_[0] / count, loss_sums_[1] / count};
+    last_ = {steps_, loss_sums_[0] / count, loss_sums_[1] / count, psnr};
     loss_sums_ = {0, 0};
-    if (!ranks::is_leader()) return last_;
-    if (!data_.valid.empty()) last_.psnr = mean_psnr(model_, data_.valid, kJudgedSide);
-    save_sample(model_, (data_.valid.empty() ? data_.train : data_.valid).front(),
-                folder_.path() / "samples" / fmt::format("step-{:07}.png", steps_));
-    save_upscaler(folder_.path() / kModelFileName, model_, plan_.stored);
+    if (!ranks::is_leader()) return;
     folder_.add_metrics(
         "steps,learning_rate,loss,discriminator_loss,valid_psnr",
         fmt::format("{},{:.6g},{:.9g},{},{}", steps_, schedule_(steps_ - 1), last_.loss,
                     rival_ ? fmt::format("{:.9g}", last_.discriminator_loss) : "",
                     last_.psnr ? fmt::format("{:.9g}", *last_.psnr) : ""));
     refresh_report();
-    return last_;
+  }
+
+  std::optional<double> judge_and_save_model() {
+    std::optional<double> psnr;
+    if (!data_.valid.empty()) psnr = mean_psnr(model_, data_.valid, kJudgedSide);
+    save_sample(model_, (data_.valid.empty() ? data_.train : data_.valid).front(),
+                folder_.path() / "samples" / fmt::format("step-{:07}.png", steps_));
+    if (best_psnr_ && psnr <= best_psnr_) return psnr;
+    save_upscaler(folder_.path() / kModelFileName, model_, plan_.stored);
+    if (best_psnr_) best_psnr_ = psnr;
+    return psnr;
   }
 
   void refresh_report() {
@@ -159,6 +198,8 @@ class Trainer {
         {static_cast<double>(last_.steps), last_.loss, last_.discriminator_loss}, {3});
     checkpoint.keep("losses",
                     NamedTensors{{"sums", Tensor::from(loss_sums_, {2})}, {"last_report", last}});
+    if (best_psnr_)
+      checkpoint.keep("best", NamedTensors{{"psnr", Tensor::from<double>({*best_psnr_}, {})}});
     folder_.save(checkpoint);
   }
 
@@ -174,6 +215,7 @@ class Trainer {
     const std::vector<double> last =
         checkpoint.tensors("losses")["last_report"].reshape({3}).to_vector<double>();
     last_ = {static_cast<int64_t>(last[0]), last[1], last[2]};
+    for (const auto& [name, psnr] : checkpoint.tensors("best")) best_psnr_ = psnr.item();
   }
 
   Upscaler& model_;
@@ -188,6 +230,7 @@ class Trainer {
   std::vector<double> loss_sums_{
       0, 0};  ///< The generator's and the discriminator's, since the last report.
   UpscalerReport last_;
+  std::optional<double> best_psnr_;  ///< Of the saved model, if the best is kept.
 };
 
 }  // namespace

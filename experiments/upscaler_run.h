@@ -17,6 +17,9 @@ struct UpscalerPlan {
   int64_t measuring_steps = 0;  ///< After these, the generator's batchnorms keep their statistics.
   int64_t report_every = 250;
   Stored stored = Stored::Exactly;
+  /// Whether the saved model is the best on the held-out photos, the one at the start included.
+  /// Otherwise it is the latest.
+  bool keeps_best = false;
 };
 
 struct UpscalerReport {

@@ -84,8 +84,9 @@ std::function<void()> make_step(const Workload& workload, Sequential model, Devi
       whole, workload.work == Work::InferFeatures ? &whole->part(0) : whole.get());
   network->to(device);
   Random random({0});
-  const Tensor images = random_images(
-      {workload.batch, workload.side, workload.side, workload.channels}, random, device);
+  const Tensor images =
+      random_images({workload.batch, workload.size.height, workload.size.width, workload.channels},
+                    random, device);
   if (workload.work != Work::Train) return inference_step(network, images);
 
   const Shape output = output_shape(*network, images);

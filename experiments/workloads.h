@@ -5,6 +5,7 @@
 #include <span>
 #include <string_view>
 
+#include "kernels/window.h"
 #include "nn/module.h"
 #include "tensor/device.h"
 
@@ -20,7 +21,7 @@ struct Workload {
   std::string_view name;
   std::string_view architecture;
   int64_t batch;
-  int64_t side;
+  Size2 size;
   Work work = Work::Train;
   int64_t channels = 3;
 };

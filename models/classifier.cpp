@@ -40,7 +40,7 @@ std::vector<Prediction> likeliest(const Tensor& logits, int64_t count, int64_t f
   }
   std::ranges::sort(predictions, {},
                     [](Prediction p) { return std::pair(-p.probability, p.index); });
-  predictions.resize(std::min(count, std::ssize(predictions)));
+  predictions.resize(std::min<int64_t>(count, std::ssize(predictions)));
   return predictions;
 }
 

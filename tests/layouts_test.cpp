@@ -137,6 +137,8 @@ TEST_CASE_FIXTURE(Fixture, "a part of CIFAR-10's training split is refused") {
   write("test_batch.bin", std::string(3073, 1));
   CHECK(open_dataset(folder.path()).test.size() == 1);
   write("data_batch_1.bin", std::string(3073, 2));
+  CHECK(open_dataset(folder.path()).train.size() == 1);
+  write("data_batch_1.bin", std::string(size_t{3073} * 10'000, 2));
   CHECK_FAILS(read("."), "data_batch_2.bin is missing");
 }
 

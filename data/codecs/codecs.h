@@ -34,6 +34,7 @@ Decoded decode_bmp(const File& file);
 /// GIF and TGA, and BMP unless it is run-length encoded.
 Decoded decode_with_stb(const File& file);
 
+// These two serve format_1.h.
 /// Whatever is missing from a damaged JPEG is grey.
 Decoded decode_jpeg_despite_damage(const File& file);
 /// A TIFF's first page in 8 bits, as libtiff would show it.

@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 #include <functional>
+#include <regex>
 
 #include "experiments/cli/commands.h"
 #include "experiments/cli/session.h"
@@ -26,6 +27,32 @@ CLI::Validator within(double low, double high) {
 }
 
 CLI::Validator positive() { return within(1, 1e9); }
+
+/// CLI11 would read 010 as octal.
+void read_integers_as_decimal(CLI::App& app) {
+  const auto without_leading_zeros = [](const std::string& text) {
+    return std::regex_replace(text, std::regex(R"(^(\s*[+-]?)0+(?=\d))"), "$1");
+  };
+  for (CLI::Option* option : app.get_options()) {
+    const std::string type = option->get_type_name();
+    if (type.starts_with("INT") || type.starts_with("UINT"))
+      option->transform(without_leading_zeros);
+  }
+  for (CLI::App* group : app.get_subcommands(nullptr)) read_integers_as_decimal(*group);
+}
+
+void add_image_size(CLI::App& app, std::optional<Size2>& size, const std::string& usual) {
+  const auto parse = [&size](const std::string& text) {
+    std::smatch sides;
+    if (!std::regex_match(text, sides, std::regex(R"(0*([1-9]\d{0,8})(?:[xX]0*([1-9]\d{0,8}))?)")))
+      throw CLI::ValidationError(
+          "--image-size",
+          text + " is not a side such as 224, or a height and a width such as 64x256");
+    size = Size2(std::stoll(sides[1]), std::stoll(sides[sides[2].matched ? 2 : 1]));
+  };
+  app.add_option_function<std::string>("--image-size", parse, "Of the input " + usual)
+      ->type_name("SIDE|HxW");
+}
 
 void add_common_options(CLI::App& app, CommonOptions& options) {
   const auto has_equals = [](const std::string& text) {
@@ -69,6 +96,9 @@ void add_common_options(CLI::App& app, CommonOptions& options) {
                  "Launch each step's kernels one by one, not as a graph");
   group.add_flag("--find-nan", options.find_nan,
                  "Stop at the first op that gives a NaN, and name it");
+  group.add_flag(
+      "--overwrite", options.overwrite,
+      "Let results replace files that you did not name; inputs and runs are never replaced");
   group.add_flag("--json", options.json, "Print only JSON on standard output, one object a line");
 }
 
@@ -172,10 +202,10 @@ void add_upscaler_options(CLI::App& app, UpscalerOptions& options) {
 
 void add_options(CLI::App& app, ResizeOptions& options) {
   add_images(app, options.images);
-  app.add_option("--out", options.out, "A .png or .jpg file for one picture, or a folder")
+  app.add_option("--out", options.out, "A .png, .jpg or .tif file for one picture, or a folder")
       ->required();
   app.add_option("--format", options.format, "Of the results in a folder [each picture's own]")
-      ->check(CLI::IsMember({"png", "jpg"}));
+      ->check(CLI::IsMember({"png", "jpg", "tif"}));
   app.add_option("--scale", options.scale, "[4, unless a model has its own]")->check(within(1, 64));
 }
 
@@ -217,9 +247,11 @@ void add_options(CLI::App& app, TrainOptions& options) {
   app.add_option("--data", options.data, kData);
   app.add_option("--out", options.out, "The run's folder [runs/MODEL-DATA]");
   add_recipe_options(app, options.recipe);
-  app.add_option("--image-size", options.image_size,
-                 "Side of the input [the model's usual one, or the images' own if smaller]")
-      ->check(positive());
+  add_image_size(app, options.image_size, "[the model's usual one, or the images' own if smaller]");
+  app.add_option("--framing", options.framing,
+                 "Resize whole pictures to the input, cut out their centres, or cut them unless "
+                 "that loses over half [stretch, or that of a model that goes on]")
+      ->check(CLI::IsMember({"stretch", "crop", "auto"}));
   app.add_option("--valid-fraction", options.valid_fraction,
                  "Training images to hold out if there is no validation split [0.1, or 0 if there "
                  "is a test split]")
@@ -241,6 +273,8 @@ void add_options(CLI::App& app, EvalOptions& options) {
   app.add_option("--batch", options.batch_size, "Images in a batch [to suit their size]")
       ->check(positive());
   app.add_option("--limit", options.limit, "Use at most this many images")->check(positive());
+  app.add_flag("--all-images", options.all_images,
+               "Count copies, and images that the model was trained on, too");
 }
 
 void add_options(CLI::App& app, PredictOptions& options) {
@@ -274,8 +308,7 @@ void add_options(CLI::App& app, SummaryOptions& options) {
   add_architecture(app, options.architecture);
   add_head(app, options.head);
   app.add_option("--classes", options.classes, "[the model's usual number]")->check(within(1, 1e6));
-  app.add_option("--image-size", options.image_size, "Side of the input [the model's own]")
-      ->check(positive());
+  add_image_size(app, options.image_size, "[the model's own]");
 }
 
 void add_options(CLI::App& app, GraphOptions& options) {
@@ -337,8 +370,7 @@ void add_options(CLI::App& app, ProfileOptions& options) {
       ->required();
   add_architecture(app, options.architecture);
   app.add_option("--batch", options.batch, "[the workload's, or 16]")->check(positive());
-  app.add_option("--image-size", options.image_size, "Side of the input [the usual one]")
-      ->check(within(1, 8192));
+  add_image_size(app, options.image_size, "[the usual one]");
   app.add_flag("--infer", options.infer, "Inference, instead of a training step");
   app.add_option("--steps", options.steps, "Steps to average, after two to warm up")
       ->check(within(1, 1e4));
@@ -360,8 +392,7 @@ void add_options(CLI::App& app, KernelsOptions& options) {
   app.add_option("--shapes", options.shape_file,
                  "A file with a shape on each line, after an optional name");
   app.add_option("--batch", options.batch, "For an architecture's layers")->check(positive());
-  app.add_option("--image-size", options.image_size, "For an architecture's layers [its usual one]")
-      ->check(positive());
+  add_image_size(app, options.image_size, "of an architecture [its usual one]");
   app.add_option("--op", options.op, "An op, the first words of some, or all");
   app.add_option(
          "--variant", options.variants,
@@ -540,6 +571,7 @@ class CommandLine {
     CLI::App& app = *app_.add_subcommand(name, purpose);
     add_options(app, *options);
     add_common_options(app, common_);
+    read_integers_as_decimal(app);
     app.footer(fmt::format("Example: fovea {} {}", name, example));
     app.callback([=, this] {
       chosen_ = [=](const Session& session) { return command(session, *options); };

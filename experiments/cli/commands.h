@@ -23,6 +23,7 @@ struct Session {
   bool json = false;
   Path tuning_file;
   std::string arithmetic;  ///< The machine and options on which a result's bits depend.
+  bool overwrite = false;
 };
 
 /// The options of `train` that only srresnet and srgan have.
@@ -55,7 +56,8 @@ struct TrainOptions {
   std::string data = "fashion-mnist";
   std::string out;
   Recipe recipe;
-  std::optional<int64_t> image_size;
+  std::optional<Size2> image_size;
+  std::optional<std::string> framing;
   std::optional<double> valid_fraction;
   std::optional<int64_t> limit;
   bool resume = false;
@@ -93,6 +95,7 @@ struct EvalOptions {
   int64_t top = 5;
   std::optional<int64_t> batch_size;
   std::optional<int64_t> limit;
+  bool all_images = false;
 };
 
 struct PredictOptions {
@@ -121,7 +124,7 @@ struct SummaryOptions {
   std::string architecture;
   std::string head = "linear";
   std::optional<int64_t> classes;
-  std::optional<int64_t> image_size;
+  std::optional<Size2> image_size;
 };
 
 struct GraphOptions : SummaryOptions {
@@ -164,7 +167,7 @@ struct ProfileOptions {
   std::string subject;
   std::string architecture;
   std::optional<int64_t> batch;
-  std::optional<int64_t> image_size;
+  std::optional<Size2> image_size;
   bool infer = false;
   bool dry_run = false;
   int steps = 3;
@@ -176,7 +179,7 @@ struct KernelsOptions {
   std::vector<std::string> shapes;
   std::string shape_file;
   int64_t batch = 16;
-  std::optional<int64_t> image_size;
+  std::optional<Size2> image_size;
   std::string op = "conv";
   std::vector<std::string> variants;
   double seconds = 0.1;

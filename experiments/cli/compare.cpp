@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <array>
+#include "data/colour.h"
 #include "data/crops.h"
+#include "data/depth.h"
 #include "data/formats.h"
 #include "data/quality.h"
 #include "data/text.h"
@@ -45,10 +47,19 @@ Pairs pairs_of(const Path& first, const Path& second) {
   return pairs;
 }
 
+/// Many programs pass values on and drop the profile, so one that is missing counts as the other.
+std::array<Image, 2> in_one_colour_space(StoredImage a, StoredImage b) {
+  const bool differ = !a.colour_profile.empty() && !b.colour_profile.empty() &&
+                      a.colour_profile != b.colour_profile;
+  const auto converted = [&](StoredImage& stored) {
+    return over_white(in_srgb(std::move(stored.image), differ ? stored.colour_profile : ""));
+  };
+  return {converted(a), converted(b)};
+}
+
 /// Shrinking by 4 drops up to 3 rows and columns, so the original loses them too.
 std::array<Image, 2> load_pair(const Path& first, const Path& second) {
-  std::array images{over_white(load_with_own_channels(first)),
-                    over_white(load_with_own_channels(second))};
+  std::array images = in_one_colour_space(load_as_stored(first), load_as_stored(second));
   const auto& [a, b] = images;
   if (std::max(std::abs(a.height - b.height), std::abs(a.width - b.width)) > 3) return images;
   const Box common{0, 0, std::min(a.height, b.height), std::min(a.width, b.width)};
@@ -57,34 +68,42 @@ std::array<Image, 2> load_pair(const Path& first, const Path& second) {
 
 struct Scores {
   Json json() const {
-    return vgg_distance ? Json{{"psnr", psnr}, {"ssim", ssim}, {"vgg_distance", *vgg_distance}}
-                        : Json{{"psnr", psnr}, {"ssim", ssim}};
+    Json object{{"psnr", psnr}, {"ssim", ssim}};
+    if (vgg_distance) object["vgg_distance"] = *vgg_distance;
+    if (peak) object["peak"] = *peak;
+    return object;
   }
   std::string text() const {
-    return fmt::format("PSNR {:.2f} dB, SSIM {:.4f}{}", psnr, ssim,
+    return fmt::format("PSNR {:.2f} dB{}, SSIM {:.4f}{}", psnr,
+                       peak ? fmt::format(" for a peak of {:g}", *peak) : "", ssim,
                        vgg_distance ? fmt::format(", VGG distance {:.4g}", *vgg_distance) : "");
   }
 
   double psnr = 0;
   double ssim = 0;
   std::optional<double> vgg_distance = {};
+  std::optional<double> peak = {};  ///< Of deep images, where it is not 255.
 };
 
 Scores score(const std::array<Image, 2>& images, const Convention& convention,
              std::optional<VggLoss>& vgg, Device device) {
   const auto& [a, b] = images;
-  const auto batch = [&](const Image& image) {
-    return to_batch(std::array{with_channels(image, 3)}, -1).to(device);
+  const auto [range_a, range_b] = compared_ranges(a, b);
+  const auto batch = [&](const Image& image, const ValueRange& range) {
+    return to_batch(std::array{with_channels(rescaled(image, range, Depth::F32), 3)}, -1)
+        .to(device);
   };
   Scores scores{psnr(a, b, convention), ssim(a, b, convention)};
-  if (vgg) scores.vgg_distance = (*vgg)(batch(a), batch(b)).item();
+  if (vgg) scores.vgg_distance = (*vgg)(batch(a, range_a), batch(b, range_b)).item();
+  if (a.is_deep()) scores.peak = range_a.span();
   return scores;
 }
 
 Scores mean_of(const std::vector<Scores>& all) {
   const auto count = static_cast<double>(all.size());
-  Scores mean;
+  Scores mean{.peak = all.front().peak};
   for (const Scores& one : all) {
+    if (one.peak != mean.peak) mean.peak.reset();
     mean.psnr += one.psnr / count;
     mean.ssim += one.ssim / count;
     if (one.vgg_distance)

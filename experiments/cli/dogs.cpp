@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "data/depth.h"
 #include "data/drawing.h"
 #include "experiments/cli/pictures.h"
 #include "models/dog_app.h"
@@ -15,6 +16,16 @@ DogApp open_app(const DogsOptions& options) {
   std::optional<Classifier> breeds;
   if (!options.model.empty()) breeds.emplace(load_trained(options.model, options.architecture));
   return {load_trained(options.detector), std::move(faces), std::move(breeds)};
+}
+
+/// In 8-bit sRGB, which is all that the detectors know.
+Image load_photo(const Path& file) {
+  Image image = load_in_srgb(file);
+  try {
+    return with_channels(over_white(in_8_bits(std::move(image))), 3);
+  } catch (const Error& error) {
+    fail("cannot use {}: {}", file.string(), error.what());
+  }
 }
 
 Json describe(const Path& file, const Sighting& sighting, const LabelOf& label_of) {
@@ -71,16 +82,20 @@ Image annotated(Image photo, const Sighting& sighting, const LabelOf& label_of) 
 int dogs(const Session& session, const DogsOptions& options) {
   const std::vector<Path> files = expand_folders(options.images);
   const std::vector<Path> outputs =
-      options.out.empty() ? std::vector<Path>() : output_paths(files, options.out);
+      options.out.empty()
+          ? std::vector<Path>()
+          : output_paths(files, options.out,
+                         {session, {options.model, options.detector, options.cascade}});
   DogApp app = open_app(options);
   app.to(session.device);
   const LabelOf label_of = [&](const Prediction& breed) { return readable_name(app.label(breed)); };
-  return for_each_picture(files, [&](size_t i, const Image& photo) {
+  return for_each_picture(files, [&](size_t i) {
+    const Image photo = load_photo(files[i]);
     const Sighting sighting = app.look_at(photo, options.top);
     Json object = describe(files[i], sighting, label_of);
     std::string text = tell(files[i], sighting, label_of);
     if (!outputs.empty()) {
-      save_image(outputs[i], annotated(photo, sighting, label_of), load_colour_profile(files[i]));
+      save_image(outputs[i], annotated(photo, sighting, label_of));
       object["output"] = outputs[i];
       text += "\n  Wrote " + printable(outputs[i].native());
     }

@@ -70,24 +70,24 @@ int report_dry_run(const Session& session, const std::string& subject, const Wor
   const Launches total = profiler.total();
   const std::string card = kernels::card_of(session.device).name();
   const std::string_view precision = to_string(precision_on(session.device));
-  report(
-      session,
-      {{"subject", subject},
-       {"card", card},
-       {"precision", precision},
-       {"batch", workload.batch},
-       {"image_size", workload.side},
-       {"launches", total.kernels.launches},
-       {"bytes", total.kernels.bytes},
-       {"peak_bytes", total.used_bytes},
-       {"flops", total.cost.flops},
-       {"layers", layer_rows},
-       {"variants", variant_rows},
-       {"kernels", kernels_of(profiler)}},
-      fmt::format("{0} in {1} on {2}, batch {3} of {4}x{4}: a step has {5} launches and moves "
-                  "{6:.3f} GB; peak tensor memory {7:.3f} GB. No kernel ran.",
-                  subject, precision, card, workload.batch, workload.side, total.kernels.launches,
-                  megabytes(total.kernels.bytes) / 1000, megabytes(total.used_bytes) / 1000));
+  report(session,
+         {{"subject", subject},
+          {"card", card},
+          {"precision", precision},
+          {"batch", workload.batch},
+          {"image_size", to_json(workload.size)},
+          {"launches", total.kernels.launches},
+          {"bytes", total.kernels.bytes},
+          {"peak_bytes", total.used_bytes},
+          {"flops", total.cost.flops},
+          {"layers", layer_rows},
+          {"variants", variant_rows},
+          {"kernels", kernels_of(profiler)}},
+         fmt::format("{0} in {1} on {2}, batch {3} of {4}: a step has {5} launches and moves "
+                     "{6:.3f} GB; peak tensor memory {7:.3f} GB. No kernel ran.",
+                     subject, precision, card, workload.batch, to_string(workload.size),
+                     total.kernels.launches, megabytes(total.kernels.bytes) / 1000,
+                     megabytes(total.used_bytes) / 1000));
   return 0;
 }
 

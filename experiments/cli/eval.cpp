@@ -4,6 +4,7 @@
 #include "experiments/evaluation.h"
 #include "experiments/run_folder.h"
 #include "kernels/ranks/ranks.h"
+#include "models/imagenet.h"
 #include "models/pretrained.h"
 #include "nn/summary.h"
 #include "tensor/error.h"
@@ -18,6 +19,23 @@ std::string keep_judged_split(Dataset& data) {
   if (!data.test.empty()) return "test";
   data.test = valid.empty() ? rest : valid;
   return valid.empty() ? "all" : "valid";
+}
+
+/// What the model learnt from. Where its file has no list, as one of format 1 has not, that is
+/// taken to be the data's training split.
+std::vector<Signature> seen_by(const Classifier& model, const Dataset& data) {
+  const bool is_split = !data.test.empty() || !data.valid.empty();
+  if (!model.trained_on.empty() || !is_split || data.is_benchmark ||
+      model.classes == imagenet_classes())
+    return model.trained_on;
+  Dataset training{.train = data.train};
+  prepare_images(training, model.preprocessing, /*cache_bytes=*/0);
+  std::vector<Signature> seen = signatures_of(training.train);
+  for (Signature& picture : seen) {
+    const auto found = std::ranges::find(model.classes, data.classes[picture.label]);
+    picture.label = static_cast<int32_t>(found - model.classes.begin());
+  }
+  return seen;
 }
 
 /// Prints each class's accuracy, worst last, where it stays in view.
@@ -48,11 +66,20 @@ Json report_classes(const Session& session, const Score& score, const Classifier
 int eval(const Session& session, const EvalOptions& options) {
   Classifier model = load_trained(options.model, options.architecture);
   Dataset data = open_dataset(options.data);
+  const std::vector<Signature> seen =
+      options.all_images ? std::vector<Signature>() : seen_by(model, data);
   const std::string split = keep_judged_split(data);
   model.relabel(data);
   if (options.limit) data.limit(*options.limit, 0);
   const int64_t skipped = prepare_images(data, model.preprocessing);
   if (data.test.empty()) fail("{} has no readable images", options.data);
+  const int64_t left_out = options.all_images ? 0 : data.leave_out_copies(seen);
+  if (data.test.empty()) {
+    fail(
+        "the model was trained on all {} of these images, so a score would not say how it does on "
+        "others: add --all-images to have it anyway",
+        left_out);
+  }
 
   model.network.to(session.device);
   if (ranks::count() > 1) {
@@ -62,10 +89,14 @@ int eval(const Session& session, const EvalOptions& options) {
   const Score score = evaluate(model.network, data.test, model.preprocessing,
                                options.batch_size.value_or(inference_batch(model.preprocessing)));
   const Json classes = report_classes(session, score, model, options.top);
+  if (left_out > 0)
+    say(session, fmt::format("Left out, as copies or as images that the model was trained on: {}",
+                             with_commas(left_out)));
   report(session,
          {{"split", split},
           {"images", score.images()},
           {"skipped", skipped},
+          {"left_out", left_out},
           {"loss", score.loss()},
           {"top1", score.top(1)},
           {"top5", score.top(5)},

@@ -2,9 +2,11 @@
 #include <list>
 
 #include "data/crops.h"
+#include "data/depth.h"
 #include "data/drawing.h"
 #include "experiments/cli/any_model.h"
 #include "experiments/cli/output.h"
+#include "experiments/cli/output_guard.h"
 #include "experiments/report/tensor_pictures.h"
 #include "models/grad_cam.h"
 #include "models/imagenet.h"
@@ -18,12 +20,12 @@ constexpr int64_t kLeastOverlaySide = 224;
 
 class Album {
  public:
-  explicit Album(const FeaturesOptions& options) : options_(options) {}
+  Album(const Session& session, const FeaturesOptions& options)
+      : options_(options), guard_(session, {options.model, options.image}) {}
 
   void add(const std::string& name, Image image) {
     const Path file = options_.out / (name + ".png");
-    if (exists(file) && equivalent(file, options_.image))
-      fail("the result would replace {}: choose another --out", file.string());
+    guard_.check(file, NamedBy::Command);
     pictures_[file] = std::move(image);
   }
 
@@ -39,6 +41,7 @@ class Album {
 
  private:
   const FeaturesOptions& options_;
+  OutputGuard guard_;
   std::map<Path, Image> pictures_;
 };
 
@@ -82,20 +85,18 @@ int64_t class_named(const Classifier& model, const std::string& name) {
        readable_name(model.classes.front()), model.classes.size() - 1);
 }
 
-Json add_grad_cam(Classifier& model, const Image& photo, const FeaturesOptions& options,
+Json add_grad_cam(Classifier& model, const Tensor& input, const FeaturesOptions& options,
                   Album& album) {
-  const std::vector<Prediction> all = model.predict(photo, std::ssize(model.classes));
+  const std::vector<Prediction> all = model.predict(options.image, std::ssize(model.classes));
   const Prediction chosen =
       options.label.empty()
           ? all.front()
           : *std::ranges::find(all, class_named(model, options.label), &Prediction::index);
   const Module& layer = options.cam_layer.empty() ? last_convolutional_part(model.network)
                                                   : model.network.find(options.cam_layer);
-  const Tensor heat =
-      grad_cam(model.network, layer,
-               model.preprocessing.to_tensor(photo).to(model.network.device()), chosen.index);
+  const Tensor heat = grad_cam(model.network, layer, input, chosen.index);
 
-  Image seen = with_channels(model.preprocessing.fit(photo), 3);
+  Image seen = as_seen(model.preprocessing.load(options.image));
   const int64_t zoom = kernels::ceil_div(kLeastOverlaySide, seen.width);
   seen = resize(seen, {seen.height * zoom, seen.width * zoom}, Filter::Bicubic);
   const std::string label = readable_name(model.classes[chosen.index]);
@@ -110,23 +111,24 @@ Json add_grad_cam(Classifier& model, const Image& photo, const FeaturesOptions& 
 }  // namespace
 
 int features(const Session& session, const FeaturesOptions& options) {
-  const Image photo = load_image(options.image);
   AnyModel model = load_any_model(options.model, options.architecture);
   auto* classifier = std::get_if<Classifier>(&model);
   if (classifier == nullptr && !(options.label + options.cam_layer).empty())
     fail("Grad-CAM needs a classifier, and {} gives pictures", options.model);
   Sequential& network = network_of(model);
   network.to(session.device);
-  const Tensor input = classifier != nullptr
-                           ? classifier->preprocessing.to_tensor(photo)
-                           : to_batch(std::array{middle_of(photo, kUpscalerSide, 1)}, 0);
-  Album album(options);
+  const Tensor input =
+      (classifier != nullptr
+           ? classifier->preprocessing.to_tensor(options.image)
+           : to_batch(std::array{middle_of(load_image(options.image), kUpscalerSide, 1)}, 0))
+          .to(session.device);
+  Album album(session, options);
   album.add("filters", draw_filters(first_filters(network)));
-  add_maps(network, input.to(session.device), options.layers, album);
+  add_maps(network, input, options.layers, album);
   Json object;
   std::string text;
   if (classifier != nullptr) {
-    const Json& cam = object["grad_cam"] = add_grad_cam(*classifier, photo, options, album);
+    const Json& cam = object["grad_cam"] = add_grad_cam(*classifier, input, options, album);
     text = fmt::format("Grad-CAM is for '{}', at {:.1f}%. ",
                        printable(cam["label"].get<std::string>()),
                        100 * cam["probability"].get<double>());

@@ -5,7 +5,9 @@
 
 #include "experiments/cli/any_model.h"
 #include "experiments/cli/output.h"
+#include "experiments/cli/output_guard.h"
 #include "nn/dot.h"
+#include "tensor/partial.h"
 
 extern char** environ;  // NOLINT(readability-redundant-declaration): macOS has it in no header.
 
@@ -13,7 +15,7 @@ namespace fovea::cli {
 namespace {
 
 /// False if Graphviz is not installed.
-bool render(const Path& dot_file, const Path& svg_file) {
+bool run_graphviz(const Path& dot_file, const Path& svg_file) {
   std::array<std::string, 4> words{"dot", "-Tsvg", "-o" + absolute(svg_file).string(),
                                    absolute(dot_file)};
   const std::array<char*, 5> arguments{words[0].data(), words[1].data(), words[2].data(),
@@ -21,9 +23,21 @@ bool render(const Path& dot_file, const Path& svg_file) {
   pid_t child = 0;
   if (posix_spawnp(&child, "dot", nullptr, nullptr, arguments.data(), environ) != 0) return false;
   int status = 0;
-  if (waitpid(child, &status, 0) != child || status != 0)
-    fail("Graphviz could not draw {}", dot_file.string());
+  if (waitpid(child, &status, 0) != child || status != 0) fail("Graphviz could not draw the graph");
   return true;
+}
+
+/// Empty if Graphviz is not installed. It works on files of its own, beside `out`.
+std::string svg_of(const std::string& dot, const Path& out) {
+  const Path dot_file = partial_name(out);
+  const Path svg_file = partial_name(out);
+  const auto remove_both = [&](const Path*) {
+    std::error_code absent;
+    for (const Path& file : {dot_file, svg_file}) remove(file, absent);
+  };
+  const std::unique_ptr<const Path, decltype(remove_both)> cleaner(&out, remove_both);
+  write_file(dot_file, {dot});
+  return run_graphviz(dot_file, svg_file) ? read_file(svg_file) : "";
 }
 
 }  // namespace
@@ -32,24 +46,35 @@ int graph(const Session& session, const GraphOptions& options) {
   const Path out = options.out.empty() ? Path("graph.dot") : options.out;
   if (out.extension() != ".dot" && out.extension() != ".svg")
     fail("the graph's name must end in .dot or .svg, not {}", out.string());
+  const OutputGuard guard(session, {options.model});
+  guard.check(out, options.out.empty() ? NamedBy::Command : NamedBy::User);
   auto [architecture, network, input] = open_network(options);
   input.front() = options.batch;
   const GraphDrawing drawing = draw_graph(network, input, options.depth);
-
-  const Path dot_file = Path(out).replace_extension(".dot");
-  const Path svg_file = Path(out).replace_extension(".svg");
   create_directories(absolute(out).parent_path());
-  write_file(dot_file, {drawing.dot});
-  const bool has_svg = render(dot_file, svg_file);
-  report(session,
-         {{"ops", drawing.ops},
-          {"saved_bytes", drawing.saved_bytes},
-          {"dot", dot_file},
-          {"svg", has_svg ? Json(svg_file) : Json()}},
-         fmt::format("{} ops save {:.1f} MB for backward. Wrote {}{}", drawing.ops,
-                     static_cast<double>(drawing.saved_bytes) / 1e6, printable(dot_file.native()),
-                     has_svg ? " and " + printable(svg_file.native())
-                             : "; install Graphviz for an SVG too"));
+  const std::string svg = svg_of(drawing.dot, out);
+
+  Json object{{"ops", drawing.ops},
+              {"saved_bytes", drawing.saved_bytes},
+              {"dot", nullptr},
+              {"svg", nullptr}};
+  std::string text = fmt::format("{} ops save {:.1f} MB for backward.", drawing.ops,
+                                 static_cast<double>(drawing.saved_bytes) / 1e6);
+  for (const auto& [kind, contents] : {std::pair("dot", drawing.dot), {"svg", svg}}) {
+    const Path file = Path(out).replace_extension(kind);
+    if (contents.empty()) {
+      text += " Install Graphviz for an SVG.";
+    } else if (file == out || guard.allows(file, NamedBy::Command)) {
+      write_file(file, {contents});
+      object[kind] = file;
+      text += fmt::format(" Wrote {}.", printable(file.native()));
+    } else {
+      text += fmt::format(" Left {} as it was; --overwrite replaces it.", printable(file.native()));
+    }
+  }
+  if (object["dot"].is_null() && svg.empty())
+    fail("cannot draw {}, as Graphviz is not installed", out.string());
+  report(session, object, text);
   return 0;
 }
 

@@ -1,6 +1,7 @@
 // Runs CUDA variants in the emulator, and says how they use memory. See docs/inspect.md.
 #include "data/text.h"
 #include "experiments/cli/output.h"
+#include "experiments/cli/output_guard.h"
 #include "experiments/report/warp_picture.h"
 #include "kernels/catalogue.h"
 #include "kernels/lab/cases.h"
@@ -204,6 +205,7 @@ int inspect(const Session& session, const InspectOptions& options) {
   if (session.device != Device::Emu) fail("inspect runs in the emulator, so leave --device out");
   if (!options.picture.empty() && options.picture.extension() != ".svg")
     fail("the picture's name must end in .svg, not {}", options.picture.string());
+  if (!options.picture.empty()) OutputGuard(session, {}).check(options.picture, NamedBy::User);
   kernels::inspect([] {});  // Fails now if nothing can be counted.
   if (!kernels::emulator::knows_source_lines())
     warn("this build has no libdw, so only barriers are known by their lines");

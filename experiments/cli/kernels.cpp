@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "experiments/cli/lab_report.h"
+#include "experiments/cli/output_guard.h"
 #include "experiments/lab_cases.h"
 #include "experiments/workloads.h"
 #include "kernels/catalogue.h"
@@ -50,7 +51,7 @@ Cases cases_of(const std::string& subject, const KernelsOptions& options) {
          subject, architecture_names());
   }
   const Workload& workload = find_workload(subject);
-  return model_cases(*find_architecture(workload.architecture), workload.batch, workload.side);
+  return model_cases(*find_architecture(workload.architecture), workload.batch, workload.size);
 }
 
 Cases all_cases(const KernelsOptions& options) {
@@ -126,6 +127,8 @@ std::vector<Measurement> try_case(const kernels::Case& one, Device device,
 }  // namespace
 
 int kernel_lab(const Session& session, const KernelsOptions& options) {
+  if (!options.chart.empty())
+    OutputGuard(session, {options.shape_file}).check(options.chart, NamedBy::User);
   if (options.subjects.empty() && options.shapes.empty() && options.shape_file.empty()) {
     if (options.tune || !options.chart.empty())
       fail("name a model or a shape to measure, as in `kernels resnet50`");

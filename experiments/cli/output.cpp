@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <system_error>
 
 #include "tensor/error.h"
 #include "tensor/host.h"
@@ -17,8 +18,10 @@ namespace {
 
 void print_line(std::FILE* stream, const std::string& text) {
   if (is_silent()) return;
-  fmt::print(stream, "{}\n", text);
-  if (std::fflush(stream) != 0) fail("cannot write the output: {}", std::strerror(errno));
+  const std::string line = text + "\n";
+  // It is no Error, because a command would take that for one picture's and go on to the next.
+  if (std::fwrite(line.data(), 1, line.size(), stream) != line.size() || std::fflush(stream) != 0)
+    throw std::system_error(errno, std::generic_category(), "cannot write the output");
 }
 
 std::string printable_lines(const std::string& text) {
@@ -37,6 +40,10 @@ void report(const Session& session, const Json& object, const std::string& text)
 
 void say(const Session& session, const std::string& text) {
   print_line(session.json ? stderr : stdout, printable_lines(text));
+}
+
+Json to_json(Size2 size) {
+  return size.height == size.width ? Json(size.height) : Json{size.height, size.width};
 }
 
 std::string shell_word(const std::string& word) {

@@ -17,6 +17,9 @@ void report(const Session& session, const Json& object, const std::string& text)
 /// For people only: on standard output, or on standard error with --json.
 void say(const Session& session, const std::string& text);
 
+/// One number for a square, and else the height and the width.
+Json to_json(Size2 size);
+
 /// Quotes a word for a POSIX shell, if it needs it.
 std::string shell_word(const std::string& word);
 

@@ -10,8 +10,8 @@ int predict(const Session& session, const PredictOptions& options) {
     return model.classes[prediction.index];
   };
   const std::vector<Path> files = expand_folders(options.images);
-  return for_each_picture(files, [&](size_t i, const Image& image) {
-    const std::vector<Prediction> predictions = model.predict(image, options.top);
+  return for_each_picture(files, [&](size_t i) {
+    const std::vector<Prediction> predictions = model.predict(files[i], options.top);
     report(session, {{"image", files[i]}, {"predictions", to_json(predictions, label_of)}},
            printable(files[i].native()) + to_lines(predictions, label_of));
   });

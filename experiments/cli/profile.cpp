@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include "experiments/cli/dry_run_report.h"
+#include "experiments/cli/output_guard.h"
 #include "experiments/cli/session.h"
 #include "experiments/profiler.h"
 #include "experiments/workloads.h"
@@ -38,7 +39,7 @@ Subject subject_of(const ProfileOptions& options) {
         std::move(model.network)};
   }
   Classifier model = load_trained(options.subject, options.architecture);
-  return {{options.subject, model.architecture->name, kUsualBatch, model.preprocessing.size.height,
+  return {{options.subject, model.architecture->name, kUsualBatch, model.preprocessing.size,
            Work::Train, model.preprocessing.channels()},
           std::move(model.network)};
 }
@@ -78,13 +79,17 @@ Json report_table(const Session& session, const std::vector<Launches>& rows, int
 }  // namespace
 
 int profile(const Session& session, const ProfileOptions& options) {
-  if (!options.trace.empty()) create_directories(absolute(Path(options.trace)).parent_path());
+  if (!options.trace.empty()) {
+    OutputGuard(session, {options.subject}).check(options.trace, NamedBy::User);
+    create_directories(absolute(Path(options.trace)).parent_path());
+  }
   if (options.dry_run && session.device != Device::Emu)
     fail("a dry run is in the emulator: add --device emu, and a card such as --emu-card sm_90");
   if (options.dry_run) emu_memory::begin_dry_run();
   auto [workload, network] = subject_of(options);
   workload.batch = options.batch.value_or(workload.batch);
-  workload.side = options.image_size.value_or(workload.side);
+  workload.size = options.image_size.value_or(workload.size);
+  Preprocessing{.size = workload.size}.validate();
   if (options.infer && workload.work == Work::Train) workload.work = Work::Infer;
   const std::function<void()> step = make_step(workload, std::move(network), session.device);
   for (int i = 0; i < kWarmUpSteps; ++i) step();
@@ -108,7 +113,7 @@ int profile(const Session& session, const ProfileOptions& options) {
   Json result{{"subject", options.subject},
               {"device", to_string(session.device)},
               {"batch", workload.batch},
-              {"image_size", workload.side},
+              {"image_size", to_json(workload.size)},
               {"ms", 1000 * seconds / options.steps},
               {"kernel_ms", 1000 * total.seconds / options.steps},
               {"peak_bytes", total.used_bytes},
@@ -116,9 +121,9 @@ int profile(const Session& session, const ProfileOptions& options) {
               {"layers", layer_rows},
               {"variants", variant_rows}};
   std::string text = fmt::format(
-      "{0} on {1}, batch {2} of {3}x{3}: {4:.1f} ms a step, {5:.0f}% of it in kernels; peak tensor "
+      "{0} on {1}, batch {2} of {3}: {4:.1f} ms a step, {5:.0f}% of it in kernels; peak tensor "
       "memory {6:.1f} MB",
-      options.subject, to_string(session.device), workload.batch, workload.side,
+      options.subject, to_string(session.device), workload.batch, to_string(workload.size),
       1000 * seconds / options.steps, 100 * total.seconds / seconds,
       static_cast<double>(total.used_bytes) / 1e6);
   if (session.device == Device::Emu && kernels::emulator::is_watching()) {

@@ -79,7 +79,7 @@ Session start_session(const CommonOptions& options) {
   kernels::skip_usual_tuning(device);
   if (exists(tuning) || (!options.tuning.empty() && !options.may_create_tuning))
     kernels::load_tuning(tuning, device);
-  return {device, options.json, tuning, describe_arithmetic(options, device)};
+  return {device, options.json, tuning, describe_arithmetic(options, device), options.overwrite};
 }
 
 Json report_unserved() {

@@ -20,6 +20,7 @@ struct CommonOptions {
   bool no_replay = false;
   bool find_nan = false;
   bool json = false;
+  bool overwrite = false;
 };
 
 /// Applies them.

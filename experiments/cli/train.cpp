@@ -1,13 +1,12 @@
-#include <set>
-
 #include <fmt/format.h>
+
+#include "data/format_1.h"
 #include "data/formats.h"
 #include "data/prepare.h"
 #include "experiments/classifier_run.h"
+#include "experiments/cli/starting_model.h"
 #include "experiments/cli/train_report.h"
 #include "models/pretrained.h"
-#include "nn/init.h"
-#include "nn/summary.h"
 #include "tensor/error.h"
 
 namespace fovea::cli {
@@ -21,9 +20,10 @@ TrainOptions with_defaults(TrainOptions options) {
   return options;
 }
 
-/// Null if training starts from trained weights.
-const Architecture* fresh_architecture(const TrainOptions& options) {
-  return options.pretrained ? nullptr : find_architecture(options.model);
+/// A trained model that keeps its head goes on at the rate that its backbone can bear.
+void plan_to_go_on(Recipe& recipe, const Classifier& source) {
+  recipe.goes_on = true;
+  if (source.has_pretrained_backbone) recipe.regime = Regime::FineTune;
 }
 
 Dataset open_training_data(const TrainOptions& options) {
@@ -39,114 +39,99 @@ Dataset open_training_data(const TrainOptions& options) {
   return data;
 }
 
-/// Small images of one size are taken as they are. The statistics are measured later.
-Preprocessing preprocessing_for(const Architecture& architecture, const Samples& samples,
-                                std::optional<int64_t> side) {
-  const int64_t channels = samples.front().image ? samples.front().image->channels : 3;
-  return {
-      .size = side
-                  ? *side
-                  : common_size(samples, architecture.usual_size).value_or(architecture.usual_size),
-      .mean = std::vector<float>(channels, 0),
-      .deviation = std::vector<float>(channels, 1)};
-}
-
-Classifier starting_model(const TrainOptions& options, Dataset& data) {
-  seed_modules(options.recipe.seed);
-  const Head head = head_named(options.head);
-  if (const Architecture* architecture = fresh_architecture(options)) {
-    return {*architecture, data.classes,
-            preprocessing_for(*architecture, data.train, options.image_size), head};
-  }
-  Classifier trained = load_trained(options.model, options.architecture);
-  if (options.image_size) trained.preprocessing.size = *options.image_size;
-  if (options.pretrained) return trained.with_new_head(data.classes, head);
-  if (options.head_is_given)
-    fail("{} has a head of its own: add --pretrained to replace it", options.model);
-  try {
-    trained.relabel(data);
-  } catch (const Error& error) {
-    fail("{}; add --pretrained to give it a new head", error.what());
-  }
-  return trained;
-}
-
-void check_input_size(Classifier& model) {
-  const Size2 size = model.preprocessing.size;
-  try {
-    summarize(model.network, model.preprocessing.batch_shape(1));
-  } catch (const Error& error) {
-    fail("{} cannot take {}x{} images, so change --image-size ({})", model.architecture->name,
-         size.width, size.height, error.what());
-  }
-}
-
-std::set<int32_t> labels_in(const Samples& samples) {
-  std::set<int32_t> labels;
-  for (const Sample& sample : samples) labels.insert(sample.label);
-  return labels;
+std::vector<int64_t> class_sizes(const Dataset& data) {
+  std::vector<int64_t> sizes(data.classes.size());
+  for (const Sample& sample : data.train) sizes[sample.label] += 1;
+  return sizes;
 }
 
 /// Reads the images, and returns how many files were unreadable.
-int64_t prepare(Dataset& data, Classifier& model, const TrainOptions& options) {
-  model.preprocessing.validate();
-  check_input_size(model);
-  const std::set<int32_t> listed = labels_in(data.train);
+int64_t prepare(Dataset& data, const Classifier& model, const TrainOptions& options,
+                bool is_of_format_1) {
+  const std::vector<int64_t> listed = class_sizes(data);
   const int64_t skipped = prepare_images(data, model.preprocessing);
   if (data.train.empty()) fail("none of the training images in {} can be read", options.data);
-  const std::set<int32_t> readable = labels_in(data.train);
-  for (const int32_t label : listed) {
-    if (!readable.contains(label)) {
-      warn("class '{}' has no readable training image, and will not be learnt",
-           data.classes[label]);
+  const std::vector<int64_t> readable = class_sizes(data);
+  for (size_t label = 0; label < listed.size() && !is_of_format_1; ++label) {
+    if (listed[label] > 0 && readable[label] == 0) {
+      fail(
+          "class '{}' has no readable training image, so it cannot be learnt: mend its files, or "
+          "remove it",
+          data.classes[label]);
     }
   }
-  if (skipped > 0) warn("{} unreadable files were skipped", skipped);
   return skipped;
 }
 
-/// Makes sure that there is something to judge on. Returns whether it split the data to that end.
-bool hold_out(Dataset& data, const TrainOptions& options) {
-  const double fraction = options.valid_fraction.value_or(data.test.empty() ? 0.1 : 0);
-  if (!data.valid.empty() || fraction == 0) return false;
-  data.hold_out_validation(fraction, options.recipe.seed);
-  return true;
+struct HeldOut {
+  std::optional<Dataset> split;  ///< If the data had to be split, all of it as it then lay.
+  int64_t copies = 0;            ///< That were left out of validation and the test.
+};
+
+/// Makes sure that there is something to judge on, and that the model will not have seen it.
+HeldOut hold_out(Dataset& data, const Classifier& model, const TrainOptions& options,
+                 bool is_of_format_1) {
+  HeldOut held_out;
+  if (!is_of_format_1) held_out.copies = data.leave_out_copies(model.trained_on);
+  // A run that goes on tells by validation whether it has improved, if it knows what is unseen.
+  const bool is_needed = data.test.empty() || (options.recipe.goes_on && !model.trained_on.empty());
+  const double fraction = options.valid_fraction.value_or(is_needed ? 0.1 : 0);
+  if (!data.valid.empty() || fraction == 0) return held_out;
+  if (is_of_format_1) {
+    format_1::hold_out_validation(data, fraction, options.recipe.seed);
+    return {data};
+  }
+  data.hold_out_validation(fraction, options.recipe.seed, model.trained_on);
+  held_out.split = data;
+  held_out.copies += data.leave_out_copies(model.trained_on);
+  return held_out;
 }
 
-Settings settings_of(const TrainOptions& options, const Classifier& model, const Dataset& data) {
-  Settings settings =
-      settings_of(model, data, options.recipe, fresh_architecture(options) == nullptr);
-  settings["--head"] =
-      options.head;  // As it was typed: a run that goes on from a model names none.
-  return settings;
+RunOptions run_options(const Session& session, const TrainOptions& options, const Classifier& model,
+                       const Dataset& data, bool is_trained) {
+  Settings settings = settings_of(model, data, options.recipe, is_trained);
+  settings["--head"] = options.head;  // As it was typed: a run that goes on names none.
+  return {settings, session.arithmetic, options.resume, options.checkpoint_every,
+          title_for(options, *model.architecture)};
 }
 
-int train_a_classifier(const Session& session, const TrainOptions& options) {
+int train_a_classifier(const Session& session, TrainOptions options) {
   const Recipe& recipe = options.recipe;
   if (options.upscaler != UpscalerOptions())
     fail("{} is a classifier, and was given an option for super-resolution", options.model);
 
   Dataset data = open_training_data(options);
-  Classifier model = starting_model(options, data);
-  const int64_t skipped = prepare(data, model, options);
-  const bool was_split = hold_out(data, options);
-  if (fresh_architecture(options) != nullptr) measure_statistics(data.train, model.preprocessing);
+  std::optional<Classifier> source = load_source(options);
+  const bool is_trained = source.has_value();
+  const bool is_of_format_1 =
+      resumes_format_1(options, source ? *source->architecture : *find_architecture(options.model));
+  if (source && !options.pretrained && !is_of_format_1) plan_to_go_on(options.recipe, *source);
+  int64_t skipped = is_of_format_1 ? format_1::keep_its_images(data) : 0;
+  if (data.train.empty()) fail("none of the training images in {} can be read", options.data);
+  Classifier model = starting_model(options, std::move(source), data, is_of_format_1);
+  skipped += prepare(data, model, options, is_of_format_1);
+  if (skipped > 0) warn("{} unreadable files were skipped", skipped);
+  HeldOut held_out = hold_out(data, model, options, is_of_format_1);
+  if (!is_trained) measure_statistics(data.train, model.preprocessing);
   if (options.freeze_backbone) model.freeze_backbone();
   model.network.to(session.device);
 
   RunFolder folder(folder_for(options, *model.architecture),
-                   {settings_of(options, model, data), session.arithmetic, options.resume,
-                    options.checkpoint_every, title_for(options, *model.architecture)});
-  if (was_split && !data.train.front().file.empty())
-    folder.add_file("split.csv", labels_table(data, folder.path()));
+                   run_options(session, options, model, data, is_trained));
+  if (held_out.split && !data.train.front().file.empty())
+    folder.add_file(kSplitFileName, labels_table(*held_out.split, folder.path()));
+  held_out.split.reset();
   announce(session, options, model, data, total_steps(recipe, data));
+  announce_copies(session, held_out.copies);
   const auto [last, saved] =
       train_classifier(model, data, recipe, folder, std::bind_front(report_epoch, session));
+  if (is_of_format_1) announce_copies(session, held_out.copies = data.leave_out_copies());
   report_result(session, folder, saved.epoch, model, data, recipe.batch(),
                 {{"steps", last.steps},
                  {"epochs", last.epoch},
                  {"loss", last.train.loss()},
-                 {"skipped", skipped}});
+                 {"skipped", skipped},
+                 {"left_out", held_out.copies}});
   suggest_prediction(session, folder, data);
   return 0;
 }

@@ -20,6 +20,16 @@ std::string describe_work(const Recipe& recipe, std::string_view architecture) {
   return fmt::format("Training a head for a frozen {}", architecture);
 }
 
+std::string describe_input(const Preprocessing& input) {
+  std::string text = to_string(input.size);
+  if (input.channels() > 1 && input.channels() != 3)
+    text += fmt::format(" with {} channels", input.channels());
+  if (input.value_ranges.size() == 1)
+    text += fmt::format(", with deep values from {:g} to {:g}", input.value_ranges[0].low,
+                        input.value_ranges[0].high);
+  return text;
+}
+
 std::string data_name(const TrainOptions& options) {
   return (absolute(Path(options.data)) / "").lexically_normal().parent_path().filename();
 }
@@ -36,23 +46,27 @@ Path folder_for(const TrainOptions& options, const Architecture& architecture) {
   return options.resume ? usual : RunFolder::unused_name(usual);
 }
 
+bool resumes_format_1(const TrainOptions& options, const Architecture& architecture) {
+  return options.resume && RunFolder::is_of_format_1(folder_for(options, architecture));
+}
+
 void announce(const Session& session, const TrainOptions& options, const Classifier& model,
               const Dataset& data, int64_t steps) {
   const Recipe& recipe = options.recipe;
-  const Size2 size = model.preprocessing.size;
   const std::span named(data.classes.data(), std::min<size_t>(data.classes.size(), 4));
   say(session, printable(fmt::format("Data: {}, {} classes ({}{})", options.data,
                                      data.classes.size(), fmt::join(named, ", "),
                                      named.size() < data.classes.size() ? ", ..." : "")));
-  say(session, fmt::format("Images: {} training, {} validation and {} test, at {}x{}",
-                           with_commas(std::ssize(data.train)), with_commas(std::ssize(data.valid)),
-                           with_commas(std::ssize(data.test)), size.width, size.height));
+  say(session,
+      fmt::format("Images: {} training, {} validation and {} test, at {}",
+                  with_commas(std::ssize(data.train)), with_commas(std::ssize(data.valid)),
+                  with_commas(std::ssize(data.test)), describe_input(model.preprocessing)));
   say(session,
       fmt::format(
           "{} on {} in {}: steps {}, batch {}, {} at {:g}, {} schedule, seed {}, threads {}",
           describe_work(recipe, model.architecture->name), to_string(session.device),
           to_string(precision_on(session.device)), steps,
-          std::min(recipe.batch(), std::ssize(data.train)), recipe.optimizer_name(),
+          std::min<int64_t>(recipe.batch(), std::ssize(data.train)), recipe.optimizer_name(),
           recipe.peak_rate(), recipe.schedule_name(), recipe.seed, thread_count()));
   announce_ranks(session, recipe.batch());
 }
@@ -61,6 +75,12 @@ void announce_ranks(const Session& session, int64_t batch) {
   if (ranks::count() == 1) return;
   say(session, fmt::format("That is for each of {} ranks, so a step takes up to {} images",
                            ranks::count(), batch * ranks::count()));
+}
+
+void announce_copies(const Session& session, int64_t left_out) {
+  if (left_out == 0) return;
+  say(session,
+      fmt::format("Copies of other images, which no score counts: {}", with_commas(left_out)));
 }
 
 void report_epoch(const Session& session, const EpochResult& epoch) {
@@ -75,9 +95,11 @@ void report_epoch(const Session& session, const EpochResult& epoch) {
     text += fmt::format("; validation loss {:.4f}, accuracy {:.1f}%", epoch.valid->loss(),
                         100 * epoch.valid->top(1));
   }
-  report(session, object,
-         text + fmt::format(" ({}, {:.0f} images/s)", format_duration(epoch.seconds),
-                            static_cast<double>(epoch.train.images()) / epoch.seconds));
+  if (epoch.seconds > 0) {
+    text += fmt::format(" ({}, {:.0f} images/s)", format_duration(epoch.seconds),
+                        static_cast<double>(epoch.train.images()) / epoch.seconds);
+  }
+  report(session, object, text);
 }
 
 void report_result(const Session& session, const RunFolder& folder, int64_t saved_epoch,
@@ -85,7 +107,9 @@ void report_result(const Session& session, const RunFolder& folder, int64_t save
   const Path file = folder.path() / kModelFileName;
   const Path page = folder.path() / kReportFileName;
   object.update({{"model", file}, {"saved_epoch", saved_epoch}, {"report", page}});
-  std::string text = fmt::format("Saved epoch {} as {}, and the report as {}", saved_epoch,
+  const std::string saved = saved_epoch > 0 ? fmt::format("epoch {}", saved_epoch)
+                                            : "the starting model, which no epoch beat,";
+  std::string text = fmt::format("Saved {} as {}, and the report as {}", saved,
                                  printable(file.native()), printable(page.native()));
   const std::string split = data.test.empty() ? "valid" : "test";
   const Score score = judge_saved_model(folder, saved_epoch, model, data, batch_size);

@@ -1,6 +1,7 @@
 // `fovea train` for srresnet and srgan. docs/super-resolution.md has the defaults.
 #include <fmt/format.h>
 #include "data/checksum.h"
+#include "data/format_1.h"
 #include "experiments/cli/train_report.h"
 #include "experiments/report/run_report.h"
 #include "experiments/upscaler_run.h"
@@ -23,9 +24,11 @@ bool starts_fresh(const TrainOptions& options) {
 
 void check_options(const TrainOptions& options) {
   if (options.freeze_backbone || options.head != "linear" || options.image_size ||
-      options.recipe.label_smoothing > 0 || !options.recipe.augmentation.is_none()) {
+      options.framing || options.recipe.label_smoothing > 0 ||
+      !options.recipe.augmentation.is_none()) {
     fail(
-        "--freeze-backbone, --head, --image-size, --label-smoothing and --augment are for "
+        "--freeze-backbone, --head, --image-size, --framing, --label-smoothing and --augment are "
+        "for "
         "classifiers, and {} gives pictures",
         options.model);
   }
@@ -62,7 +65,7 @@ int64_t measuring_steps(const TrainOptions& options, int64_t steps) {
   return starts_fresh(options) ? steps * 2 / 3 : 0;
 }
 
-UpscalerPlan plan_for(const TrainOptions& options, const Upscaler& model) {
+UpscalerPlan plan_for(const TrainOptions& options, const Upscaler& model, bool is_of_format_1) {
   const UpscalerOptions& wanted = options.upscaler;
   const bool is_paper = follows_paper(options);
   const bool is_gan = is_adversarial(model);
@@ -80,7 +83,9 @@ UpscalerPlan plan_for(const TrainOptions& options, const Upscaler& model) {
   Recipe recipe = options.recipe;
   recipe.batch_size = recipe.batch_size.value_or(16);
   recipe.optimizer = recipe.optimizer.value_or(usual.optimizer);
-  recipe.learning_rate = recipe.learning_rate.value_or(usual.rate);
+  // The rate that suits fresh weights would undo trained ones.
+  const bool goes_on = !starts_fresh(options) && !is_gan && !is_paper && !is_of_format_1;
+  recipe.learning_rate = recipe.learning_rate.value_or(goes_on ? usual.rate / 20 : usual.rate);
   recipe.schedule = recipe.schedule.value_or(usual.schedule);
   const CropOptions crops{
       model.scale, wanted.crop.value_or(kDiscriminatorSide),        recipe.batch(),
@@ -95,7 +100,8 @@ UpscalerPlan plan_for(const TrainOptions& options, const Upscaler& model) {
           wanted.discriminator_rate.value_or(1e-4),
           /*measuring_steps=*/0,
           wanted.report_every.value_or(250),
-          wanted.save_fp16 ? Stored::InFp16 : Stored::Exactly};
+          wanted.save_fp16 ? Stored::InFp16 : Stored::Exactly,
+          /*keeps_best=*/goes_on && wanted.loss != "vgg"};
 }
 
 UpscalerLosses losses_for(const TrainOptions& options, const Upscaler& model, Device device) {
@@ -123,17 +129,30 @@ UpscalerLosses losses_for(const TrainOptions& options, const Upscaler& model, De
   return losses;
 }
 
-/// Returns how many files were left out.
-int64_t prepare(Dataset& data, const TrainOptions& options, int64_t crop) {
+/// Returns how many files were unreadable or too small.
+int64_t prepare(Dataset& data, const TrainOptions& options, int64_t crop, bool is_of_format_1) {
   if (options.limit) data.limit(*options.limit, options.recipe.seed);
-  const int64_t skipped = prepare_photos(data, crop);
+  int64_t skipped = is_of_format_1 ? format_1::keep_its_images(data) : 0;
+  skipped += prepare_photos(data, crop);
   if (data.train.empty())
     fail("{} has no readable photos of at least {} pixels a side to train on", options.data, crop);
+  return skipped;
+}
+
+/// Returns how many copies were left out.
+int64_t hold_out(Dataset& data, const TrainOptions& options, bool is_of_format_1) {
   // A few are enough to watch, and each report has to enlarge them all.
   const double fraction = options.valid_fraction.value_or(
       std::min(0.05, 20.0 / static_cast<double>(data.train.size())));
-  if (data.valid.empty() && fraction > 0) data.hold_out_validation(fraction, options.recipe.seed);
-  return skipped;
+  if (is_of_format_1) {
+    if (data.valid.empty() && fraction > 0)
+      format_1::hold_out_validation(data, fraction, options.recipe.seed);
+    return 0;
+  }
+  const int64_t copies = data.leave_out_copies();
+  if (!data.valid.empty() || fraction == 0) return copies;
+  data.hold_out_validation(fraction, options.recipe.seed);
+  return copies + data.leave_out_copies();
 }
 
 std::string describe(UpscalerLosses& losses) {
@@ -216,10 +235,12 @@ int train_super_resolution(const Session& session, const TrainOptions& options) 
   seed_modules(options.recipe.seed);
   Upscaler model = starting_model(options);
   model.network.to(session.device);
-  UpscalerPlan plan = plan_for(options, model);
+  const bool is_of_format_1 = resumes_format_1(options, *model.architecture);
+  UpscalerPlan plan = plan_for(options, model, is_of_format_1);
   Dataset data = open_photos(options.data);
   UpscalerLosses losses = losses_for(options, model, session.device);
-  const int64_t skipped = prepare(data, options, plan.crops.side);
+  const int64_t skipped = prepare(data, options, plan.crops.side, is_of_format_1);
+  int64_t copies = hold_out(data, options, is_of_format_1);
   if (options.recipe.epochs)
     plan.steps = *options.recipe.epochs *
                  kernels::ceil_div(std::ssize(data.train), plan.recipe.batch() * ranks::count());
@@ -243,8 +264,11 @@ int train_super_resolution(const Session& session, const TrainOptions& options) 
   const UpscalerReport last =
       train_upscaler(model, losses, data, plan, folder,
                      std::bind_front(report_progress, session, is_adversarial(model)));
-  report_saved_model(session, folder, data,
-                     {{"steps", last.steps}, {"loss", last.loss}, {"skipped", skipped}});
+  if (is_of_format_1) copies = data.leave_out_copies();
+  announce_copies(session, copies);
+  report_saved_model(
+      session, folder, data,
+      {{"steps", last.steps}, {"loss", last.loss}, {"skipped", skipped}, {"left_out", copies}});
   return 0;
 }
 

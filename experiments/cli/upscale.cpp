@@ -2,6 +2,8 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include "data/bicubic.h"
+#include "data/colour.h"
+#include "data/depth.h"
 #include "data/drawing.h"
 #include "data/progress.h"
 #include "data/transparency.h"
@@ -16,7 +18,6 @@ namespace {
 Image bicubic(const Image& image, int64_t scale) {
   return enlarge(with_hidden_colours_replaced(image), scale);
 }
-Image as_seen(Image image) { return with_channels(over_white(std::move(image)), 3); }
 
 /// Empty for bicubic.
 std::optional<Upscaler> open_model(const UpscaleOptions& options, Device device) {
@@ -29,12 +30,27 @@ std::optional<Upscaler> open_model(const UpscaleOptions& options, Device device)
 }
 
 std::vector<Path> sheet_paths(const UpscaleOptions& options, const std::vector<Path>& files,
-                              const std::vector<Path>& outputs) {
+                              const std::vector<Path>& outputs, const OutputGuard& guard) {
   if (options.side_by_side.empty()) return {};
-  std::vector<Path> sheets = output_paths(files, options.side_by_side, options.format);
-  if (weakly_canonical(absolute(sheets.front())) == weakly_canonical(absolute(outputs.front())))
-    fail("--out and --side-by-side would both write {}", sheets.front().string());
+  std::vector<Path> sheets = output_paths(files, options.side_by_side, guard, options.format);
+  std::set<Path> results;
+  for (const Path& output : outputs) results.insert(weakly_canonical(absolute(output)));
+  for (const Path& sheet : sheets) {
+    if (results.contains(weakly_canonical(absolute(sheet))))
+      fail("--out and --side-by-side would both write {}", sheet.string());
+  }
   return sheets;
+}
+
+/// Both halves of a deep picture's sheet have the original's black and white.
+Image sheet_of(const StoredImage& original, const Image& result, int64_t scale,
+               const std::string& name) {
+  const ValueRange range = viewing_range(original.image);
+  const auto shown = [&](Image image) {
+    image = in_srgb(std::move(image), original.colour_profile);
+    return as_seen(image.is_deep() ? rescaled(image, range, Depth::U8) : std::move(image));
+  };
+  return side_by_side({{"bicubic", shown(bicubic(original.image, scale))}, {name, shown(result)}});
 }
 
 Json describe(const Path& file, const Path& output, const Image& result) {
@@ -47,18 +63,20 @@ int upscale(const Session& session, const UpscaleOptions& options) {
   std::optional<Upscaler> model = open_model(options, session.device);
   const int64_t scale = model ? model->scale : options.scale.value_or(4);
   const std::vector<Path> files = expand_folders(options.images);
-  const std::vector<Path> outputs = output_paths(files, options.out, options.format);
-  const std::vector<Path> sheets = sheet_paths(options, files, outputs);
+  const OutputGuard guard(session, {options.model});
+  const std::vector<Path> outputs = output_paths(files, options.out, guard, options.format);
+  const std::vector<Path> sheets = sheet_paths(options, files, outputs, guard);
 
-  const auto upscale_one = [&](size_t i, const Image& image) {
+  const auto upscale_one = [&](size_t i) {
+    const StoredImage original = load_as_stored(files[i]);
+    const Image& image = original.image;
     const int64_t height = image.height * scale;
     const int64_t width = image.width * scale;
-    check_can_save(outputs[i], height, width, image.channels);
-    if (!sheets.empty())
-      check_can_save(sheets[i], height + width / 10, 2 * width + width / 50,
-                     3);  // With room for the labels.
-    require_memory(height * width * image.channels * (sheets.empty() ? 2 : 6));  // With copies.
-    const std::string profile = load_colour_profile(files[i]);
+    check_can_save(outputs[i], height, width, image);
+    if (!sheets.empty())  // With room for the labels.
+      check_can_save(sheets[i], height + width / 10, 2 * width + width / 50, Image(0, 0, 3));
+    require_memory(height * width * image.pixel_bytes() *
+                   (sheets.empty() ? 2 : 6));  // With copies.
     say(session, fmt::format("{}: {}x{} to {}x{}", printable(files[i].native()), image.width,
                              image.height, width, height));
 
@@ -69,37 +87,35 @@ int upscale(const Session& session, const UpscaleOptions& options) {
     const Image result =
         model ? model->upscale(image, {options.tile, advance}) : bicubic(image, scale);
     progress.clear();
-    save_image(outputs[i], result, profile);
+    save_image(outputs[i], result, original.colour_profile);
     Json object = describe(files[i], outputs[i], result);
     std::string text = "  Wrote " + printable(outputs[i].native());
     if (!sheets.empty()) {
-      save_image(sheets[i],
-                 side_by_side({{"bicubic", as_seen(bicubic(image, scale))},
-                               {model ? std::string(model->architecture->name) : "bicubic",
-                                as_seen(result)}}),
-                 profile);
+      save_image(sheets[i], sheet_of(original, result, scale,
+                                     model ? std::string(model->architecture->name) : "bicubic"));
       object["side_by_side"] = sheets[i];
       text += " and " + printable(sheets[i].native());
     }
     report(session, object, text);
   };
-  return for_each_picture(files, upscale_one, load_with_own_channels);
+  return for_each_picture(files, upscale_one);
 }
 
 int downscale(const Session& session, const ResizeOptions& options) {
   const std::vector<Path> files = expand_folders(options.images);
-  const std::vector<Path> outputs = output_paths(files, options.out, options.format);
+  const std::vector<Path> outputs = output_paths(files, options.out, {session, {}}, options.format);
   const int64_t scale = options.scale.value_or(4);
-  const auto downscale_one = [&](size_t i, const Image& image) {
+  const auto downscale_one = [&](size_t i) {
+    const auto [image, profile] = load_as_stored(files[i]);
     if (std::min(image.height, image.width) < scale)
       fail("{} is too small to shrink by {}", files[i].string(), scale);
     const Image result = shrink(with_hidden_colours_replaced(image), scale);
-    save_image(outputs[i], result, load_colour_profile(files[i]));
+    save_image(outputs[i], result, profile);
     report(session, describe(files[i], outputs[i], result),
            fmt::format("{}: wrote {}x{} to {}", printable(files[i].native()), result.width,
                        result.height, printable(outputs[i].native())));
   };
-  return for_each_picture(files, downscale_one, load_with_own_channels);
+  return for_each_picture(files, downscale_one);
 }
 
 }  // namespace fovea::cli

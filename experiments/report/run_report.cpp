@@ -1,6 +1,7 @@
 #include "experiments/report/run_report.h"
 
 #include "data/bicubic.h"
+#include "data/depth.h"
 #include "data/prepare.h"
 #include "data/quality.h"
 #include "kernels/ranks/ranks.h"
@@ -47,7 +48,9 @@ Table confused_pairs(const std::vector<std::string>& names, const Score& score) 
   return table;
 }
 
-Image thumbnail(const Image& image) {
+Image thumbnail(Image image) {
+  if (image.is_deep()) image = rescaled(image, full_range(image.depth), Depth::U8);
+  if (image.kind != Channels::Colour) image = as_seen(std::move(image));
   const int64_t longest = std::max(image.height, image.width);
   if (longest <= kThumbnailSide) return image;
   const auto side = [&](int64_t old) {

@@ -31,6 +31,7 @@ std::vector<Table> cifar10_study(StudyOptions options, const Cifar10Options& own
   study.announce_forecast();
 
   Preprocessing preprocessing{.size = 32};
+  study.adapt(preprocessing);
   measure_statistics(data.train, preprocessing);
   seed_modules(options.seed);
   Classifier model(*find_architecture("cnn18"), data.classes, preprocessing);

@@ -166,7 +166,10 @@ std::vector<Table> dog_app_study(StudyOptions options, const DogAppOptions& own)
   std::vector<Contender> all = contenders(options, data, open_vgg(own, note), resnet);
 
   Study study("The dog app", options, data, {});
-  for (const Contender& contender : all) expect(study, contender, data);
+  for (Contender& contender : all) {
+    study.adapt(contender.model.preprocessing);
+    expect(study, contender, data);
+  }
   study.announce_forecast();
 
   resnet.network.to(options.device);

@@ -174,8 +174,8 @@ void check_backbone_takes(Classifier& backbone, Size2 size) {
   try {
     summarize(backbone.network, {1, size.height, size.width, backbone.preprocessing.channels()});
   } catch (const Error& error) {
-    fail("the backbone cannot take the {}x{} images of low resolution ({})", size.width,
-         size.height, error.what());
+    fail("the backbone cannot take the {} images of low resolution ({})", to_string(size),
+         error.what());
   }
 }
 
@@ -214,7 +214,8 @@ std::vector<Table> sr_classify_study(StudyOptions options, SrClassifyOptions own
   if (own.seeds < 2) fail("confidence intervals need two seeds or more");
   if (own.rates.empty())
     own.rates = own.fine_tune ? std::vector{3e-5, 1e-4} : std::vector{3e-4, 1e-3, 3e-3, 1e-2, 3e-2};
-  Classifier backbone = load_trained(own.backbone);
+  Classifier backbone = load_backbone(own.backbone);
+  backbone.preprocessing.value_ranges.clear();  // Every input is made from an 8-bit picture.
   std::vector<Input> inputs = open_inputs(own.upscalers, backbone.preprocessing, options.device);
   check_backbone_takes(backbone, inputs.front().size());
   Dataset data = open_study_data(options);

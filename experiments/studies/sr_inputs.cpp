@@ -32,7 +32,7 @@ void check_size(Size2 size, int64_t scale) {
   if (size.height % scale != 0 || size.width % scale != 0 ||
       std::min(size.height, size.width) < least) {
     fail("the backbone takes {}x{} images, and the sides must be multiples of {} from {} up",
-         size.width, size.height, scale, least);
+         size.height, size.width, scale, least);
   }
 }
 

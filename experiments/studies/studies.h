@@ -15,7 +15,7 @@ std::vector<Table> cifar10_study(StudyOptions options, const Cifar10Options& own
 struct DogAppOptions {
   Path faces = {};
   Path dogs = {};        ///< For the detectors. By default, 100 of the test photos.
-  std::string vgg = {};  ///< By default vgg19, or vgg16 where that cannot be had.
+  std::string vgg = {};  ///< By default vgg19, or vgg16 if that is refused for good.
   std::string resnet = "resnet50";
   Path cascade = {};
 };

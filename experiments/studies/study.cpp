@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "data/checksum.h"
+#include "data/format_1.h"
 #include "data/prepare.h"
 #include "data/text.h"
 #include "experiments/features.h"
@@ -13,6 +14,7 @@ namespace fovea {
 namespace {
 
 constexpr const char* kSettingsFileName = "study.safetensors";
+constexpr const char* kCopiesSetting = "copies";
 constexpr int64_t kRowsInAStage = 512;
 
 NamedTensors with_prefix(const std::string& prefix, const NamedTensors& tensors) {
@@ -44,10 +46,29 @@ void keep_spread_classes(Dataset& data, int64_t count) {
   data.adopt_classes(kept);
 }
 
-void hold_out_test_split(Dataset& data, uint64_t seed) {
-  Samples valid = std::exchange(data.valid, {});
-  data.hold_out_validation(0.2, seed);
-  data.test = std::exchange(data.valid, std::move(valid));
+/// Whether the folder holds a study that began with checkpoints of format 1.
+bool is_of_format_1(const Path& folder) {
+  const Path file = folder / kSettingsFileName;
+  return exists(file) && !load_safetensors(file).metadata.contains(kCopiesSetting);
+}
+
+void hold_out_missing_splits(Dataset& data, const std::function<void(double fraction)>& hold_out,
+                             double valid_fraction) {
+  if (data.test.empty()) {
+    Samples valid = std::exchange(data.valid, {});
+    hold_out(0.2);
+    data.test = std::exchange(data.valid, std::move(valid));
+  }
+  if (data.valid.empty()) hold_out(valid_fraction);
+}
+
+void split_without_copies(Dataset& data, const StudyOptions& options, double valid_fraction) {
+  int64_t copies = data.leave_out_copies();
+  hold_out_missing_splits(
+      data, [&](double share) { data.hold_out_validation(share, options.seed); }, valid_fraction);
+  copies += data.leave_out_copies();
+  if (copies > 0)
+    options.say(fmt::format("Copies of other images, which no score counts: {}", copies));
 }
 
 NamedTensors load_stage(const Path& file) {
@@ -80,10 +101,17 @@ Dataset open_study_data(const StudyOptions& options, double valid_fraction) {
   if (data.classes.size() < 2) fail("{} has one class, and needs two or more", options.data);
   if (options.classes) keep_spread_classes(data, *options.classes);
   if (options.limit) data.limit(*options.limit, options.seed);
+  const bool is_old = is_of_format_1(options.out);
+  if (is_old) format_1::keep_its_images(data);
   for (Samples* split : {&data.train, &data.valid, &data.test})
-    drop_unreadable(*split, [](const Sample& sample) { sample.load(); });
-  if (data.test.empty()) hold_out_test_split(data, options.seed);
-  if (data.valid.empty()) data.hold_out_validation(valid_fraction, options.seed);
+    drop_unreadable(*split, [](Sample& sample) { sample.signature = signature_of(sample.load()); });
+  if (is_old) {
+    hold_out_missing_splits(
+        data, [&](double share) { format_1::hold_out_validation(data, share, options.seed); },
+        valid_fraction);
+  } else {
+    split_without_copies(data, options, valid_fraction);
+  }
   if (data.train.size() < 2 || data.valid.empty() || data.test.size() < 2) {
     fail("{} has too few readable images: {} for training, {} for validation and {} for the test",
          options.data, data.train.size(), data.valid.size(), data.test.size());
@@ -112,7 +140,13 @@ Study::Study(std::string title, StudyOptions options, const Dataset& data, Setti
     : title_(std::move(title)),
       options_(std::move(options)),
       settings_(std::move(settings)),
-      lock_(options_.out) {
+      lock_(options_.out),
+      is_of_format_1_(is_of_format_1(options_.out)),
+      value_ranges_(is_of_format_1_ ? std::vector<ValueRange>{{0, 65535}}
+                                    : survey_images(data.train).value_ranges) {
+  if (!is_of_format_1_)
+    settings_[kCopiesSetting] =
+        data.is_benchmark ? "not looked for in a benchmark" : "left out of the scores";
   settings_.insert(
       {{"the experiment", title_},
        {"--quick", options_.quick ? "set" : "not set"},
@@ -126,6 +160,13 @@ Study::Study(std::string title, StudyOptions options, const Dataset& data, Setti
   options_.say(fmt::format("{}: {} classes, with {} training, {} validation and {} test images",
                            title_, data.classes.size(), data.train.size(), data.valid.size(),
                            data.test.size()));
+}
+
+void Study::adapt(Preprocessing& preprocessing) const {
+  preprocessing.value_ranges.assign(
+      value_ranges_.begin(),
+      value_ranges_.begin() + std::min<int64_t>(std::ssize(value_ranges_), 3));
+  if (is_of_format_1_) preprocessing.framing = Framing::Crop;
 }
 
 void Study::claim_folder() {
@@ -222,6 +263,8 @@ Trained Study::run(const std::string& name, Classifier& model, Dataset& data,
                    const Recipe& recipe) {
   if (recipe.regime == Regime::HeadOnly) model.freeze_backbone();
   model.network.to(options_.device);
+  // Features take the place of the images, which then need not stay in memory.
+  prepare_images(data, model.preprocessing, recipe.reuses_features() ? 0 : image_cache_bytes());
   if (recipe.reuses_features()) {
     const auto features = [&](const Samples& part) {
       return NamedTensors{{"features", feature_rows(model, part)}};
@@ -229,8 +272,6 @@ Trained Study::run(const std::string& name, Classifier& model, Dataset& data,
     for (const auto& [split, samples] :
          {std::pair("-train", &data.train), {"-valid", &data.valid}, {"-test", &data.test}})
       *samples = with_rows(*samples, stage_by_rows(name + split, *samples, features)["features"]);
-  } else {
-    prepare_images(data, model.preprocessing);
   }
   RunFolder folder(options_.out / name,
                    {.settings = settings_of(model, data, recipe, recipe.regime != Regime::Whole),

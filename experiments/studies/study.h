@@ -21,8 +21,8 @@ struct StudyOptions {
   std::function<void(const std::string&)> say = [](const std::string&) {};
 };
 
-/// Opens the data, cuts it down as the options ask, drops what cannot be read, and holds out a
-/// share of the training images for any split that is missing.
+/// Opens the data, cuts it down as the options ask, drops what cannot be read, holds out a share of
+/// the training images for any split that is missing, and leaves copies out of the judged splits.
 Dataset open_study_data(const StudyOptions& options, double valid_fraction = 0.1);
 
 /// What a training stage leaves.
@@ -39,6 +39,9 @@ class Study {
  public:
   /// Throws if the folder holds anything but this study with the same data and settings.
   Study(std::string title, StudyOptions options, const Dataset& data, Settings settings);
+
+  /// Gives a model's preprocessing the range of the data's values, if its pictures are deep.
+  void adapt(Preprocessing& preprocessing) const;
 
   /// Adds to the forecast, unless that stage is done.
   void expect(const std::string& stage, std::string_view architecture, int64_t side, Work work,
@@ -78,6 +81,8 @@ class Study {
   StudyOptions options_;
   Settings settings_;
   FolderLock lock_;
+  bool is_of_format_1_;
+  std::vector<ValueRange> value_ranges_;
   std::map<std::string, double> seconds_per_image_;
   double forecast_ = 0;
 };
