@@ -45,6 +45,8 @@ set(CPACK_DEBIAN_PACKAGE_RECOMMENDS pkgconf libarchive-dev libboost-context-dev 
   "libcurl4-openssl-dev | libcurl-dev" libdw-dev libexif-dev libfmt-dev libheif-dev libhwy-dev libjpeg-dev
   liblcms2-dev libpng-dev libpugixml-dev libssl-dev libstb-dev libtiff-dev libutf8proc-dev libwebp-dev nlohmann-json3-dev
   zlib1g-dev)
+# Where libheif has its decoders built in, there are no such packages, and apt passes over them.
+list(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS libheif-plugin-libde265 libheif-plugin-dav1d)
 if(FOVEA_HAS_MPI)
   list(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS libopenmpi-dev)
 endif()

@@ -44,3 +44,12 @@ install_missing() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+# Since Debian 13 and Ubuntu 24.04, libheif's decoders are packages that it only suggests.
+install_heif_decoders() {
+  local related
+  related=$(dpkg-query -W -f '${Depends} ${Recommends} ${Suggests}' libheif1 2>/dev/null || true)
+  if [[ $related == *libheif-plugin-* ]]; then
+    install_missing libheif-plugin-libde265 libheif-plugin-dav1d
+  fi
+}

@@ -19,7 +19,7 @@ namespace {
 using Detail = decltype(Signature::detail);
 
 constexpr int64_t kGrid = 17;
-constexpr int kLeastDetailBits = 48;
+constexpr int kLeastDetailBits = 60;
 constexpr size_t kMostCopies = 8;
 
 /// The mean of each cell over all channels, from 0 to 255.
@@ -62,11 +62,12 @@ int bits_in(const Detail& detail) {
   return bits;
 }
 
-/// Unrelated pictures differ in over half as many bits as they have, and copies in under a tenth.
+/// A photo has about 110 bits, of which a copy changes a dozen and another photo over 100. A shape
+/// on a plain ground has fewer, and shares most with similar shapes, so it must match more closely.
 bool is_nearly_equal(const Detail& a, const Detail& b) {
   Detail different{};
   std::ranges::transform(a, b, different.begin(), std::bit_xor());
-  return 6 * bits_in(different) <= bits_in(a) + bits_in(b);
+  return 4 * bits_in(different) <= bits_in(a) + bits_in(b) - 2 * kLeastDetailBits;
 }
 
 /// Comparing all pairs would take too long. Copies agree in some row of the grid, so for each row

@@ -5,6 +5,11 @@ if(NOT FOVEA_HAS_DOWNLOADS)
   list(FILTER test_files EXCLUDE REGEX downloads_test)
 endif()
 
+if(NOT TARGET PkgConfig::fovea_tiff)
+  list(FILTER sources EXCLUDE REGEX tiff_test)
+  list(FILTER test_files EXCLUDE REGEX tiff_test)
+endif()
+
 list(FILTER test_files EXCLUDE REGEX cudnn_test) # Its suite is needs_cudnn.
 if(NOT FOVEA_HAS_CUDNN)
   list(FILTER sources EXCLUDE REGEX cudnn_test)
@@ -21,8 +26,8 @@ fovea_add_emulated(fovea_tests ${emulated})
 pkg_check_modules(webpmux REQUIRED IMPORTED_TARGET libwebpmux libwebp)
 target_link_libraries(fovea_tests
   PRIVATE fovea_experiments doctest::doctest JPEG::JPEG nlohmann_json::nlohmann_json fovea_stb
-    PkgConfig::webpmux ZLIB::ZLIB)
-set_source_files_properties(formats_test.cpp PROPERTIES COMPILE_DEFINITIONS
+    PkgConfig::fovea_lcms PkgConfig::webpmux ZLIB::ZLIB)
+set_source_files_properties(colour_test.cpp formats_test.cpp PROPERTIES COMPILE_DEFINITIONS
   "FOVEA_HAS_HEIF=$<TARGET_EXISTS:PkgConfig::fovea_heif>;FOVEA_HAS_TIFF=$<TARGET_EXISTS:PkgConfig::fovea_tiff>")
 set(mpirun "")
 if(FOVEA_HAS_MPI)
@@ -87,6 +92,7 @@ foreach(suite needs_cudnn needs_face_cascade needs_fashion_mnist)
   set_tests_properties(${suite} PROPERTIES SKIP_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
 
+add_test(NAME installer COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installer)
 foreach(check docs layering)
   add_test(NAME ${check}
     COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/${check}.cmake)

@@ -30,7 +30,9 @@ TEST_CASE("train, judge and predict") {
   CHECK(judged["images"] == 15);
   CHECK(judged["loss"] == trained["test_loss"]);
   CHECK(judged["top5"] == 1);
-  CHECK(run_fovea(folder, "eval 'my run' --data data/train --json").result()["images"] == 48);
+  CHECK(
+      run_fovea(folder, "eval 'my run' --data data/train --all-images --json").result()["images"] ==
+      48);
 
   const auto predicted =
       run_fovea(folder, "predict 'my run/model.safetensors' data/test/down --top 2 --json")

@@ -152,8 +152,8 @@ TEST_CASE("IDX files, gzipped or not") {
   CHECK(labels_of(data.train) == Labels{2, 0});
   CHECK(*data.train[1].image->at(1, 0) == 'j');
   CHECK(*data.train[1].image == *data.test[1].image);
-  data.adopt_classes({"c", "b", "a"});  // Classes with no names keep their numbers.
-  CHECK(labels_of(data.train) == Labels{2, 0});
+  data.adopt_classes({"2", "1", "0"});  // Their numbers are their names.
+  CHECK(labels_of(data.train) == Labels{0, 2});
 
   const auto refusal = [&](const std::string& bytes) {
     write_file(folder / "train-images-idx3-ubyte", {bytes});

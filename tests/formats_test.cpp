@@ -2,76 +2,26 @@
 #include <stb_image_write.h>
 #include <webp/encode.h>
 #include <webp/mux.h>
-#include <zlib.h>
 
 #include <array>
-#include <cstdio>
-
-#include <jpeglib.h>  // After <cstdio>, which it needs.
 
 #include "tests/command.h"
+#include "tests/image_files.h"
 
 namespace fovea::test {
 namespace {
 
 TEST_SUITE_BEGIN("formats");
 
-using Bytes = std::vector<uint8_t>;
+using Fixture = ImageFileFixture;
 using namespace std::string_literals;
-
-std::string big_endian(uint32_t number) {
-  return {static_cast<char>(number >> 24), static_cast<char>(number >> 16),
-          static_cast<char>(number >> 8), static_cast<char>(number)};
-}
-
-std::string exif_block(int orientation) {
-  return "MM\0*\0\0\0\x08\0\1\x01\x12\0\3\0\0\0\1"s + big_endian(orientation << 16) + big_endian(0);
-}
-
-std::string png_chunk(const std::string& name, const std::string& data) {
-  const std::string body = name + data;
-  return big_endian(data.size()) + body +
-         big_endian(crc32_z(0, reinterpret_cast<const Bytef*>(body.data()), body.size()));
-}
-
-/// Each row starts with its filter, 0.
-std::string grey_png(uint32_t height, uint32_t width, char bits, const std::string& rows,
-                     const std::string& more_chunks = "") {
-  Bytes packed(compressBound(rows.size()));
-  uLongf size = packed.size();
-  compress(packed.data(), &size, reinterpret_cast<const Bytef*>(rows.data()), rows.size());
-  return "\x89PNG\r\n\x1A\n" +
-         png_chunk("IHDR", big_endian(width) + big_endian(height) + bits + big_endian(0)) +
-         more_chunks + png_chunk("IDAT", {packed.data(), packed.data() + size}) +
-         png_chunk("IEND", "");
-}
 
 /// 16x16 of one colour.
 std::string flat_jpeg(const Bytes& colour, J_COLOR_SPACE given, J_COLOR_SPACE stored,
                       bool is_progressive = false) {
-  jpeg_error_mgr errors{};
-  jpeg_compress_struct jpeg{.err = jpeg_std_error(&errors)};
-  jpeg_create_compress(&jpeg);
-  uint8_t* buffer = nullptr;
-  unsigned long size = 0;
-  jpeg_mem_dest(&jpeg, &buffer, &size);
-  jpeg.image_width = jpeg.image_height = 16;
-  jpeg.input_components = static_cast<int>(colour.size());
-  jpeg.in_color_space = given;
-  jpeg_set_defaults(&jpeg);
-  jpeg_set_colorspace(&jpeg, stored);
-  jpeg_set_quality(&jpeg, 100, TRUE);
-  if (is_progressive) jpeg_simple_progression(&jpeg);
-  jpeg_start_compress(&jpeg, TRUE);
-  Bytes row;
-  for (int i = 0; i < 16; ++i) row.insert(row.end(), colour.begin(), colour.end());
-  uint8_t* rows = row.data();
-  for (int i = 0; i < 16; ++i) jpeg_write_scanlines(&jpeg, &rows, 1);
-  jpeg_finish_compress(&jpeg);
-  jpeg_destroy_compress(&jpeg);
-  std::string file(buffer, buffer + size);
-  std::free(buffer);
-  return file;
+  return jpeg_of(flat_image(16, colour), given, stored, [=](jpeg_compress_struct& jpeg) {
+    if (is_progressive) jpeg_simple_progression(&jpeg);
+  });
 }
 
 /// One row of lossless RGBA, with one more chunk.
@@ -92,14 +42,12 @@ std::string webp_row(const Bytes& rgba, const char* name, const std::string& chu
 }
 
 /// One uncompressed row of two 8-bit pixels.
-std::string tiff_row(const Bytes& pixels, std::map<int, int> tags) {
-  const auto size = static_cast<int>(pixels.size());
-  tags.insert({{256, 2}, {257, 1}, {258, 8}, {273, 8}, {277, size / 2}, {279, size}});
-  std::string file = "MM\0*"s + big_endian(8 + size) + std::string(pixels.begin(), pixels.end()) +
-                     big_endian(tags.size()).substr(2);
-  for (const auto& [tag, value] : tags)
-    file += big_endian(tag << 16 | 3) + big_endian(1) + big_endian(value << 16);
-  return file + big_endian(0);
+std::string tiff_row(const Bytes& pixels, std::map<int, std::vector<int>> tags) {
+  tags.insert({{Width, {2}},
+               {Height, {1}},
+               {Bits, {8}},
+               {SamplesPerPixel, {static_cast<int>(pixels.size() / 2)}}});
+  return tiff_of({{tags, {std::string(pixels.begin(), pixels.end())}}});
 }
 
 /// A header that libpng accepts, no tags, and noise, of which `bytes` in all.
@@ -114,20 +62,6 @@ std::string profile_for(const std::string& pixels, uint32_t bytes) {
   while (profile.size() < bytes) profile += static_cast<char>(random.bits());
   return profile;
 }
-
-bool is_near(const uint8_t* pixel, const Bytes& colour, int tolerance = 2) {
-  return std::equal(colour.begin(), colour.end(), pixel,
-                    [=](int a, int b) { return std::abs(a - b) <= tolerance; });
-}
-
-struct Fixture {
-  Image load(const std::string& bytes) const {
-    write_file(folder / "a.JPEG", {bytes});  // Its name does not matter.
-    return load_with_own_channels(folder / "a.JPEG");
-  }
-
-  TempFolder folder;
-};
 
 TEST_CASE_FIXTURE(Fixture, "a JPEG is upright in every command, and is not turned twice") {
   Image squares(16, 24, 1);  // 2 x 3 of them, valued 0, 50 and so on.
@@ -170,8 +104,74 @@ TEST_CASE_FIXTURE(Fixture,
   CHECK(load_with_own_channels(folder / "again.jpg").channels == 1);
 }
 
+std::string noise_with_restart_markers() {
+  Random random({1});
+  return jpeg_of(striped_image(0, 64, random), JCS_RGB, JCS_YCbCr,
+                 [](jpeg_compress_struct& jpeg) { jpeg.restart_in_rows = 1; });
+}
+
+TEST_CASE_FIXTURE(Fixture, "a JPEG that has lost pixels is refused, even if it ends properly") {
+  const std::string good = noise_with_restart_markers();
+  const size_t second = good.find("\xFF\xD1", good.find("\xFF\xDA"));
+  write_file(folder / "in/1-good.jpg", {good});
+  write_file(folder / "in/2-cut.jpg", {good.substr(0, second), "\xFF\xD9"});
+  const Outcome outcome = run_fovea(folder, "downscale in --out out --json");
+  CHECK(outcome.status == 1);
+  CHECK(outcome.objects().size() == 1);
+  CHECK_CONTAINS(outcome.err, "2-cut.jpg: it is a JPEG that is cut short or damaged");
+  CHECK_FALSE(exists(folder / "out/2-cut.jpg"));
+
+  CHECK_FAILS(load(good.substr(0, second) + good.substr(good.find("\xFF\xD2", second))), "damaged");
+  CHECK_FAILS(load(good.substr(0, good.size() - 200) + "\xFF\xD9"), "damaged");
+  const std::string progressive = flat_jpeg({10, 200, 90}, JCS_RGB, JCS_YCbCr, true);
+  CHECK_FAILS(load(progressive.substr(0, progressive.rfind("\xFF\xDA")) + "\xFF\xD9"), "damaged");
+}
+
+TEST_CASE_FIXTURE(Fixture, "spare bytes and comments leave a JPEG whole and upright") {
+  const std::string whole = noise_with_restart_markers();
+  const Image expected = load(whole);
+  for (const char* marker : {"\xFF\xDB", "\xFF\xC4", "\xFF\xDA", "\xFF\xD1", "\xFF\xD9"})
+    CHECK(load(std::string(whole).insert(whole.find(marker), "\1\2\3")) == expected);
+  CHECK(load(whole + "a trailer") == expected);
+  const std::string segments =
+      "\xFF\xFE\0\6note"s + "\xFF\xE1\0\x22"s + "Exif\0\0"s + exif_block(6);
+  CHECK(load(std::string(whole).insert(2, segments)) == oriented(expected, 6));
+}
+
+TEST_CASE_FIXTURE(Fixture, "a large JPEG shrinks as it is decoded, but not under what is asked") {
+  const Path file = save(jpeg_of(flat_image(800, {10, 200, 90}), JCS_RGB, JCS_YCbCr));
+  for (const auto& [least, side] :
+       {std::pair(0, 800), {401, 800}, {400, 400}, {150, 200}, {8, 100}}) {
+    const Image image = load_as_stored(file, least).image;
+    CHECK(image.width == side);
+    CHECK(is_near(image.at(50, 50), {10, 200, 90}));
+  }
+}
+
+TEST_CASE_FIXTURE(Fixture, "a run-length BMP, of 8 bits and of 4") {
+  const auto little_endian = [](std::initializer_list<uint32_t> numbers) {
+    std::string bytes;
+    for (const uint32_t number : numbers)
+      std::ranges::reverse_copy(big_endian(number), std::back_inserter(bytes));
+    return bytes;
+  };
+  const auto bmp = [&](uint32_t bits, const std::string& runs) {
+    return "BM" +
+           little_endian({0, 0, 66, 40, 4, 2, bits << 16 | 1, bits == 8 ? 1U : 2U, 0, 0, 0, 3, 0, 0,
+                          0x0A0A0A, 0x141414}) +
+           runs;
+  };
+  // From the bottom: a run of four, and then three pixels as they are and a run of one.
+  const Bytes expected{0, 10, 20, 20, 10, 10, 10, 10};
+  CHECK(load(bmp(8, "\4\1\0\0\0\3\0\1\2\0\1\2\0\1"s)).pixels == expected);
+  CHECK(load(bmp(4, "\4\x11\0\0\0\3\x01\x20\1\x20\0\1"s)).pixels == expected);
+  CHECK_FAILS(load(bmp(8, "\4\1\0\0"s)), "cut short");
+}
+
 TEST_CASE_FIXTURE(Fixture, "PNG, with 16 bits, turned, and with a hidden colour") {
-  CHECK(load(grey_png(1, 4, 16, "\0\0\0\1\0\x80\x80\xFF\xFF"s)).pixels == Bytes{0, 1, 128, 255});
+  const std::string deep = grey_png(1, 4, 16, '\0' + big_endian_shorts({0, 256, 32896, 65535}));
+  CHECK(values_of(load(deep)) == Floats{0, 256, 32896, 65535});
+  CHECK(with_channels(view(deep), 1).pixels == Bytes{0, 1, 128, 255});
   const Image turned = load(grey_png(1, 2, 8, "\0\1\2"s, png_chunk("eXIf", exif_block(8))));
   CHECK(turned.height == 2);
   CHECK(turned.pixels == Bytes{2, 1});
@@ -190,7 +190,7 @@ TEST_CASE_FIXTURE(Fixture, "WebP, with alpha and turned") {
 
 TEST_CASE_FIXTURE(Fixture, "PGM and PPM, with any value for white") {
   CHECK(load("P5\n# A comment.\n2 1\n63\n\x15\x3F").pixels == Bytes{85, 255});
-  CHECK(load("P6 1 1 65535 \xFF\xFF\x80\x80\0\0"s).pixels == Bytes{255, 128, 0});
+  CHECK(view("P6 1 1 65535 \xFF\xFF\x80\x80\0\0"s).pixels == Bytes{255, 128, 0});
   CHECK(load("P3 1 1 255 1 20 255").pixels == Bytes{1, 20, 255});
   CHECK_FAILS(load("P6 1 1 255 ab"), "it is cut short");
 }
@@ -208,15 +208,11 @@ TEST_CASE_FIXTURE(Fixture, "BMP and TGA stay grey, and are refused if they are c
 TEST_CASE_FIXTURE(Fixture, "a result does not replace the picture beside its input") {
   for (const char* name : {"in/a.png", "in/a.jpg"}) save_image(folder / name, Image(2, 2, 3));
   CHECK_CONTAINS(run_fovea(folder, "upscale in/a.png --out in --format jpg").err,
-                 "would overwrite the picture in/a.jpg");
+                 "would overwrite in/a.jpg");
 }
 
 TEST_CASE_FIXTURE(Fixture, "TIFF, or else the package that it needs") {
-  constexpr int kKind = 254;
-  constexpr int kPhotometric = 262;
-  constexpr int kOrientation = 274;
-  constexpr int kExtraSample = 338;
-  const std::string turned = tiff_row({1, 2}, {{kPhotometric, 1}, {kOrientation, 8}});
+  const std::string turned = tiff_row({1, 2}, {{Photometric, {1}}, {Orientation, {8}}});
   if (!FOVEA_HAS_TIFF) {
     CHECK_FAILS(load(turned),
                 "TIFF, and this Fovea was built without libtiff: install libtiff-dev");
@@ -225,10 +221,10 @@ TEST_CASE_FIXTURE(Fixture, "TIFF, or else the package that it needs") {
   CHECK(load(turned).height == 2);
   CHECK(load(turned).pixels == Bytes{2, 1});
   const Bytes rgba{1, 2, 3, 255, 40, 20, 10, 51};
-  CHECK(load(tiff_row(rgba, {{kPhotometric, 2}, {kExtraSample, 2}})).pixels == rgba);
-  CHECK(load(tiff_row(rgba, {{kPhotometric, 2}, {kExtraSample, 1}})).pixels ==
+  CHECK(load(tiff_row(rgba, {{Photometric, {2}}, {ExtraSamples, {2}}})).pixels == rgba);
+  CHECK(load(tiff_row(rgba, {{Photometric, {2}}, {ExtraSamples, {1}}})).pixels ==
         Bytes{1, 2, 3, 255, 200, 100, 50, 51});
-  CHECK_FAILS(load(tiff_row({1, 2}, {{kPhotometric, 1}, {kKind, 1}})), "a camera's raw file");
+  CHECK_FAILS(load(tiff_row({1, 2}, {{Photometric, {1}}, {Kind, {1}}})), "a camera's raw file");
   CHECK_FAILS(load(turned.substr(0, 20)), "libtiff cannot decode it");
 }
 
@@ -301,6 +297,13 @@ TEST_CASE_FIXTURE(Fixture, "a file that cannot be read is named, and the rest ar
       CHECK(outcome.objects().size() == 12);
     }
   }
+}
+
+TEST_CASE_FIXTURE(Fixture, "a class that has only unreadable files is refused") {
+  write_striped_classes(folder / "data", 2, 8, 1);
+  write_file(folder / "data/lost/1.jpg", {"This is no picture."});
+  CHECK_CONTAINS(run_fovea(folder, "train --data data --steps 1").err,
+                 "error: class 'lost' has no readable");
 }
 
 TEST_SUITE_END();

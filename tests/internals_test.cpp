@@ -120,8 +120,9 @@ TEST_CASE("graph and features write their files") {
   CHECK(load_image(folder / "f/maps-stage2.1.conv.png").width == 8 * (48 + 2) + 2);
   CHECK(load_image(folder / "f/filters.png").width == 6 * (48 + 2) + 2);
   CHECK(exists(folder / "f/grad-cam.png"));
-  CHECK_CONTAINS(run_fovea(folder, command).err, "would replace features/filters.png");
-  CHECK_CONTAINS(run_fovea(folder, command + "--out f --layer fc").err, "no set of maps");
+  CHECK_CONTAINS(run_fovea(folder, command).err,
+                 "would overwrite features/filters.png, which is an input");
+  CHECK_CONTAINS(run_fovea(folder, command + "--out g --layer fc").err, "no set of maps");
 }
 
 TEST_SUITE_END();

@@ -16,7 +16,10 @@ constexpr const char* kJoined = "caf\u00e9";
 constexpr const char* kApart = "cafe\u0301";  // As a Mac writes it.
 
 void add_images(const TempFolder& folder, const Path& where, const Names& names) {
-  for (const std::string& name : names) save_image(folder / (where / name), Image(8, 8, 3));
+  for (const std::string& name : names) {
+    Random random({std::hash<std::string>()(where / name)});
+    save_image(folder / (where / name), striped_image(0, 8, random));
+  }
 }
 
 TEST_CASE("only what a terminal would obey is escaped") {

@@ -1,10 +1,16 @@
 // Stopping and going on, and the trainers for super-resolution.
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <csignal>
+
 #include "data/prepare.h"
 #include "experiments/classifier_run.h"
-#include "experiments/upscaler_losses.h"
+#include "experiments/upscaler_run.h"
 #include "models/model_file.h"
 #include "models/srgan.h"
+#include "nn/init.h"
 #include "nn/layers.h"
 #include "nn/losses.h"
 #include "tests/command.h"
@@ -14,13 +20,24 @@ namespace {
 
 TEST_SUITE_BEGIN("resume");
 
-/// The first result cannot be printed, which ends the run there, after the checkpoint of step 3.
+/// The run hangs as it prints its first result, to a pipe that is full, and is killed there.
+void kill_at_first_result(const TempFolder& folder, const std::string& command) {
+  mkfifo((folder / "pipe").c_str(), 0600);
+  const int pipe = open((folder / "pipe").c_str(), O_RDWR | O_NONBLOCK);
+  while (write(pipe, "x", 1) == 1) continue;
+  write_file(folder / "killer", {R"("$@" >pipe &
+    while [ ! -e broken/metrics.csv ] && kill -0 $!; do sleep 0.02; done
+    kill -KILL $!; wait)"});
+  run_fovea(folder, command + " --out broken --resume", "sh killer");
+  close(pipe);
+}
+
+/// The first result comes after the checkpoint of step 3.
 void check_resumes(const TempFolder& folder, const std::string& options) {
   INFO(options);
   const std::string command = "train --data data --json --checkpoint-every 3 " + options;
   auto unbroken = run_fovea(folder, command + " --out whole").result();
-  CHECK_CONTAINS(run_fovea(folder, command + " --out broken --resume >/dev/full").err,
-                 "cannot write the output");
+  kill_at_first_result(folder, command);
   CHECK(Checkpoint::load(folder / "broken/checkpoint.safetensors").steps == 3);
   for (int times = 0; times < 2; ++times) {  // The second time it has finished.
     auto resumed = run_fovea(folder, command + " --out broken --resume --threads 3").result();
@@ -81,12 +98,98 @@ TEST_CASE("a signal saves a checkpoint and stops") {
   Dataset data = open_dataset(temporary / "data");
   Classifier model(*find_architecture("cnn9"), data.classes, {.size = 8});
   prepare_images(data, model.preprocessing);
-  for (const int signal : {SIGINT, SIGTERM}) {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGUSR1, SIGXCPU}) {
+    std::signal(signal, SIG_DFL);
     RunFolder folder(temporary / std::to_string(signal));
     CHECK_FAILS(train_classifier(model, data, {.steps = 9, .batch_size = 3}, folder,
                                  [=](const EpochResult&) { std::raise(signal); }),
                 "Stopped after step 2");
     CHECK(Checkpoint::load(folder.path() / "checkpoint.safetensors").steps == 2);
+  }
+
+  std::signal(SIGHUP, SIG_IGN);  // As nohup does.
+  RunFolder folder(temporary / "nohup");
+  const auto hang_up = [](const EpochResult&) { std::raise(SIGHUP); };
+  CHECK(train_classifier(model, data, {.steps = 9, .batch_size = 3}, folder, hang_up).last.steps ==
+        9);
+  std::signal(SIGHUP, SIG_DFL);
+}
+
+TEST_CASE("output that cannot be written saves a checkpoint and stops") {
+  const TempFolder folder;
+  write_striped_classes(folder / "data", 7, 16, 1);
+  std::array<int, 2> pipe_ends{};
+  REQUIRE(pipe(pipe_ends.data()) == 0);
+  close(pipe_ends[0]);
+  const std::string closed_pipe = fmt::format(" >/dev/fd/{}", pipe_ends[1]);
+  for (const std::string model : {"cnn9", "srresnet --crop 16 --report-every 5"}) {
+    const std::string command =
+        "train --data data --batch 4 --steps 7 --json --resume --model " + model;
+    run_fovea(folder, command + " --out whole").result();
+    for (const auto& [output, status] :
+         {std::pair(closed_pipe, 128 + SIGPIPE), {" >/dev/full", 1}}) {
+      CHECK(run_fovea(folder, command + (" --out run" + output)).status == status);
+      CHECK(Checkpoint::load(folder / "run/checkpoint.safetensors").steps == 5);
+      run_fovea(folder, command + " --out run").result();
+      CHECK(read_file(folder / "run/metrics.csv") == read_file(folder / "whole/metrics.csv"));
+      remove_all(folder / "run");
+    }
+    remove_all(folder / "whole");
+  }
+  close(pipe_ends[1]);
+}
+
+TEST_CASE(
+    "a file that goes missing saves a checkpoint, from which the run goes on when it is back") {
+  const TempFolder temporary;
+  write_striped_classes(temporary / "data", 7, 8, 1);
+  Dataset data = open_dataset(temporary / "data");
+  data.hold_out_validation(0.1, 0);
+  const auto train = [&](const Path& out, const Path& lost) {
+    seed_modules(1);
+    Classifier model(*find_architecture("cnn9"), data.classes, {.size = 8});
+    RunFolder folder(temporary / out, {.resume = true});
+    train_classifier(model, data, {.steps = 10, .batch_size = 4}, folder, [&](const EpochResult&) {
+      if (!lost.empty()) rename(lost, temporary / "aside");
+    });
+  };
+  train("whole", "");
+  for (const Sample& lost : {data.train[0], data.train[9], data.valid[0]}) {
+    CHECK_FAILS(train("run", lost.file), lost.file.string());
+    const int64_t steps = Checkpoint::load(temporary / "run/checkpoint.safetensors").steps;
+    CHECK((lost.file == data.valid[0].file ? steps == 10 : steps >= 5 && steps < 10));
+    rename(temporary / "aside", lost.file);
+    train("run", "");
+    for (const char* name : {"metrics.csv", "model.safetensors"})
+      CHECK((read_file(temporary / "run" / name) == read_file(temporary / "whole" / name)));
+    remove_all(temporary / "run");
+  }
+}
+
+TEST_CASE("so it does for super-resolution") {
+  const TempFolder temporary;
+  write_striped_classes(temporary / "data", 1, 16, 1);
+  Dataset data = open_photos(temporary / "data");
+  data.hold_out_validation(0.1, 0);
+  const auto train = [&](const Path& out, const Path& lost) {
+    seed_modules(1);
+    Upscaler model{find_architecture("srresnet"), 4, srresnet(/*blocks=*/1, /*width=*/8)};
+    UpscalerLosses losses;
+    RunFolder folder(temporary / out, {.resume = true});
+    const UpscalerPlan plan{
+        .steps = 24, .crops = {.side = 16, .batch_size = 2}, .report_every = 12};
+    train_upscaler(model, losses, data, plan, folder, [&](const UpscalerReport&) {
+      if (!lost.empty()) rename(lost, temporary / "aside");
+    });
+  };
+  train("whole", "");
+  for (const Sample& lost : {data.train[0], data.valid[0]}) {
+    CHECK_FAILS(train("run", lost.file), lost.file.string());
+    CHECK(Checkpoint::load(temporary / "run/checkpoint.safetensors").steps >= 12);
+    rename(temporary / "aside", lost.file);
+    train("run", "");
+    CHECK(read_file(temporary / "run/metrics.csv") == read_file(temporary / "whole/metrics.csv"));
+    remove_all(temporary / "run");
   }
 }
 

@@ -88,7 +88,7 @@ TEST_CASE("a full disk is a loud failure that loses nothing") {
   CHECK(full.status == 1);
   CHECK_CONTAINS(full.err, "error: cannot write run/checkpoint.safetensors: File too large");
   CHECK(names_in(folder / "run") == before);
-  CHECK(Checkpoint::load(folder / "run/checkpoint.safetensors").steps == 3);
+  CHECK(Checkpoint::load(folder / "run/checkpoint.safetensors").steps == 4);
 
   write_file(folder / "run/checkpoint.safetensors.123.partial", {"what a kill leaves"});
   run_fovea(folder, command + "run").result();
@@ -164,11 +164,11 @@ TEST_CASE("a newer version is refused by name") {
   const TempFolder folder;
   const auto newer = [&](const char* name, const char* key) {
     TensorFile contents = load_safetensors(stored_file(name));
-    contents.metadata.at(key) = "2";
+    contents.metadata.at(key) = "3";
     save_safetensors(folder / name, contents);
     return folder / name;
   };
-  const char* cause = "it has format version 2, and this Fovea reads version 1";
+  const char* cause = "it has format version 3, and this Fovea reads versions 1 to 2";
   CHECK_FAILS(load_classifier(newer("model-v1.safetensors", "fovea.format_version")), cause);
   CHECK_FAILS(Checkpoint::load(newer("checkpoint-v1.safetensors", "fovea.checkpoint_version")),
               cause);

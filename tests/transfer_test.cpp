@@ -59,6 +59,36 @@ TEST_CASE_FIXTURE(Trained,
   CHECK_CONTAINS(run_fovea(folder, "train --model base --data data").err, "add --pretrained");
 }
 
+TEST_CASE_FIXTURE(Trained,
+                  "a transfer run goes on gently, and is never saved worse than it began") {
+  const auto start = train("--freeze-backbone --valid-fraction 0.3");
+  const std::string command =
+      "train --model new --data data --batch 6 --valid-fraction 0.3 --json --out ";
+  const Outcome gentle = run_fovea(folder, command + "gentle --seed 5");
+  CHECK_CONTAINS(gentle.err, "adam at 3e-05");
+  CHECK(gentle.result()["images"] == start["images"]);
+  CHECK(gentle.result()["top1"] >= start["top1"]);
+  CHECK(gentle.result()["valid_loss"].get<double>() <= start["valid_loss"].get<double>() + 1e-6);
+
+  for (int times = 0; times < 2; ++times)  // The second time it has finished.
+    CHECK(run_fovea(folder, command + "wild --lr 0.1 --steps 2 --resume").result()["saved_epoch"] ==
+          0);
+  for (const bool of_head : {false, true})
+    CHECK(same_tensors(folder / "new" / kModelFileName, folder / "wild" / kModelFileName, of_head));
+}
+
+TEST_CASE("so does a trained upscaler") {
+  const TempFolder folder;
+  write_striped_classes(folder / "data", 1, 32, 1);
+  const std::string command =
+      "train --model srresnet --pretrained --data data --crop 16 --batch 1 --steps 2 --json --out ";
+  CHECK_CONTAINS(run_fovea(folder, command + "gentle").err, "muon at 0.0001");
+  const double start = run_fovea(folder, command + "still --lr 0").result()["psnr"];
+  const Outcome wild = run_fovea(folder, command + "wild --lr 0.05 --schedule constant");
+  CHECK(wild.objects().front()["valid_psnr"] < start);
+  CHECK(wild.result()["psnr"] == start);
+}
+
 TEST_CASE("cached features train a head exactly as images do, with the stored statistics") {
   Random random({1});
   Dataset data{.classes = {"a", "b", "c"}};

@@ -122,11 +122,13 @@ TEST_CASE("alpha and grey are kept, and a hidden colour leaves no fringe") {
   save_image(folder / "in/half.png", picture);
   save_image(folder / "in/grey.png", noise(5, 6, 1));
   for (const std::string model : {"srresnet", "bicubic"}) {
-    CHECK(run_fovea(folder, "upscale in --json --out out --model " + model).objects().size() == 2);
+    CHECK(run_fovea(folder, "upscale in --json --out out --overwrite --model " + model)
+              .objects()
+              .size() == 2);
     const Image big = load_with_own_channels(folder / "out/half.png");
     REQUIRE(big.channels == 4);
-    CHECK(channel_of(big, 3) == enlarge(channel_of(picture, 3), 4));
-    CHECK(std::ranges::max(channel_of(big, 1).pixels) < 50);
+    CHECK(channels_of(big, 3) == enlarge(channels_of(picture, 3), 4));
+    CHECK(std::ranges::max(channels_of(big, 1).pixels) < 50);
     CHECK(load_with_own_channels(folder / "out/grey.png").channels == 1);
   }
 }
@@ -136,9 +138,10 @@ TEST_CASE("the shipped models work, and SRResNet beats bicubic") {
   save_image(folder / "large/a.png", rings(130));
   run_fovea(folder, "downscale large --out small --json").result();
   const auto score = [&](const std::string& model) {
-    const auto line = run_fovea(folder, "upscale small --json --side-by-side both --model " +
-                                            model + " --out " + model)
-                          .result();
+    const auto line =
+        run_fovea(folder, "upscale small --json --side-by-side both --overwrite --model " + model +
+                              " --out " + model)
+            .result();
     CHECK(line["width"] == 128);
     const auto result = run_fovea(folder, "compare large " + model + " --json").result();
     CHECK(result["convention"] == "Y of BT.601, less a border of 4");
