@@ -4,8 +4,8 @@
 
 #include "experiments/report/page.h"
 #include "experiments/run_folder.h"
-#include "models/model_file.h"
 #include "models/foreign_weights.h"
+#include "models/model_file.h"
 
 namespace fovea::cli {
 

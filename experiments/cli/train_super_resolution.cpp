@@ -28,8 +28,7 @@ void check_options(const TrainOptions& options) {
       !options.recipe.augmentation.is_none()) {
     fail(
         "--freeze-backbone, --head, --image-size, --framing, --label-smoothing and --augment are "
-        "for "
-        "classifiers, and {} gives pictures",
+        "for classifiers, and {} gives pictures",
         options.model);
   }
   if (options.data == TrainOptions().data && !exists(Path(options.data)))

@@ -165,8 +165,7 @@ void check_pages_are_channels(const Tiff& tiff, int64_t pages) {
     return;
   fail(
       "it is a stack of {} pages, and does not say that they are channels, and not slices or "
-      "frames: "
-      "save it as an ImageJ image with channels, or each page as a file",
+      "frames: save it as an ImageJ image with channels, or each page as a file",
       planes);
 }
 
