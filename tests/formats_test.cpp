@@ -149,23 +149,11 @@ TEST_CASE_FIXTURE(Fixture, "a large JPEG shrinks as it is decoded, but not under
 }
 
 TEST_CASE_FIXTURE(Fixture, "a run-length BMP, of 8 bits and of 4") {
-  const auto little_endian = [](std::initializer_list<uint32_t> numbers) {
-    std::string bytes;
-    for (const uint32_t number : numbers)
-      std::ranges::reverse_copy(big_endian(number), std::back_inserter(bytes));
-    return bytes;
-  };
-  const auto bmp = [&](uint32_t bits, const std::string& runs) {
-    return "BM" +
-           little_endian({0, 0, 66, 40, 4, 2, bits << 16 | 1, bits == 8 ? 1U : 2U, 0, 0, 0, 3, 0, 0,
-                          0x0A0A0A, 0x141414}) +
-           runs;
-  };
   // From the bottom: a run of four, and then three pixels as they are and a run of one.
   const Bytes expected{0, 10, 20, 20, 10, 10, 10, 10};
-  CHECK(load(bmp(8, "\4\1\0\0\0\3\0\1\2\0\1\2\0\1"s)).pixels == expected);
-  CHECK(load(bmp(4, "\4\x11\0\0\0\3\x01\x20\1\x20\0\1"s)).pixels == expected);
-  CHECK_FAILS(load(bmp(8, "\4\1\0\0"s)), "cut short");
+  CHECK(load(run_length_bmp(8, "\4\1\0\0\0\3\0\1\2\0\1\2\0\1"s)).pixels == expected);
+  CHECK(load(run_length_bmp(4, "\4\x11\0\0\0\3\x01\x20\1\x20\0\1"s)).pixels == expected);
+  CHECK_FAILS(load(run_length_bmp(8, "\4\1\0\0"s)), "cut short");
 }
 
 TEST_CASE_FIXTURE(Fixture, "PNG, with 16 bits, turned, and with a hidden colour") {

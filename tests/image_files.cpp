@@ -38,6 +38,15 @@ std::string big_endian_shorts(const std::vector<int>& numbers) {
   return bytes;
 }
 
+std::string run_length_bmp(uint32_t bits, const std::string& runs) {
+  std::string file = "BM";
+  for (const uint32_t field :
+       std::vector<uint32_t>{0, 0, 66, 40, 4, 2, bits << 16 | 1, bits == 8 ? 1U : 2U, 0, 0, 0, 3, 0,
+                             0, 0x0A0A0A, 0x141414})
+    std::ranges::reverse_copy(big_endian(field), std::back_inserter(file));
+  return file + runs;
+}
+
 std::string jpeg_of(const Image& image, J_COLOR_SPACE given, J_COLOR_SPACE stored,
                     const std::function<void(jpeg_compress_struct&)>& adjust) {
   jpeg_error_mgr errors{};

@@ -23,6 +23,9 @@ std::string png_chunk(const std::string& name, const std::string& data);
 std::string grey_png(uint32_t height, uint32_t width, char bits, const std::string& rows,
                      const std::string& more_chunks = "");
 
+/// Of 4x2 pixels, with the greys 0, 10 and 20 as its palette.
+std::string run_length_bmp(uint32_t bits, const std::string& runs);
+
 /// At the highest quality. `adjust` may change the encoder's settings.
 std::string jpeg_of(const Image& image, J_COLOR_SPACE given, J_COLOR_SPACE stored,
                     const std::function<void(jpeg_compress_struct&)>& adjust = nullptr);

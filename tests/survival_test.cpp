@@ -5,6 +5,7 @@
 #include "experiments/checkpoint.h"
 #include "models/model_file.h"
 #include "tests/command.h"
+#include "tests/image_files.h"
 
 namespace fovea::test {
 namespace {
@@ -128,11 +129,13 @@ TEST_CASE("a run that is too large for memory says so, and can start again small
 }
 
 /// As PGM, because a checkpoint knows its images by their bytes, which an encoder might change.
-void write_stored_runs_data(const TempFolder& folder) {
+void write_stored_runs_data(const TempFolder& folder, Depth depth = Depth::U8) {
   for (int image = 0; image < 8; ++image) {
-    std::string file = "P5 16 16 255\n";
-    for (int i = 0; i < 256; ++i)
+    std::string file = depth == Depth::U8 ? "P5 16 16 255\n" : "P5 16 16 65535\n";
+    for (int i = 0; i < 256; ++i) {
+      if (depth == Depth::U16) file += '\x1C';
       file += static_cast<char>(((image % 2 == 0 ? i / 16 : i) & 2) * 90 + i * (image + 1) % 50);
+    }
     write_file(folder / fmt::format("data/{}/{}.pgm", image % 2 == 0 ? "across" : "down", image),
                {file});
   }
@@ -151,6 +154,11 @@ TEST_CASE("a model of format version 1 gives what it gave") {
 TEST_CASE("a checkpoint of format version 1 goes on to where it went") {
   const TempFolder folder;
   write_stored_runs_data(folder);
+  SUBCASE("with only the files that it trained on") {}
+  SUBCASE("beside a file that it had to skip, and that can be read today") {
+    write_file(folder / "data/down/runs.bmp", {run_length_bmp(8, {4, 1, 0, 0, 4, 2, 0, 1})});
+    CHECK(load_image(folder / "data/down/runs.bmp").width == 4);
+  }
   copy_file(stored_file("checkpoint-v1.safetensors"), folder / "run/checkpoint.safetensors");
   const Outcome outcome =
       run_fovea(folder,
@@ -158,6 +166,29 @@ TEST_CASE("a checkpoint of format version 1 goes on to where it went") {
                 "--resume --out run --json");
   CHECK(outcome.objects().front()["epoch"] == 2);
   CHECK(outcome.result()["loss"].get<double>() == doctest::Approx(0.2065376).epsilon(1e-4));
+}
+
+TEST_CASE("a model of format version 2 gives what it gave, and knows what it was trained on") {
+  const TempFolder folder;
+  write_stored_runs_data(folder, Depth::U16);
+  const Path file = stored_file("model-v2.safetensors");
+  const Prediction best = load_classifier(file).predict(folder / "data/down/1.pgm", 1).front();
+  CHECK(best.index == 1);
+  CHECK(best.probability == doctest::Approx(0.6334291).epsilon(1e-5));
+  copy_file(file, folder / "run/model.safetensors");
+  CHECK(run_fovea(folder, "eval run --data data --json").result()["images"] == 2);
+}
+
+TEST_CASE("a checkpoint of format version 2 goes on to where it went") {
+  const TempFolder folder;
+  write_stored_runs_data(folder, Depth::U16);
+  copy_file(stored_file("checkpoint-v2.safetensors"), folder / "run/checkpoint.safetensors");
+  const Outcome outcome =
+      run_fovea(folder,
+                "train --model dog-cnn --data data --image-size 16x24 --batch 2 --steps 9 "
+                "--device cpu --resume --out run --json");
+  CHECK(outcome.objects().front()["epoch"] == 2);
+  CHECK(outcome.result()["loss"].get<double>() == doctest::Approx(0.3466340).epsilon(1e-4));
 }
 
 TEST_CASE("a newer version is refused by name") {
