@@ -17,7 +17,7 @@ struct Sample {
   bool is_fitted = false;  ///< Whether `image` already has the network's input size.
   Tensor features = {};    ///< [1, features]. If set, the loader serves this instead of the image.
 
-  std::optional<Signature> signature = {};  ///< Set when the image is prepared.
+  std::shared_ptr<const Signature> signature = {};  ///< Set when the image is prepared.
 
   /// In 8 bits, as a viewer shows it.
   Image load() const;

@@ -50,15 +50,15 @@ int64_t drop_unreadable(Samples& samples, const std::function<void(Sample&)>& re
       errors[i] = error.what();
     }
   });
-  Samples readable;
+  size_t kept = 0;
   for (size_t i = 0; i < samples.size(); ++i) {
     if (errors[i].empty()) {
-      readable.push_back(std::move(samples[i]));
+      std::swap(samples[kept++], samples[i]);
     } else {
       warn("{}; skipping it", errors[i]);
     }
   }
-  samples = std::move(readable);
+  samples.resize(kept);
   return std::ssize(errors) - std::ssize(samples);
 }
 
@@ -71,7 +71,7 @@ int64_t prepare_images(Dataset& data, const Preprocessing& preprocessing, int64_
       const bool has_place = &sample - split->data() < places;
       if (!has_place && data.is_benchmark && sample.image) return;
       Image fitted = fitted_image(sample, preprocessing);
-      if (!data.is_benchmark) sample.signature = signature_of(fitted);
+      if (!data.is_benchmark) sample.signature = std::make_shared<Signature>(signature_of(fitted));
       if (!has_place || (bytes_left -= std::ssize(fitted.pixels)) < 0) return;
       sample.image = std::make_shared<const Image>(std::move(fitted));
       sample.is_fitted = true;

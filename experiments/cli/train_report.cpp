@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "data/depth.h"
 #include "data/progress.h"
 #include "experiments/classifier_run.h"
 #include "experiments/report/page.h"
@@ -24,7 +25,7 @@ std::string describe_input(const Preprocessing& input) {
   std::string text = to_string(input.size);
   if (input.channels() > 1 && input.channels() != 3)
     text += fmt::format(" with {} channels", input.channels());
-  if (input.value_ranges.size() == 1)
+  if (input.value_ranges.size() == 1 && input.value_ranges[0] != full_range(Depth::U16))
     text += fmt::format(", with deep values from {:g} to {:g}", input.value_ranges[0].low,
                         input.value_ranges[0].high);
   return text;

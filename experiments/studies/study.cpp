@@ -104,7 +104,9 @@ Dataset open_study_data(const StudyOptions& options, double valid_fraction) {
   const bool is_old = is_of_format_1(options.out);
   if (is_old) format_1::keep_its_images(data);
   for (Samples* split : {&data.train, &data.valid, &data.test})
-    drop_unreadable(*split, [](Sample& sample) { sample.signature = signature_of(sample.load()); });
+    drop_unreadable(*split, [](Sample& sample) {
+      sample.signature = std::make_shared<Signature>(signature_of(sample.load()));
+    });
   if (is_old) {
     hold_out_missing_splits(
         data, [&](double share) { format_1::hold_out_validation(data, share, options.seed); },
