@@ -21,7 +21,7 @@ constexpr mode_t kForEveryone = 0666;
 /// Returns errno, or 0. A record lock is the kind that most cluster file systems share. On the BSDs
 /// and macOS, flock is the same kind.
 int lock_descriptor(int descriptor, bool waits) {
-#ifdef F_OFD_SETLK
+#ifdef __linux__
   struct flock whole_file = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
   if (fcntl(descriptor, waits ? F_OFD_SETLKW : F_OFD_SETLK, &whole_file) == 0) return 0;
   if (errno != EINVAL) return errno;
