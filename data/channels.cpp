@@ -28,7 +28,7 @@ Image grey_of(const Image& rgb) {
   with_value_type(rgb.depth, [&]<class T>(T) {
     const T* from = rgb.at<T>(0, 0);
     for (T& value : grey.values<T>()) {
-      value = nearest<T>(static_cast<float>(299 * from[0] + 587 * from[1] + 114 * from[2]) / 1000);
+      value = nearest<T>(brightness_of(from));
       from += 3;
     }
   });

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <set>
 
 #include "data/formats.h"
 #include "data/text.h"
@@ -91,10 +92,46 @@ Path without_wrapping(const Path& root) {
   return std::ranges::all_of(folders, has_none) ? without_wrapping(*wrapper) : root;
 }
 
+/// Some archives hold their classes twice: once at the top, and again in a folder beside them.
+bool repeats_classes(const Path& folder, const std::vector<Path>& siblings) {
+  const std::vector<Path> inner = folders_with_images(folder);
+  const auto has_twin = [&](const Path& one) {
+    return one.filename() != folder.filename() &&
+           std::ranges::count(siblings, one.filename(), &Path::filename) > 0;
+  };
+  if (inner.size() < 2 || !std::ranges::all_of(inner, has_twin)) return false;
+  for (const Path& image : list_images(folder)) {
+    if (exists(folder.parent_path() / image.lexically_relative(folder))) continue;
+    fail(
+        "{} holds the same classes as the folder above it, with other images: merge them, or "
+        "move one set away",
+        folder.string());
+  }
+  return true;
+}
+
+void refuse_masks(const Path& folder, const std::vector<Path>& classes) {
+  const auto has_one_of = [&](const std::set<std::string>& names) {
+    return std::ranges::any_of(classes, [&](const Path& one) {
+      return names.contains(lowercase(one.filename())) && holds_images(one);
+    });
+  };
+  if (has_one_of({"image", "images", "img", "imgs", "jpegimages"}) &&
+      has_one_of({"mask", "masks", "label", "labels", "annotations", "gt", "segmentationclass"}))
+    fail("{} holds images and their masks, and not classes: segmentation is not supported",
+         folder.string());
+}
+
 /// Each class folder's images. A folder with none is not a class.
 std::map<std::string, std::vector<Path>> list_classes(const Path& folder) {
   std::map<std::string, std::vector<Path>> classes;
-  for (const Path& subfolder : subfolders(folder)) {
+  const std::vector<Path> folders = subfolders(folder);
+  refuse_masks(folder, folders);
+  for (const Path& subfolder : folders) {
+    if (repeats_classes(subfolder, folders)) {
+      warn("{} repeats the classes beside it, and is left out", subfolder.string());
+      continue;
+    }
     const std::vector<Path> images = list_images(subfolder);
     if (images.empty()) {
       if (visible_entries(subfolder).empty()) continue;  // A run that has just begun, perhaps.

@@ -60,7 +60,6 @@ void refuse_distinct_values(const LabelCounts& labels, const std::string& title)
                                               "temperature", "weight", "width"};
   constexpr double kHighestGrade = 10;
   constexpr int64_t kFewestValues = 8;
-  constexpr int64_t kMostGrades = 20;
   std::set<double> values;
   int64_t rows = 0;
   for (const auto& [label, count] : labels) {
@@ -72,8 +71,17 @@ void refuse_distinct_values(const LabelCounts& labels, const std::string& title)
   };
   const int64_t distinct = std::ssize(values);
   if (distinct < kFewestValues || std::ranges::all_of(values, is_grade)) return;
-  if (3 * distinct > 2 * rows || (measures.contains(title) && distinct > kMostGrades))
+  if (3 * distinct > 2 * rows || measures.contains(title))
     fail_as_regression(fmt::format("{} different numbers in {} rows", distinct, rows));
+}
+
+void refuse_captions(const LabelCounts& labels, const std::string& title) {
+  static const std::set<std::string> texts{"caption",  "comment", "description",  "prompt",
+                                           "sentence", "text",    "transcription"};
+  const auto unique = std::ranges::count(labels, 1, &LabelCounts::value_type::second);
+  if (texts.contains(title) && 2 * unique > std::ssize(labels))
+    fail("its column '{}' holds texts that do not recur: if they are classes, title it 'label'",
+         title);
 }
 
 /// Whether the labels are the letters of an alphabet, in which "a" is not "A".
@@ -113,6 +121,7 @@ bool is_missing_value(const std::string& label, const LabelCounts& labels) {
 
 std::map<std::string, std::string> name_classes(const LabelCounts& labels,
                                                 const std::string& title) {
+  refuse_captions(labels, title);
   refuse_label_lists(labels, title);
   const bool are_numbers = are_mostly_numbers(labels);
   if (are_numbers) refuse_decimals(labels);

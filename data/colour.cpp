@@ -101,8 +101,15 @@ Image in_srgb(Image image, const std::string& profile) {
   const uint32_t format = format_of(is_grey ? PT_GRAY : PT_RGB, image, image.colours());
   const Transform transform = transform_for(profile, format, format);
   if (!transform) return image;
-  if (image.stated_white > 0) image = rescaled(image, nominal_range(image), image.depth);
+  const ValueRange full = full_range(image.depth);
+  const ValueRange own = evident_range(image).value_or(full);
+  const bool was_stated = image.stated_white > 0;
+  if (own != full) image = rescaled(image, own, image.depth);
   apply(transform, image, image);
+  if (own == full || was_stated) return image;
+  // A white that was inferred may differ within a data set, so the values keep their units.
+  image = rescaled(image, {0, full.high * full.high / own.high}, image.depth);
+  image.stated_white = 0;
   return image;
 }
 

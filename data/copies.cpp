@@ -1,60 +1,24 @@
 #include "data/copies.h"
 
-#include <fmt/ranges.h>
-#include <zlib.h>
-
 #include <bit>
 #include <map>
 #include <numeric>
 #include <set>
-#include <sstream>
 #include <unordered_map>
 
-#include "data/depth.h"
-#include "tensor/error.h"
+#include "data/resize.h"
+#include "kernels/parallel.h"
 
 namespace fovea {
 namespace {
 
 using Detail = decltype(Signature::detail);
+using Signatures = std::vector<Signature>;
+using Lookalikes = std::map<size_t, std::set<size_t>>;
 
-constexpr int64_t kGrid = 17;
 constexpr int kLeastDetailBits = 60;
-constexpr size_t kMostCopies = 8;
-
-/// The mean of each cell over all channels, from 0 to 255.
-template <class T>
-std::vector<float> cell_means(const Image& image) {
-  std::vector<float> means(kGrid * kGrid);
-  const float level = 255 / full_range(image.depth).high;
-  const auto edge = [](int64_t cell, int64_t side) { return (cell * side + kGrid / 2) / kGrid; };
-  for (int64_t cell = 0; cell < kGrid * kGrid; ++cell) {
-    const int64_t top = edge(cell / kGrid, image.height);
-    const int64_t rows = edge(cell / kGrid + 1, image.height) - top;
-    const int64_t left = edge(cell % kGrid, image.width);
-    const int64_t values = (edge(cell % kGrid + 1, image.width) - left) * image.channels;
-    std::conditional_t<std::is_integral_v<T>, int64_t, double> sum = 0;
-    for (int64_t row = top; row < top + rows; ++row)
-      sum = std::accumulate(image.at<T>(row, left), image.at<T>(row, left) + values, sum);
-    means[cell] = level * static_cast<float>(sum) / static_cast<float>(rows * values);
-  }
-  return means;
-}
-
-Detail detail_of(const Image& image) {
-  constexpr float kLeastDifference = 0.5F;  // So that rounding sets no bit in a flat part.
-  Detail detail{};
-  if (std::min(image.height, image.width) < kGrid) return detail;
-  const std::vector<float> means =
-      with_value_type(image.depth, [&]<class T>(T) { return cell_means<T>(image); });
-  for (int64_t bit = 0; bit < (kGrid - 1) * (kGrid - 1); ++bit) {
-    const float* upper = &means[bit / (kGrid - 1) * kGrid + bit % (kGrid - 1)];
-    const float* lower = upper + kGrid;
-    if (upper[0] + lower[1] - upper[1] - lower[0] > kLeastDifference)
-      detail[bit / 64] |= uint64_t{1} << bit % 64;
-  }
-  return detail;
-}
+constexpr size_t kMostCopies = 24;
+constexpr int64_t kComparedSide = 128;
 
 int bits_in(const Detail& detail) {
   int bits = 0;
@@ -64,20 +28,24 @@ int bits_in(const Detail& detail) {
 
 /// A photo has about 110 bits, of which a copy changes a dozen and another photo over 100. A shape
 /// on a plain ground has fewer, and shares most with similar shapes, so it must match more closely.
-bool is_nearly_equal(const Detail& a, const Detail& b) {
+bool share_detail(const Signature& a, const Signature& b) {
   Detail different{};
-  std::ranges::transform(a, b, different.begin(), std::bit_xor());
-  return 4 * bits_in(different) <= bits_in(a) + bits_in(b) - 2 * kLeastDetailBits;
+  std::ranges::transform(a.detail, b.detail, different.begin(), std::bit_xor());
+  return 4 * bits_in(different) <= bits_in(a.detail) + bits_in(b.detail) - 2 * kLeastDetailBits;
+}
+
+void note_pair(Lookalikes& lookalikes, size_t a, size_t b) {
+  for (const auto& [one, other] : {std::pair(a, b), {b, a}}) {
+    if (lookalikes[one].size() <= kMostCopies) lookalikes[one].insert(other);
+  }
 }
 
 /// Comparing all pairs would take too long. Copies agree in some row of the grid, so for each row
 /// the pictures are sorted by it, and only those that come close together are compared.
-std::map<size_t, std::set<size_t>> lookalikes_among(std::vector<size_t> order,
-                                                    const std::vector<Signature>& pictures) {
+void pair_by_detail(std::vector<size_t> order, const Signatures& pictures, Lookalikes& lookalikes) {
   constexpr size_t kReach = 32;
   std::erase_if(order, [&](size_t i) { return bits_in(pictures[i].detail) < kLeastDetailBits; });
-  std::map<size_t, std::set<size_t>> lookalikes;
-  for (int row = 0; row < kGrid - 1; ++row) {
+  for (int row = 0; row < 16; ++row) {
     const auto key = [&](size_t i) {
       return static_cast<uint16_t>(pictures[i].detail[row / 4] >> row % 4 * 16);
     };
@@ -85,14 +53,92 @@ std::map<size_t, std::set<size_t>> lookalikes_among(std::vector<size_t> order,
     for (size_t a = 0; a < order.size(); ++a) {
       for (size_t b = a + 1;
            b < std::min(order.size(), a + kReach) && key(order[a]) == key(order[b]); ++b) {
-        if (!is_nearly_equal(pictures[order[a]].detail, pictures[order[b]].detail)) continue;
-        for (const auto& [one, other] : {std::pair(order[a], order[b]), {order[b], order[a]}}) {
-          if (lookalikes[one].size() <= kMostCopies) lookalikes[one].insert(other);
-        }
+        if (share_detail(pictures[order[a]], pictures[order[b]]))
+          note_pair(lookalikes, order[a], order[b]);
       }
     }
   }
+}
+
+/// Small and plain pictures have little detail. Here the order is that of the mean brightness.
+void pair_by_sketch(const std::vector<size_t>& members, const Signatures& pictures,
+                    Lookalikes& lookalikes) {
+  constexpr size_t kReach = 512;
+  constexpr int kMostChangeOfSum = 3 * 64;
+  const auto is_near = [](int a, int b) { return std::abs(a - b) <= 8; };
+  std::vector<std::tuple<int, size_t, std::array<uint8_t, 64>>> order;
+  for (const size_t i : members) {
+    if (const auto& sketch = pictures[i].sketch)
+      order.emplace_back(std::accumulate(sketch->begin(), sketch->end(), 0), i, *sketch);
+  }
+  std::ranges::sort(order);
+  for (size_t a = 0; a < order.size(); ++a) {
+    const auto& [sum, one, sketch] = order[a];
+    for (size_t b = a + 1; b < std::min(order.size(), a + kReach); ++b) {
+      const auto& [other_sum, other, other_sketch] = order[b];
+      if (other_sum - sum > kMostChangeOfSum) break;
+      if (std::ranges::equal(sketch, other_sketch, is_near)) note_pair(lookalikes, one, other);
+    }
+  }
+}
+
+/// Leaves out the pictures that look like many others.
+Lookalikes lookalikes_among(const std::vector<size_t>& members, const Signatures& pictures) {
+  Lookalikes lookalikes;
+  pair_by_detail(members, pictures, lookalikes);
+  pair_by_sketch(members, pictures, lookalikes);
+  std::erase_if(lookalikes, [&](const auto& entry) {
+    return entry.second.size() > std::min(kMostCopies, members.size() / 2);
+  });
+  for (auto& [one, others] : lookalikes)
+    std::erase_if(others, [&](size_t other) { return !lookalikes.contains(other); });
   return lookalikes;
+}
+
+Image shrunk_for_comparing(const Image& image) {
+  const Size2 size(std::min(image.height, kComparedSide), std::min(image.width, kComparedSide));
+  return resize(with_channels(image, 3), size, Filter::Bilinear);
+}
+
+/// How two pictures differ at half their size, where what an encoder or a resizing changed is
+/// faint.
+struct Difference {
+  /// As where one has a mark. Encoders take more liberties with colour than with brightness.
+  bool is_strong_somewhere() const { return most_in_brightness > 24 || most_in_colour > 80; }
+  /// As where each has noise of its own.
+  bool is_felt_everywhere() const { return squares > 0.002 * contrast; }
+
+  float most_in_brightness = 0;
+  int most_in_colour = 0;
+  double squares = 0;   ///< Of the differences in brightness.
+  double contrast = 0;  ///< The same, between one picture and its own mean.
+};
+
+Difference difference_between(const Image& first, const Image& second) {
+  const Size2 size((std::min(first.height, second.height) + 1) / 2,
+                   (std::min(first.width, second.width) + 1) / 2);
+  const Image a = resize(first, size, Filter::Bilinear);
+  const Image b = resize(second, size, Filter::Bilinear);
+  Difference difference;
+  double sum = 0;
+  for (size_t i = 0; i < a.pixels.size(); ++i) {
+    difference.most_in_colour =
+        std::max(difference.most_in_colour, std::abs(a.pixels[i] - b.pixels[i]));
+    if (i % 3 != 0) continue;
+    const float brightness = brightness_of(&a.pixels[i]);
+    const float change = std::abs(brightness - brightness_of(&b.pixels[i]));
+    difference.most_in_brightness = std::max(difference.most_in_brightness, change);
+    difference.squares += change * change;
+    difference.contrast += brightness * brightness;
+    sum += brightness;
+  }
+  difference.contrast -= sum * sum / static_cast<double>(size.height * size.width);
+  return difference;
+}
+
+bool show_the_same(const Image& first, const Image& second, bool has_same_detail) {
+  const Difference difference = difference_between(first, second);
+  return !difference.is_strong_somewhere() && (has_same_detail || !difference.is_felt_everywhere());
 }
 
 /// Disjoint sets, each of which is known by its first member.
@@ -109,70 +155,60 @@ struct Groups {
   std::vector<size_t> firsts;
 };
 
-void join_near_copies(const std::vector<size_t>& members, const std::vector<Signature>& pictures,
-                      Groups& groups) {
-  const std::map<size_t, std::set<size_t>> lookalikes = lookalikes_among(members, pictures);
-  const auto is_distinctive = [&](size_t i) {
-    return lookalikes.at(i).size() <= std::min(kMostCopies, members.size() / 2);
-  };
+std::map<size_t, std::optional<Image>> load_all(const Lookalikes& lookalikes,
+                                                const PictureLoader& load) {
+  std::map<size_t, std::optional<Image>> images;
+  std::vector<size_t> positions;
+  for (const auto& [one, others] : lookalikes) {
+    if (others.empty()) continue;
+    images.try_emplace(one);
+    positions.push_back(one);
+  }
+  parallel_for(std::ssize(positions), [&](int64_t i) {
+    if (const std::optional<Image> image = load(positions[i], kComparedSide))
+      images.at(positions[i]) = shrunk_for_comparing(*image);
+  });
+  return images;
+}
+
+void join_near_copies(const Lookalikes& lookalikes, const Signatures& pictures,
+                      const PictureLoader& load, Groups& groups, std::vector<size_t>& misleading) {
+  const std::map<size_t, std::optional<Image>> images = load_all(lookalikes, load);
   for (const auto& [one, others] : lookalikes) {
     for (const size_t other : others) {
-      if (is_distinctive(one) && is_distinctive(other)) groups.join(one, other);
+      if (other < one || groups.find(one) == groups.find(other)) continue;
+      const std::optional<Image>& a = images.at(one);
+      const std::optional<Image>& b = images.at(other);
+      const bool has_same_detail = share_detail(pictures[one], pictures[other]);
+      if (a && b ? show_the_same(*a, *b, has_same_detail) : has_same_detail) {
+        groups.join(one, other);
+      } else if (has_same_detail) {
+        misleading.insert(misleading.end(), {one, other});
+      }
     }
   }
 }
 
 }  // namespace
 
-Signature signature_of(const Image& image) {
-  const auto& bytes = image.pixels;
-  return {uint64_t{crc32_z(0, bytes.data(), bytes.size())} << 32 |
-              adler32_z(1, bytes.data(), bytes.size()),
-          detail_of(image)};
-}
-
-std::vector<size_t> first_copies(const std::vector<Signature>& pictures) {
+Copies find_copies(const Signatures& pictures, const PictureLoader& load) {
   Groups groups;
-  std::unordered_map<uint64_t, size_t> first_with_hash;
-  std::map<int32_t, std::vector<size_t>> distinct_by_class;
+  // Of the pictures with one hash, one stands for all: if possible, one that can be loaded.
+  std::unordered_map<uint64_t, size_t> by_hash;
   for (size_t i = 0; i < pictures.size(); ++i) {
-    groups.firsts.push_back(first_with_hash.try_emplace(pictures[i].hash, i).first->second);
-    if (groups.firsts[i] == i) distinct_by_class[pictures[i].label].push_back(i);
+    size_t& chosen = by_hash.try_emplace(pictures[i].hash, i).first->second;
+    groups.firsts.push_back(chosen);
+    if (!pictures[chosen].sketch && pictures[i].sketch) chosen = i;
   }
-  for (const auto& [label, members] : distinct_by_class)
-    join_near_copies(members, pictures, groups);
-  for (size_t i = 0; i < pictures.size(); ++i) groups.firsts[i] = groups.find(i);
-  return groups.firsts;
-}
+  std::map<int32_t, std::vector<size_t>> by_class;
+  for (const auto& [hash, i] : by_hash) by_class[pictures[i].label].push_back(i);
 
-std::string to_text(const std::vector<Signature>& pictures) {
-  constexpr size_t kMostWithDetail = 100'000;
-  constexpr size_t kMost = 1'000'000;
-  std::string text;
-  for (size_t i = 0; i < std::min(pictures.size(), kMost); ++i) {
-    const auto& [hash, detail, label] = pictures[i];
-    text += fmt::format("{:x}", hash);
-    if (i < kMostWithDetail && label >= 0)
-      text += fmt::format(" {:x} {:x}", label, fmt::join(detail, " "));
-    text += ',';
-  }
-  return text;
-}
-
-std::vector<Signature> parse_signatures(const std::string& text) {
-  std::vector<Signature> pictures;
-  std::istringstream fields(text);
-  fields >> std::hex;
-  for (Signature picture; fields >> picture.hash; picture = {}) {
-    if (fields.peek() == ' ') {
-      fields >> picture.label;
-      for (uint64_t& word : picture.detail) fields >> word;
-    }
-    if (fields.get() != ',') fail("its list of training pictures is malformed");
-    pictures.push_back(picture);
-  }
-  if (!fields.eof()) fail("its list of training pictures is malformed");
-  return pictures;
+  Copies copies;
+  for (const auto& [label, members] : by_class)
+    join_near_copies(lookalikes_among(members, pictures), pictures, load, groups,
+                     copies.misleading);
+  for (size_t i = 0; i < pictures.size(); ++i) copies.firsts.push_back(groups.find(i));
+  return copies;
 }
 
 }  // namespace fovea

@@ -1,32 +1,26 @@
 // Finds the copies among pictures: the same pixels, or the same picture saved again or resized.
 #pragma once
 
-#include <array>
-#include <string>
+#include <functional>
 
-#include "data/image.h"
+#include "data/signature.h"
 
 namespace fovea {
 
-struct Signature {
-  uint64_t hash = 0;  ///< Of the pixels.
-  /// For each corner between the cells of a 17x17 grid, whether one diagonal is the brighter.
-  /// Shading, stripes and straight edges have no such detail, so pictures that only look alike
-  /// differ here, as they may not in a Fingerprint.
-  std::array<uint64_t, 4> detail = {};
-  int32_t label = 0;
+struct Copies {
+  /// For each picture, the position of the first one that is a copy of it, which may be its own.
+  std::vector<size_t> firsts;
+  /// The pictures whose detail is also that of a picture which proved to be different.
+  std::vector<size_t> misleading;
 };
 
-/// The label is left at 0.
-Signature signature_of(const Image& image);
+/// Gives a picture in 8 bits, with no side shrunk below the one asked for, or nothing if it is
+/// known only by its signature.
+using PictureLoader = std::function<std::optional<Image>(size_t position, int64_t least_side)>;
 
-/// For each picture, the position of the first one that is a copy of it, which may be its own.
-/// Equal pixels always make a copy. Equal detail does within a class, unless many share it, as
-/// the photos of one part on a production line do.
-std::vector<size_t> first_copies(const std::vector<Signature>& pictures);
-
-/// For a model's file, which has room for the detail of 100,000 pictures and a million hashes.
-std::string to_text(const std::vector<Signature>& pictures);
-std::vector<Signature> parse_signatures(const std::string& text);
+/// Equal hashes always make a copy. Within a class, pictures whose signatures are alike are loaded
+/// and compared, and where one cannot be, their detail decides. A picture that looks like many
+/// others, as the photos of one part on a production line do, is a copy of none.
+Copies find_copies(const std::vector<Signature>& pictures, const PictureLoader& load);
 
 }  // namespace fovea

@@ -65,7 +65,7 @@ int64_t prepare_photos(Dataset& data, int64_t crop_side) {
       const auto image = decoded(photo);
       if (std::min(image->height, image->width) < least_side)
         fail("{} has a side under {} pixels", photo.file.string(), least_side);
-      photo.signature = std::make_shared<Signature>(signature_of(*image));
+      photo.sign(*image);
       room -= std::ssize(image->pixels);
       if (room >= 0) photo.image = image;
     });

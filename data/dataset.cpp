@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "data/checksum.h"
+#include "data/copies.h"
 #include "data/depth.h"
 #include "data/named_datasets.h"
 #include "data/text.h"
@@ -18,14 +19,50 @@ namespace fovea {
 
 namespace {
 
-/// For each sample, the position of its first copy, or a negative number if that is among `known`.
-std::vector<int64_t> first_copies_in(const Samples& samples, std::vector<Signature> known) {
-  if (samples.empty()) return {};
-  const int64_t offset = std::ssize(known);
-  std::ranges::copy(signatures_of(samples), std::back_inserter(known));
-  const std::vector<size_t> all = first_copies(known);
-  std::vector<int64_t> firsts(all.begin() + offset, all.end());
-  for (int64_t& first : firsts) first -= offset;
+Image whole_image(const Sample& sample, int64_t least_side = 0) {
+  const bool is_at_hand = sample.image && (!sample.is_fitted || sample.file.empty());
+  return is_at_hand ? *sample.image : load_in_srgb(sample.file, least_side);
+}
+
+Signature labelled_signature(const Sample& sample) {
+  Signature signature;
+  try {
+    signature =
+        sample.signature ? *sample.signature : signature_of(whole_image(sample), sample.file);
+  } catch (const Error&) {
+    signature.hash = std::hash<std::string>()(sample.file);  // prepare_images reports it.
+  }
+  signature.label = sample.label;
+  return signature;
+}
+
+std::optional<Image> image_to_compare(const Sample* sample, int64_t least_side) {
+  if (sample == nullptr) return std::nullopt;
+  try {
+    return as_seen(whole_image(*sample, least_side));
+  } catch (const Error&) {
+    return std::nullopt;  // A run of format 1 may have kept a damaged file.
+  }
+}
+
+/// For each sample of these splits in turn, the position of its first copy, or a negative number
+/// if that was `seen`. A detail that proves misleading is forgotten, so that no model keeps it.
+std::vector<int64_t> first_copies_in(std::initializer_list<Samples*> splits,
+                                     const std::vector<Signature>& seen) {
+  std::vector<Signature> pictures = seen;
+  std::vector<Sample*> samples(seen.size());
+  for (Samples* split : splits) {
+    std::ranges::copy(signatures_of(*split), std::back_inserter(pictures));
+    for (Sample& sample : *split) samples.push_back(&sample);
+  }
+  const Copies copies = find_copies(
+      pictures, [&](size_t i, int64_t side) { return image_to_compare(samples[i], side); });
+  for (const size_t i : copies.misleading) {
+    pictures[i].detail = {};
+    if (samples[i] != nullptr) samples[i]->signature = std::make_shared<Signature>(pictures[i]);
+  }
+  std::vector<int64_t> firsts(copies.firsts.begin() + std::ssize(seen), copies.firsts.end());
+  for (int64_t& first : firsts) first -= std::ssize(seen);
   return firsts;
 }
 
@@ -49,17 +86,13 @@ Image Sample::load() const {
   return image->is_deep() || image->kind != Channels::Colour ? as_seen(*image) : *image;
 }
 
+void Sample::sign(const Image& whole) {
+  if (!signature) signature = std::make_shared<Signature>(signature_of(whole, file));
+}
+
 std::vector<Signature> signatures_of(const Samples& samples) {
   std::vector<Signature> all(samples.size());
-  parallel_for(std::ssize(samples), [&](int64_t i) {
-    const Sample& sample = samples[i];
-    try {
-      all[i] = sample.signature ? *sample.signature : signature_of(sample.load());
-    } catch (const Error&) {
-      all[i].hash = std::hash<std::string>()(sample.file);  // prepare_images reports it.
-    }
-    all[i].label = sample.label;
-  });
+  parallel_for(std::ssize(samples), [&](int64_t i) { all[i] = labelled_signature(samples[i]); });
   return all;
 }
 
@@ -92,7 +125,7 @@ void Dataset::hold_out_validation(double fraction, uint64_t seed,
   std::vector<Samples> already_seen(classes.size());
   std::vector<std::pair<int32_t, size_t>> place_of(train.size());
   const std::vector<int64_t> firsts =
-      is_benchmark ? each_alone(train) : first_copies_in(train, seen);
+      is_benchmark ? each_alone(train) : first_copies_in({&train}, seen);
   Samples all = std::exchange(train, {});
   for (int64_t i = 0; i < std::ssize(all); ++i) {
     const int32_t label = all[i].label;
@@ -120,19 +153,17 @@ void Dataset::hold_out_validation(double fraction, uint64_t seed,
 
 int64_t Dataset::leave_out_copies(const std::vector<Signature>& seen) {
   if (is_benchmark || (valid.empty() && test.empty())) return 0;
-  std::vector<Signature> known = signatures_of(train);
-  known.insert(known.end(), seen.begin(), seen.end());
-  int64_t left_out = 0;
+  const std::vector<int64_t> firsts = first_copies_in({&train, &valid, &test}, seen);
+  int64_t position = std::ssize(train);
   for (Samples* split : {&valid, &test}) {
-    const std::vector<int64_t> firsts = first_copies_in(*split, known);
-    Samples all = std::exchange(*split, {});
-    for (int64_t i = 0; i < std::ssize(all); ++i) {
-      if (firsts[i] == i) split->push_back(std::move(all[i]));
+    for (Sample& sample : std::exchange(*split, {})) {
+      if (firsts[position] < std::ssize(train))
+        copies_of_train.push_back({.hash = labelled_signature(sample).hash, .label = sample.label});
+      if (firsts[position] == position) split->push_back(std::move(sample));
+      position += 1;
     }
-    left_out += std::ssize(all) - std::ssize(*split);
-    std::ranges::copy(signatures_of(*split), std::back_inserter(known));
   }
-  return left_out;
+  return position - std::ssize(train) - std::ssize(valid) - std::ssize(test);
 }
 
 void Dataset::limit(int64_t count, uint64_t seed) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "data/copies.h"
+#include "data/signature.h"
 #include "tensor/tensor.h"
 
 namespace fovea {
@@ -21,6 +21,8 @@ struct Sample {
 
   /// In 8 bits, as a viewer shows it.
   Image load() const;
+  /// Sets the signature from the whole picture, unless it has one.
+  void sign(const Image& whole);
 };
 
 using Samples = std::vector<Sample>;
@@ -38,6 +40,8 @@ struct Dataset {
   Samples test;
   /// Published results use every image of a benchmark, so its copies are not looked for.
   bool is_benchmark = false;
+  /// The copies of training pictures that leave_out_copies() removed, which a model must remember.
+  std::vector<Signature> copies_of_train = {};
 
   /// Renumbers the labels for a model's classes, matching them by name.
   void adopt_classes(const std::vector<std::string>& model_classes);

@@ -46,6 +46,48 @@ std::optional<ValueRange> range_that_holds(const ValueRange& values, Depth depth
   return std::nullopt;
 }
 
+/// The values that fall into one part of a range.
+struct Bin {
+  void add(const Bin& other) {
+    count += other.count;
+    range = range.joined(other.range);
+  }
+
+  int64_t count = 0;
+  ValueRange range{kNoValue, -kNoValue};
+};
+
+/// The values within `all`, as those below its widest gap and those above.
+std::pair<Bin, Bin> split_at_widest_gap(const Image& image, const ValueRange& all) {
+  std::vector<Bin> bins(16);
+  for_each_colour_value(image, [&](float value) {
+    if (value >= all.low && value <= all.high)
+      bins[static_cast<size_t>((value - all.low) / all.span() * 15)].add({1, {value, value}});
+  });
+  std::erase_if(bins, [](const Bin& bin) { return bin.count == 0; });
+  const auto gap_before = [&](size_t i) { return bins[i].range.low - bins[i - 1].range.high; };
+  size_t widest = 1;
+  for (size_t i = 2; i < bins.size(); ++i) widest = gap_before(i) > gap_before(widest) ? i : widest;
+  std::pair<Bin, Bin> sides;
+  for (size_t i = 0; i < bins.size(); ++i) (i < widest ? sides.first : sides.second).add(bins[i]);
+  return sides;
+}
+
+bool strays_from(const Bin& side, const Bin& rest) {
+  const auto is_speck = [](const Bin& one, const Bin& other) {
+    return 1000 * one.count <= other.count;
+  };
+  return rest.range.span() > 0 && !is_speck(rest, side) &&
+         (side.range.span() == 0 || is_speck(side, rest));
+}
+
+/// Whether only a few pixels, which may be hot ones, are brighter than `dark`.
+bool is_nearly_black(const Image& image, float dark) {
+  int64_t brighter = 0;
+  for_each_colour_value(image, [&](float value) { brighter += value > dark ? 1 : 0; });
+  return 200 * brighter < image.height * image.width * image.colours();
+}
+
 template <class From, class To>
 void rescale(const Image& image, std::span<const ValueRange> ranges, Image& result) {
   const float white = full_range(result.depth).high;
@@ -77,7 +119,13 @@ ValueRange full_range(Depth depth) {
 }
 
 float opaque_alpha(const Image& image) {
-  return image.stated_white > 0 ? image.stated_white : full_range(image.depth).high;
+  if (image.stated_white > 0) return image.stated_white;
+  const ValueRange full = full_range(image.depth);
+  if (!image.is_deep() || !image.has_alpha()) return full.high;
+  // Where colours and alpha both fill only 12 bits, say, alpha is on the colours' scale.
+  const ValueRange alpha = extremes(channels_of(image, image.colours()));
+  if (alpha.high == 0) return full.high;
+  return range_that_holds(alpha.joined(extremes(image)), image.depth).value_or(full).high;
 }
 
 ValueRange extremes(const Image& image) {
@@ -86,6 +134,18 @@ ValueRange extremes(const Image& image) {
     if (has_value(value)) range = range.joined({value, value});
   });
   return range.span() >= 0 ? range : ValueRange{0, 0};
+}
+
+ValueRange without_strays(const Image& image) {
+  constexpr float kLeastGap = 0.4F;  // Under a half, as there may be strays at both ends.
+  ValueRange range = extremes(image);
+  for (int round = 0; round < 4 && range.span() > 0; ++round) {
+    const auto [low, high] = split_at_widest_gap(image, range);
+    if (high.range.low - low.range.high < kLeastGap * range.span()) break;
+    if (!strays_from(low, high) && !strays_from(high, low)) break;
+    range = strays_from(low, high) ? high.range : low.range;
+  }
+  return range;
 }
 
 ValueRange nominal_range(const Image& image) {
@@ -97,16 +157,17 @@ ValueRange nominal_range(const Image& image) {
 std::optional<ValueRange> evident_range(const Image& image) {
   constexpr float kLeastContrast = 0.08F;  // Just over what 12 bits fill of 16.
   if (const std::optional<ValueRange> certain = certain_range(image)) return certain;
-  const ValueRange values = extremes(image);
+  const ValueRange values = without_strays(image);
   const std::optional<ValueRange> range = range_that_holds(values, image.depth);
-  const bool is_faint =
-      range && values.span() > 0 && values.span() < kLeastContrast * range->span();
+  if (!range || values.span() == 0) return range;
+  const float least_span = kLeastContrast * range->span();
+  const bool is_faint = values.span() < least_span || is_nearly_black(image, least_span);
   return is_faint ? std::nullopt : range;
 }
 
 ValueRange viewing_range(const Image& image) {
   const std::optional<ValueRange> evident = evident_range(image);
-  return evident ? *evident : with_some_span(extremes(image));
+  return evident ? *evident : with_some_span(without_strays(image));
 }
 
 Image rescaled(const Image& image, std::span<const ValueRange> from, Depth depth) {

@@ -17,16 +17,21 @@ inline bool has_value(float value) { return std::abs(value) < kNoValue; }
 ValueRange with_some_span(ValueRange range);
 /// 0 to the type's largest value, or to 1 for floats.
 ValueRange full_range(Depth depth);
+/// The value of alpha where nothing shows through.
 float opaque_alpha(const Image& image);
 
 /// The least and greatest value, alpha aside.
 ValueRange extremes(const Image& image);
+/// The same without what lies far from all the rest: a few hot pixels, or one constant value, such
+/// as a border, a burnt-in mark or a sign for no data.
+ValueRange without_strays(const Image& image);
 /// From 0 to the white that the file states, or else to that of the fewest bits that hold the
 /// values. For values that have no such range, as negative ones do not, it gives the extremes.
 ValueRange nominal_range(const Image& image);
-/// The nominal range if the picture shows in it, and nothing if its black and white are unknown.
+/// The nominal range, strays aside, if the picture shows in it, and nothing if its black and white
+/// are unknown.
 std::optional<ValueRange> evident_range(const Image& image);
-/// The evident range, or else the extremes.
+/// The evident range, or else the extremes without strays.
 ValueRange viewing_range(const Image& image);
 
 /// Maps `from` onto the full range of `depth`. There is one range for all colours, or one for each.

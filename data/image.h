@@ -139,9 +139,15 @@ inline uint8_t to_byte(float value) {
 
 // ---- channels.cpp
 
+/// Of red, green and blue, by the ITU-R BT.601 weights.
+template <class T>
+float brightness_of(const T* rgb) {
+  return static_cast<float>(299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2]) / 1000;
+}
+
 /// Drops alpha, as a viewer would on a white page.
 Image over_white(Image image);
-/// Grey to RGB, or RGB to grey by the ITU-R BT.601 weights. Two or three bands count as red, green
+/// Grey to RGB, or RGB to its brightness. Two or three bands count as red, green
 /// and blue. It throws if that cannot give so many channels. The image must have no alpha.
 Image with_channels(Image image, int64_t channels);
 /// `count` channels from `first` on: grey if it is one, and RGB if it is three.

@@ -70,9 +70,12 @@ int64_t prepare_images(Dataset& data, const Preprocessing& preprocessing, int64_
     skipped += drop_unreadable(*split, [&](Sample& sample) {
       const bool has_place = &sample - split->data() < places;
       if (!has_place && data.is_benchmark && sample.image) return;
-      Image fitted = fitted_image(sample, preprocessing);
-      if (!data.is_benchmark) sample.signature = std::make_shared<Signature>(signature_of(fitted));
-      if (!has_place || (bytes_left -= std::ssize(fitted.pixels)) < 0) return;
+      if (sample.is_fitted) return;
+      Image whole = sample.image ? *sample.image : preprocessing.decode(sample.file);
+      if (!data.is_benchmark) sample.sign(whole);
+      Image fitted = preprocessing.fit(std::move(whole), sample.file);
+      const int64_t bytes = std::ssize(fitted.pixels);
+      if (!has_place || bytes_left.fetch_sub(bytes) < bytes) return;
       sample.image = std::make_shared<const Image>(std::move(fitted));
       sample.is_fitted = true;
     });

@@ -20,18 +20,29 @@ std::vector<ValueRange> among_bytes(std::vector<ValueRange> ranges, const ValueR
   return ranges;
 }
 
-/// Values beyond the range are kept, because a small bright spot may be what tells a class. Only a
-/// picture that lies outside as a whole is on some other scale.
+/// Values beyond the range are kept, because a small bright spot may be what tells a class, but a
+/// border or a mark must not drown the rest. Only a picture that lies outside as a whole is on some
+/// other scale.
 Image as_fractions(const Image& image, const std::vector<ValueRange>& ranges) {
   constexpr float kFarthest = 16;
+  constexpr float kBrightestStray = 2;
   Image fractions = rescaled(
       image, image.shown_range ? among_bytes(ranges, *image.shown_range) : ranges, Depth::F32);
+  const std::span<float> values = fractions.values<float>();
   int64_t outside = 0;
-  for (float& value : fractions.values<float>()) {
-    outside += value < -0.5F || value > 1.5F ? 1 : 0;
-    value = std::clamp(value, -kFarthest, kFarthest);
+  for (int64_t c = 0; c < fractions.colours(); ++c) {
+    const ValueRange rest = without_strays(channels_of(fractions, c));
+    for (size_t i = c; i < values.size(); i += fractions.channels) {
+      float& value = values[i];
+      const bool is_stray = value < rest.low || value > rest.high;
+      // A stray counts for whatever the rest of the picture does.
+      const float judged = is_stray ? (rest.low + rest.high) / 2 : value;
+      outside += judged < -0.5F || judged > 1.5F ? 1 : 0;
+      value = is_stray ? std::clamp(value, 0.0F, kBrightestStray)
+                       : std::clamp(value, -kFarthest, kFarthest);
+    }
   }
-  if (outside > std::ssize(fractions.values<float>()) / 2) {
+  if (2 * outside > fractions.height * fractions.width * fractions.colours()) {
     fail("it has {}, where the model knows values from {:g} to {:g}", describe_values(image),
          ranges.front().low, ranges.front().high);
   }
@@ -42,9 +53,9 @@ Image as_fractions(const Image& image, const std::vector<ValueRange>& ranges) {
 Image in_known_units(Image image, const std::vector<ValueRange>& ranges) {
   if (ranges.empty() || !(image.is_deep() || image.shown_range)) return in_8_bits(std::move(image));
   // Fractions of white and counts of levels are two ways to save one picture.
-  const bool has_fractions = image.shown_range
-                                 ? image.shown_range->is_of_fractions()
-                                 : image.depth == Depth::F32 && extremes(image).is_of_fractions();
+  const bool has_fractions =
+      image.shown_range ? image.shown_range->is_of_fractions()
+                        : image.depth == Depth::F32 && without_strays(image).is_of_fractions();
   const bool knows_fractions = std::ranges::all_of(ranges, &ValueRange::is_of_fractions);
   const bool knows_counts =
       std::ranges::all_of(ranges, [](const ValueRange& range) { return range.high >= 128; });
@@ -124,15 +135,18 @@ Image Preprocessing::fit(Image image) const {
   return resize_and_crop(image, framed, centre, filter);
 }
 
-Image Preprocessing::load(const Path& file) const {
-  // The decoder's shrinking is coarser than the filter's, so it stops at twice the size.
-  const double side = static_cast<double>(std::max(size.height, size.width)) / crop_fraction;
-  Image image = load_in_srgb(file, 2 * std::llround(side));
+Image Preprocessing::fit(Image image, const Path& file) const {
   try {
     return fit(std::move(image));
   } catch (const Error& error) {
-    fail("cannot use {}: {}", file.string(), error.what());
+    fail("cannot use {}: {}", file.empty() ? "an image" : file.string(), error.what());
   }
+}
+
+Image Preprocessing::decode(const Path& file) const {
+  // The decoder's shrinking is coarser than the filter's, so it stops at twice the size.
+  const double side = static_cast<double>(std::max(size.height, size.width)) / crop_fraction;
+  return load_in_srgb(file, 2 * std::llround(side));
 }
 
 void Preprocessing::standardise(const Image& fitted, std::span<float> out) const {

@@ -46,8 +46,11 @@ struct Preprocessing {
   /// Gives a picture the input's size and channels. The result has 8 bits, or floats from about 0
   /// to 1. It throws if the picture's channels or values are not what the model knows.
   Image fit(Image image) const;
-  /// Decodes a file, in sRGB and no larger than it need be, and fits it.
-  Image load(const Path& file) const;
+  /// The same, with the picture's file named in any error.
+  Image fit(Image image, const Path& file) const;
+  /// Decodes a file, in sRGB and no larger than it need be.
+  Image decode(const Path& file) const;
+  Image load(const Path& file) const { return fit(decode(file), file); }
 
   /// Standardises a fitted picture into its place in a batch.
   void standardise(const Image& fitted, std::span<float> out) const;

@@ -40,9 +40,8 @@ void sample_bilinear(const Image& image, float y, float x, T* out) {
     const float value = blend(blend(upper[c], upper[c + next], across),
                               blend(lower[c], lower[c + next], across), down);
     // A blend needs no clamping, so for bytes this is a faster nearest().
-    out[c] = std::is_same_v<T, uint8_t>
-                 ? static_cast<T>(value + 0.5F)
-                 : nearest<T>(value);  // NOLINT(bugprone-incorrect-roundings)
+    // NOLINTNEXTLINE(bugprone-incorrect-roundings)
+    out[c] = std::is_same_v<T, uint8_t> ? static_cast<T>(value + 0.5F) : nearest<T>(value);
   }
 }
 

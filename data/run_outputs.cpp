@@ -52,6 +52,15 @@ bool is_own_data(const Path& folder) {
   return false;
 }
 
+/// Whether the command `features` drew its pictures there.
+bool holds_features(const Path& folder) {
+  if (!is_file(folder / "filters.png")) return false;
+  std::error_code ignored;
+  return std::ranges::any_of(
+      std::filesystem::directory_iterator(folder, ignored),
+      [](const Path& file) { return file.filename().string().starts_with("maps-"); });
+}
+
 bool is_run_file(const Path& file) {
   static const std::regex sample(R"(step-\d{7,}\.png)");
   const std::string name = file.filename();
@@ -67,6 +76,8 @@ bool is_run_file(const Path& file) {
     const Path folder = full_path(file).parent_path();
     return folder.filename() == "samples" && has_run_files(folder.parent_path());
   }
+  if (name == "filters.png" || name == "grad-cam.png" || name.starts_with("maps-"))
+    return holds_features(file.parent_path());
   if (name.ends_with(".csv")) return name != "labels.csv" && is_experiment(file.parent_path());
   return name.ends_with(".partial") ||
          (name.starts_with("events.out.") && name.ends_with(".fovea"));

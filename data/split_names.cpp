@@ -1,6 +1,7 @@
 #include "data/split_names.h"
 
 #include <map>
+#include <regex>
 #include <set>
 
 #include "data/text.h"
@@ -14,6 +15,12 @@ bool is_generic_word(const std::string& word) {
       "groundtruth", "image",  "images",  "img",  "imgs",    "jpeg",  "jpg",
       "label",       "labels", "part",    "png",  "set",     "truth", "v"};
   return words.contains(word);
+}
+
+/// A capital after a small letter begins a word too, as in "trainA".
+std::vector<std::string> words_in_name(const std::string& name) {
+  static const std::regex joint("([a-z])([A-Z])");
+  return words_of(std::regex_replace(name, joint, "$1 $2"));
 }
 
 Split split_of_word(const std::string& word) {
@@ -31,7 +38,7 @@ Split split_of_word(const std::string& word) {
 }  // namespace
 
 Split split_named(const std::string& name) {
-  for (const std::string& word : words_of(name)) {
+  for (const std::string& word : words_in_name(name)) {
     if (const Split split = split_of_word(word)) return split;
   }
   return nullptr;
@@ -52,7 +59,7 @@ Split split_on_path(const Path& folders) {
 
 std::string subject_of(const std::string& name) {
   std::string subject;
-  for (const std::string& word : words_of(name)) {
+  for (const std::string& word : words_in_name(name)) {
     if (split_of_word(word) == nullptr && !is_generic_word(word)) subject += word;
   }
   return subject;

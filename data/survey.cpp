@@ -9,7 +9,7 @@
 namespace fovea {
 namespace {
 
-/// The values of a channel: all of them, and those that remain without a few at either end.
+/// The values of a channel: all but the strays, and those that remain without a few at either end.
 struct Spread {
   ValueRange all;
   ValueRange most;
@@ -27,15 +27,16 @@ float nth(std::vector<float>& values, size_t place) {
   return values[place];
 }
 
-/// A thousandth of the pixels at either end may be hot or dead ones, or a label burnt in.
+/// A thousandth of the pixels at either end may be hot or dead ones.
 Spread spread_of(const Image& channel) {
   constexpr int64_t kMostLookedAt = 20'000;
-  const ValueRange all = extremes(channel);
+  const ValueRange all = without_strays(channel);
   const int64_t pixels = channel.height * channel.width;
   std::vector<float> values;
   with_value_type(channel.depth, [&]<class T>(T) {
     for (int64_t i = 0; i < pixels; i += (pixels / kMostLookedAt) | 1) {
-      if (const float value = channel.values<T>()[i]; has_value(value)) values.push_back(value);
+      if (const float value = channel.values<T>()[i]; value >= all.low && value <= all.high)
+        values.push_back(value);
     }
   });
   if (values.size() < 64) return {all, all};

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <span>
 
 #include "data/class_names.h"
@@ -173,6 +174,12 @@ class Parser {
     return spare;
   }
 
+  bool could_be_classes(size_t column) const {
+    std::set<std::string> values;
+    for (const CsvRow& row : rows_) values.insert(cell_of(row, column));
+    return values.size() > 1 && 2 * values.size() <= rows_.size();
+  }
+
   void find_label_columns() {
     const Columns spare = spare_columns();
     Columns flags = spare;
@@ -188,7 +195,9 @@ class Parser {
       labels_ = {titled.front()};
     } else if (flags.size() > 1) {
       labels_ = flags;
-    } else if (!questions.empty()) {
+    } else if (!questions.empty() && std::ranges::count_if(spare, [&](size_t column) {
+                                       return could_be_classes(column);
+                                     }) <= 1) {
       labels_ = questions;
     } else if (spare.size() == 1 || header_.cells.size() == 2) {
       labels_ = {spare.empty() ? 1 - image_ : spare.front()};

@@ -26,8 +26,10 @@ void note_training_images(Classifier& model, const Dataset& data) {
   if (data.is_benchmark) return;
   std::unordered_set<uint64_t> known;
   for (const Signature& picture : model.trained_on) known.insert(picture.hash);
-  for (const Signature& picture : signatures_of(data.train)) {
-    if (known.insert(picture.hash).second) model.trained_on.push_back(picture);
+  for (const auto& pictures : {signatures_of(data.train), data.copies_of_train}) {
+    for (const auto& [hash, detail, label, sketch] : pictures) {
+      if (known.insert(hash).second) model.trained_on.push_back({hash, detail, label});
+    }
   }
 }
 

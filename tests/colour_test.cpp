@@ -107,6 +107,15 @@ TEST_CASE_FIXTURE(Fixture, "a profile of sRGB, or a damaged one, changes nothing
     CHECK(view(with_profile(jpeg, profile)) == view(jpeg));
 }
 
+TEST_CASE("12 bits in a 16-bit file are converted as 12 bits") {
+  const std::string linear = profile_from_gamma(kSrgbPrimaries, 1.0, /*is_grey=*/false);
+  Image image(1, 2, 3, Depth::U16);
+  std::ranges::copy(std::array{884, 884, 884, 4095, 4095, 4095}, image.values<uint16_t>().begin());
+  const Image converted = in_srgb(image, linear);
+  CHECK(*converted.at<uint16_t>(0, 0) == doctest::Approx(128.0 / 255 * 4095).epsilon(0.005));
+  CHECK(*converted.at<uint16_t>(0, 1) == 4095);
+}
+
 TEST_SUITE_END();
 
 }  // namespace

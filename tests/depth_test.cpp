@@ -1,6 +1,7 @@
 // Pictures of more than 8 bits, from the file to the model and back.
 #include "data/depth.h"
 
+#include <numeric>
 #include <set>
 
 #include "data/survey.h"
@@ -77,6 +78,43 @@ TEST_CASE("a hot pixel does not set the range") {
   const ImageSurvey survey = survey_images(samples);
   CHECK(survey.channels == 1);
   CHECK((survey.value_ranges == std::vector<ValueRange>{{1000, 1100}}));
+}
+
+/// 40x40 values from `low` to `low + 200`, below some rows of `marker`.
+Image with_border(float low, int rows, float marker) {
+  Image image(40, 40, 1, Depth::F32);
+  for (int at = 0; at < 1600; ++at)
+    image.values<float>()[at] = at < 40 * rows ? marker : low + static_cast<float>(at % 201);
+  return image;
+}
+
+TEST_CASE("nor does a border, a mark or a sign for no data, and the network sees them subdued") {
+  for (const auto& [rows, marker, seen] :
+       {std::tuple(2, 0.0F, 0.0F), {30, -9999.0F, 0.0F}, {1, 65535.0F, 2.0F}}) {
+    const Image image = with_border(7200, rows, marker);
+    const ImageSurvey survey = survey_images({{0, {}, std::make_shared<Image>(image)}});
+    CHECK((survey.value_ranges == std::vector<ValueRange>{{7200, 7400}}));
+    const Preprocessing input{
+        .size = 40, .mean = {0}, .deviation = {1}, .value_ranges = survey.value_ranges};
+    const Floats values = values_of(input.fit(image));
+    CHECK(values.front() == seen);
+    CHECK(values[7 * 201 + 100] == doctest::Approx(0.5));
+  }
+}
+
+TEST_CASE("hot pixels do not darken a 12-bit photo in silence") {
+  Image photo(64, 64, 1, Depth::U16);
+  std::iota(photo.values<uint16_t>().begin(), photo.values<uint16_t>().end(), 0);
+  photo.values<uint16_t>()[0] = 65535;
+  CHECK(in_8_bits(photo).pixels[2048] == 128);
+  for (int i = 1; i < 12; ++i) photo.values<uint16_t>()[i] = 5000 * i;
+  CHECK_FAILS(in_8_bits(photo), "16-bit values from 12 to 65535");
+}
+
+TEST_CASE("alpha of 12 bits is on the scale of its colours") {
+  Image image(1, 2, 2, Depth::U16);
+  std::ranges::copy(std::array{1000, 4095, 4000, 0}, image.values<uint16_t>().begin());
+  CHECK(values_of(over_white(image)) == Floats{1000, 4095});
 }
 
 TEST_CASE_FIXTURE(Fixture,

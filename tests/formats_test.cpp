@@ -133,9 +133,17 @@ TEST_CASE_FIXTURE(Fixture, "spare bytes and comments leave a JPEG whole and upri
   for (const char* marker : {"\xFF\xDB", "\xFF\xC4", "\xFF\xDA", "\xFF\xD1", "\xFF\xD9"})
     CHECK(load(std::string(whole).insert(whole.find(marker), "\1\2\3")) == expected);
   CHECK(load(whole + "a trailer") == expected);
+  CHECK(load(std::string(whole).insert(whole.size() - 2, 500, '\0')) == expected);
   const std::string segments =
       "\xFF\xFE\0\6note"s + "\xFF\xE1\0\x22"s + "Exif\0\0"s + exif_block(6);
   CHECK(load(std::string(whole).insert(2, segments)) == oriented(expected, 6));
+}
+
+TEST_CASE_FIXTURE(Fixture, "a JPEG whose scan holds more than its pixels is damaged") {
+  Random random({1});
+  std::string file = jpeg_of(striped_image(0, 64, random), JCS_RGB, JCS_YCbCr);
+  const size_t middle = file.size() / 2;
+  CHECK_FAILS(load(file.insert(middle, file.substr(middle, 500))), "damaged");
 }
 
 TEST_CASE_FIXTURE(Fixture, "a large JPEG shrinks as it is decoded, but not under what is asked") {

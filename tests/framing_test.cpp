@@ -75,7 +75,8 @@ Classifier detector_of_dark_things() {
   NamedTensors state = model.network.state_dict();
   for (auto& [name, tensor] : state) {
     const bool is_first_layer = tensor.rank() == 4 && tensor.dim(1) == 3;
-    std::ranges::fill(tensor.mutable_values(), tensor.rank() < 4 ? 0 : is_first_layer ? -1 : 1);
+    const float weight = is_first_layer ? -1 : 1;
+    std::ranges::fill(tensor.mutable_values(), tensor.rank() < 4 ? 0 : weight);
   }
   state.at("fc.bias").mutable_values()[0] = 10;
   state.at("fc.weight").mutable_values()[size_t{162} * 64] = 1;

@@ -105,6 +105,7 @@ std::string tiff_of(const std::vector<TiffPage>& pages) {
     add(is_tiled ? 325 : 279, kLongs, page.blocks.size(), sizes);
     if (!page.description.empty())
       add(270, kText, page.description.size() + 1, page.description + '\0');
+    if (!page.no_data.empty()) add(42113, kText, page.no_data.size() + 1, page.no_data + '\0');
     for (const auto& [tag, values] : page.tags)
       add(tag, kShorts, values.size(), big_endian_shorts(values));
 

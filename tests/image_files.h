@@ -50,6 +50,7 @@ struct TiffPage {
   std::map<int, std::vector<int>> tags;
   std::vector<std::string> blocks;  ///< Its strips, or its tiles if it has a TileWidth.
   std::string description = {};
+  std::string no_data = {};  ///< GDAL's tag.
 };
 
 /// Uncompressed and big-endian.

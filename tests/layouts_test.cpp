@@ -142,6 +142,33 @@ TEST_CASE_FIXTURE(Fixture, "a part of CIFAR-10's training split is refused") {
   CHECK_FAILS(read("."), "data_batch_2.bin is missing");
 }
 
+TEST_CASE_FIXTURE(Fixture, "a folder that is no class never becomes one") {
+  add({"twice/a/0.png", "twice/b/0.png", "twice/all/a/0.png", "twice/all/b/0.png",
+       "twice/features/filters.png", "twice/features/maps-stage1.png"});
+  CHECK(read("twice") == "a/0=a b/0=b |||");
+  add({"twice/all/b/1.png"});
+  CHECK_FAILS(read("twice"), "holds the same classes as the folder above it");
+  add({"masked/images/0.png", "masked/masks/0.png", "paired/trainA/0.png", "paired/testA/0.png"});
+  CHECK_FAILS(read("masked"), "segmentation is not supported");
+  CHECK_FAILS(read("paired"), "trainA has no class folders");
+}
+
+TEST_CASE_FIXTURE(Fixture, "nor does a column of captions, of ages, or of one guess among two") {
+  const auto write_table = [&](const std::string& titles, const auto& cells) {
+    std::string table = "file," + titles;
+    for (int i = 0; i < 24; ++i) table += fmt::format("\n{}.png,{}", i, cells(i));
+    write("data/labels.csv", table);
+  };
+  for (int i = 0; i < 24; ++i) add({fmt::format("data/{}.png", i)});
+  write_table("caption", [](int i) { return fmt::format("photo number {}", i); });
+  CHECK_FAILS(read("data"), "holds texts that do not recur");
+  write_table("age", [](int i) { return 20 + i / 3; });
+  CHECK_FAILS(read("data"), "regression is not supported");
+  write_table("is_male,finding",
+              [](int i) { return fmt::format("{},{}", i % 2, i < 9 ? "benign" : "malignant"); });
+  CHECK_FAILS(read("data"), "title that one 'label'");
+}
+
 TEST_SUITE_END();
 
 }  // namespace

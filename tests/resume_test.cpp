@@ -128,7 +128,7 @@ TEST_CASE("output that cannot be written saves a checkpoint and stops") {
     run_fovea(folder, command + " --out whole").result();
     for (const auto& [output, status] :
          {std::pair(closed_pipe, 128 + SIGPIPE), {" >/dev/full", 1}}) {
-      CHECK(run_fovea(folder, command + (" --out run" + output)).status == status);
+      CHECK(run_fovea(folder, fmt::format("{} --out run{}", command, output)).status == status);
       CHECK(Checkpoint::load(folder / "run/checkpoint.safetensors").steps == 5);
       run_fovea(folder, command + " --out run").result();
       CHECK(read_file(folder / "run/metrics.csv") == read_file(folder / "whole/metrics.csv"));

@@ -90,6 +90,43 @@ TEST_CASE_FIXTURE(Fixture, "a score leaves out, and counts, the images that were
   CHECK(result("eval unlisted --data data")["left_out"] == 8);
 }
 
+/// A dark square at a place of its own.
+Image with_mark(Image image, int64_t side, uint64_t number) {
+  Random random({number});
+  const auto place = [&] {
+    return static_cast<int64_t>(random.uniform(0, static_cast<double>(image.width - side)));
+  };
+  const int64_t top = place();
+  const int64_t left = place();
+  for (int64_t row = top; row < top + side; ++row)
+    std::fill_n(image.at(row, left), side * image.channels, 0);
+  return image;
+}
+
+TEST_CASE_FIXTURE(Fixture, "copies of plain shapes are found, at any input size, and remembered") {
+  for (int i = 0; i < 16; ++i) {
+    const Image shape = with_mark(flat_image(28, {255, 255, 255}), 5 + i, i);
+    if (i < 12) save_image(folder / fmt::format("data/train/{}/{}.png", i % 2, i), shape);
+    save_image(folder / fmt::format("data/test/{}/{}.jpg", i % 2, i), shape);
+  }
+  for (const char* command :
+       {"train --data data --image-size 8x12 --steps 1 --out run", "eval run --data data/test",
+        "train --model run --data data --image-size 16 --steps 1 --out next",
+        "eval next --data data"})
+    CHECK_MESSAGE(result(command)["left_out"] == 12, command);
+  CHECK_CONTAINS(run_fovea(folder, "train --model run --data data --valid-fraction 0.2").err,
+                 "trained on all of these training images, so none can be held out");
+}
+
+TEST_CASE_FIXTURE(Fixture, "one scene with a small mark in another place is no copy") {
+  for (int i = 0; i < 24; ++i) {
+    save_image(folder / fmt::format("data/{}/{}/{}.png", i < 12 ? "train" : "test", i % 2, i),
+               with_mark(picture(i % 12), 4, i));
+  }
+  CHECK(result("train --data data --steps 1 --out run")["images"] == 12);
+  CHECK(result("eval run --data data")["images"] == 12);
+}
+
 TEST_CASE_FIXTURE(Fixture, "a test split of nothing but copies gives way to validation") {
   add("data/train", 0, 20);
   add("data/test", 0, 6);

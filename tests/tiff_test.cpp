@@ -45,6 +45,14 @@ TEST_CASE_FIXTURE(Fixture, "floats, 32-bit integers and packed 12 bits") {
   CHECK(packed.stated_white == 4095);
 }
 
+TEST_CASE_FIXTURE(Fixture, "the float that GDAL names for no data is no value") {
+  TiffPage page = grey_page(1, 2, 32, {big_endian_floats({-9999, 0.5})}, {{SampleFormat, {3}}});
+  page.no_data = "-9999";
+  const Floats values = values_of(load(tiff_of({page})));
+  CHECK(std::isnan(values[0]));
+  CHECK(values[1] == 0.5);
+}
+
 TEST_CASE_FIXTURE(Fixture, "tiles, of which the last hang over the edges") {
   for (const auto& [side, bits] : {std::pair(16, 16), {80, 8}, {80, 16}}) {
     const auto value_at = [bits = bits](int row, int column) {

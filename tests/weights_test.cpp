@@ -193,7 +193,7 @@ TEST_CASE("metadata may be null") {
   const TempFolder folder;
   write_file(folder / "file", {with_header(R"({"__metadata__": null,
       "a": {"dtype": "BF16", "shape": [1], "data_offsets": [0, 2]}})",
-                                           "\x49\x40")});
+                                           {0x49, 0x40})});
   CHECK(load_safetensors(folder / "file").tensors.at("a").item() == 3.140625);
 }
 

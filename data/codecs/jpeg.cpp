@@ -1,6 +1,7 @@
 // JPEG, through libjpeg-turbo.
 #include <array>
 #include <cstdio>
+#include <set>
 
 #include <jpeglib.h>  // After <cstdio>, which it needs.
 
@@ -56,6 +57,17 @@ void check_has_every_scan(const jpeg_decompress_struct& jpeg) {
   }
 }
 
+/// Damage within a scan can make the decoder finish early, with a wrecked picture and no warning.
+/// What is left over then is coded data, whose bytes are as varied as random ones. Padding is not.
+void check_scan_is_used_up(jpeg_decompress_struct& jpeg) {
+  constexpr size_t kMostDifferentSpareBytes = 40;
+  if (jpeg.unread_marker != 0 || jpeg_input_complete(&jpeg) != 0) return;
+  const std::span rest(jpeg.src->next_input_byte, jpeg.src->bytes_in_buffer);
+  const auto is_marker = [](uint8_t first, uint8_t second) { return first == 0xFF && second != 0; };
+  const std::set<uint8_t> spare(rest.begin(), std::ranges::adjacent_find(rest, is_marker));
+  if (spare.size() > kMostDifferentSpareBytes) fail_damaged();
+}
+
 /// A block of 8x8 can be decoded straight to 4x4, 2x2 or one pixel.
 unsigned shrinking_for(const jpeg_decompress_struct& jpeg, int64_t least_side) {
   const int64_t shorter = std::min(jpeg.image_height, jpeg.image_width);
@@ -105,6 +117,7 @@ Decoded decompress(const File& file, bool must_be_whole) {
   jpeg_start_decompress(&jpeg);
   if (must_be_whole) check_has_every_scan(jpeg);
   decoded.image = read_pixels(jpeg);
+  if (must_be_whole) check_scan_is_used_up(jpeg);
   if (jpeg.out_color_space != JCS_CMYK) return decoded;
 
   for (uint8_t& ink : decoded.image.pixels) ink = 255 - ink;  // Adobe stores them inverted.

@@ -33,6 +33,7 @@ std::vector<Signature> seen_by(const Classifier& model, const Dataset& data) {
   std::vector<Signature> seen = signatures_of(training.train);
   for (Signature& picture : seen) {
     const auto found = std::ranges::find(model.classes, data.classes[picture.label]);
+    picture.sketch.reset();
     picture.label = static_cast<int32_t>(found - model.classes.begin());
   }
   return seen;

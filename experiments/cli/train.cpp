@@ -82,6 +82,12 @@ HeldOut hold_out(Dataset& data, const Classifier& model, const TrainOptions& opt
     return {data};
   }
   data.hold_out_validation(fraction, options.recipe.seed, model.trained_on);
+  if (data.valid.empty() && options.valid_fraction && !model.trained_on.empty()) {
+    fail(
+        "{} was trained on all of these training images, so none can be held out: add new "
+        "images or a validation split, or leave out --valid-fraction",
+        options.model);
+  }
   held_out.split = data;
   held_out.copies += data.leave_out_copies(model.trained_on);
   return held_out;

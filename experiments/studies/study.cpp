@@ -105,7 +105,7 @@ Dataset open_study_data(const StudyOptions& options, double valid_fraction) {
   if (is_old) format_1::keep_its_images(data);
   for (Samples* split : {&data.train, &data.valid, &data.test})
     drop_unreadable(*split, [](Sample& sample) {
-      sample.signature = std::make_shared<Signature>(signature_of(sample.load()));
+      sample.sign(sample.image ? *sample.image : load_in_srgb(sample.file));
     });
   if (is_old) {
     hold_out_missing_splits(

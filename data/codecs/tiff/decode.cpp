@@ -81,7 +81,26 @@ Image with_icc_lab(Image lab) {
   return lab;
 }
 
+/// GDAL names, as text, the value of pixels that were not measured. Among floats they become NaN.
+void clear_missing_values(const Tiff& tiff, Image& samples) {
+  const TIFFField* field = TIFFFindField(tiff.get(), TIFFTAG_GDAL_NODATA, TIFF_ASCII);
+  if (field == nullptr || samples.depth != Depth::F32) return;
+  // A libtiff that does not know the tag gives its length too.
+  uint32_t length = 0;
+  const char* text = nullptr;
+  if (TIFFFieldPassCount(field) != 0) {
+    TIFFGetField(tiff.get(), TIFFTAG_GDAL_NODATA, &length, &text);
+  } else {
+    TIFFGetField(tiff.get(), TIFFTAG_GDAL_NODATA, &text);
+  }
+  if (text == nullptr) return;
+  const std::string number = length > 0 ? std::string(text, length) : text;
+  std::ranges::replace(samples.values<float>(), std::strtof(number.c_str(), nullptr),
+                       std::numeric_limits<float>::quiet_NaN());
+}
+
 Image interpret(const Tiff& tiff, Image samples) {
+  clear_missing_values(tiff, samples);
   const uint16_t photometric = photometric_of(tiff);
   if (photometric == PHOTOMETRIC_PALETTE && !samples.is_deep())
     return through_palette(tiff, samples);
@@ -101,8 +120,7 @@ Image interpret(const Tiff& tiff, Image samples) {
     return srgb_from_cmyk(channels_of(samples, 0, 4), colour_profile(tiff));
   if ((photometric == PHOTOMETRIC_CIELAB || photometric == PHOTOMETRIC_ICCLAB) &&
       samples.channels >= 3 && is_unsigned)
-    return srgb_from_lab(photometric == PHOTOMETRIC_CIELAB ? with_icc_lab(std::move(samples))
-                                                           : samples);
+    return srgb_from_lab(photometric == PHOTOMETRIC_CIELAB ? with_icc_lab(samples) : samples);
   fail("it is a TIFF of photometric interpretation {} with {} channels, which is not supported",
        photometric, samples.channels);
 }

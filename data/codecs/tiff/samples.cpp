@@ -27,9 +27,10 @@ struct SampleType {
         format(tiff.field<uint16_t>(TIFFTAG_SAMPLEFORMAT)) {
     if (format == SAMPLEFORMAT_VOID) format = SAMPLEFORMAT_UINT;
     const bool is_usual = bits == 16 || bits == 32 || bits == 64;
-    if (!(format == SAMPLEFORMAT_UINT && (is_usual || (bits >= 1 && bits < 16))) &&
-        !(format == SAMPLEFORMAT_INT && (is_usual || bits == 8)) &&
-        !(format == SAMPLEFORMAT_IEEEFP && is_usual))
+    const bool is_known = (format == SAMPLEFORMAT_UINT && (is_usual || (bits >= 1 && bits < 16))) ||
+                          (format == SAMPLEFORMAT_INT && (is_usual || bits == 8)) ||
+                          (format == SAMPLEFORMAT_IEEEFP && is_usual);
+    if (!is_known)
       fail("it is a TIFF whose samples have {} bits in format {}, which is not supported", bits,
            format);
   }
@@ -53,7 +54,8 @@ struct SampleType {
 
   void unpack_floats(const uint8_t* row, std::span<float> values) const {
     if (bits > 16) return bits == 32 ? widen<float>(row, values) : widen<double>(row, values);
-    for (size_t i = 0; i < values.size(); ++i) values[i] = from_fp16(stored_at<uint16_t>(row, i));
+    for (int64_t i = 0; i < std::ssize(values); ++i)
+      values[i] = from_fp16(stored_at<uint16_t>(row, i));
   }
 
   /// Other sizes are packed end to end, with the highest bit first.
