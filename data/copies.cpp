@@ -106,8 +106,11 @@ struct Difference {
   /// As where one has a mark. Encoders take more liberties with colour than with brightness.
   bool is_strong_somewhere() const { return most_in_brightness > 24 || most_in_colour > 80; }
   /// As where each has noise of its own.
-  bool is_felt_everywhere() const { return squares > 0.002 * contrast; }
+  bool is_felt_everywhere() const { return squares > 0.004 * contrast; }
+  bool is_local() const { return 10 * changed_pixels < pixels; }
 
+  int64_t pixels;
+  int64_t changed_pixels = 0;
   float most_in_brightness = 0;
   int most_in_colour = 0;
   double squares = 0;   ///< Of the differences in brightness.
@@ -119,7 +122,7 @@ Difference difference_between(const Image& first, const Image& second) {
                    (std::min(first.width, second.width) + 1) / 2);
   const Image a = resize(first, size, Filter::Bilinear);
   const Image b = resize(second, size, Filter::Bilinear);
-  Difference difference;
+  Difference difference{size.height * size.width};
   double sum = 0;
   for (size_t i = 0; i < a.pixels.size(); ++i) {
     difference.most_in_colour =
@@ -128,17 +131,20 @@ Difference difference_between(const Image& first, const Image& second) {
     const float brightness = brightness_of(&a.pixels[i]);
     const float change = std::abs(brightness - brightness_of(&b.pixels[i]));
     difference.most_in_brightness = std::max(difference.most_in_brightness, change);
+    difference.changed_pixels += change > 6 ? 1 : 0;
     difference.squares += change * change;
     difference.contrast += brightness * brightness;
     sum += brightness;
   }
-  difference.contrast -= sum * sum / static_cast<double>(size.height * size.width);
+  difference.contrast -= sum * sum / static_cast<double>(difference.pixels);
   return difference;
 }
 
+/// Shared detail outweighs a slight shift or another exposure, but not a mark on the same scene.
 bool show_the_same(const Image& first, const Image& second, bool has_same_detail) {
   const Difference difference = difference_between(first, second);
-  return !difference.is_strong_somewhere() && (has_same_detail || !difference.is_felt_everywhere());
+  if (has_same_detail) return !difference.is_strong_somewhere() || !difference.is_local();
+  return !difference.is_strong_somewhere() && !difference.is_felt_everywhere();
 }
 
 /// Disjoint sets, each of which is known by its first member.
