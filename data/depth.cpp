@@ -77,7 +77,8 @@ bool strays_from(const Bin& side, const Bin& rest) {
   const auto is_speck = [](const Bin& one, const Bin& other) {
     return 1000 * one.count <= other.count;
   };
-  return rest.range.span() > 0 && !is_speck(rest, side) &&
+  constexpr int64_t kFewestUsual = 64;  // Fewer values cannot show what is usual.
+  return rest.count >= kFewestUsual && rest.range.span() > 0 && !is_speck(rest, side) &&
          (side.range.span() == 0 || is_speck(side, rest));
 }
 

@@ -13,6 +13,7 @@ namespace fovea {
 namespace {
 
 constexpr int64_t kGrid = 17;
+constexpr int64_t kSketchSide = 8;
 using Grid = std::array<std::array<float, kGrid>, kGrid>;
 
 /// Calls action(pixel, share) for the pixels of one side that make up a cell. The shares sum to 1.
@@ -83,7 +84,8 @@ uint64_t hash_of(const auto& bytes) {
 
 Signature signature_of(const Image& image, const Path& file) {
   Signature signature{is_jpeg(file) ? hash_of(read_file(file)) : hash_of(image.pixels)};
-  if (image.kind != Channels::Colour) return signature;
+  if (image.kind != Channels::Colour || std::min(image.height, image.width) < kSketchSide)
+    return signature;
   const bool is_plain = !image.is_deep() && !image.has_alpha();
   const Grid means = is_plain ? cell_means(image) : cell_means(as_seen(image));
   if (std::min(image.height, image.width) >= kGrid) signature.detail = detail_of(means);

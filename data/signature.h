@@ -19,8 +19,8 @@ struct Signature {
   std::optional<std::array<uint8_t, 64>> sketch = {};
 };
 
-/// `file` is what the image was decoded from, if anything. The label is left at 0. Bands are known
-/// by their hash alone.
+/// `file` is what the image was decoded from, if anything. The label is left at 0. Bands, and
+/// pictures that are smaller than a sketch, are known by their hash alone.
 Signature signature_of(const Image& image, const Path& file = {});
 
 /// For a model's file, which has room for the detail of 100,000 pictures and a million hashes.
