@@ -5,6 +5,7 @@
 #include "kernels/reduce/reduce.h"
 #include "kernels/unary/unary.h"
 #include "tensor/error.h"
+#include "tensor/side_by_side.h"
 
 namespace fovea {
 namespace {
@@ -34,12 +35,13 @@ Tensor through_activation(Activation activation, const Tensor& y, const Tensor& 
 
 bool may_fuse(const Tensor& tensor) { return fusion_enabled() && tensor.device() != Device::Cpu; }
 
-/// Adds the bias's gradient to the call if its variant can, and else sums it apart.
+/// Either gradient is optional. The bias's is summed apart, unless the variant takes it on.
 void run_weight_gradient(kernels::ConvWeightGradient call) {
-  const bool is_fused = may_fuse(call.dy) && kernels::will_fuse(call, call.dy.device());
+  const bool is_fused =
+      call.dw.tensor && may_fuse(call.dy) && kernels::will_fuse(call, call.dy.device());
   if (call.dbias.tensor && !is_fused)
     kernels::reduce_to(kernels::ReduceKind::Sum, call.dy, std::exchange(call.dbias, {}));
-  kernels::run(call);
+  if (call.dw.tensor) kernels::run(call);
 }
 
 /// `request` may be null. It is met if the variants of both ops can.
@@ -54,6 +56,23 @@ void run_data_gradient(kernels::ConvDataGradient call, SumsRequest* request) {
     request->sums = call.norm.sums;
   }
   kernels::run(call);
+}
+
+/// `x` gives the input, which may have to be computed again, and then goes before dx is made.
+void run_gradients(const kernels::ConvProblem& problem, const std::function<Tensor()>& x,
+                   const Tensor& w, const Tensor& dz, InputGradients& inputs,
+                   SumsRequest* request) {
+  const kernels::Output dw = inputs.destination(Weight);
+  const kernels::Output dbias = inputs.destination(Bias);
+  const auto to_weights = [&] { run_weight_gradient({problem, x(), dz, dw, dbias}); };
+  const auto to_input = [&] {
+    run_data_gradient({problem, dz, w, inputs.destination(X)},
+                      inputs.is_last_user(X) ? request : nullptr);
+  };
+  // A gradient that is added to may be the input's too.
+  if (inputs.wanted(X) && !dw.accumulate) return side_by_side(dz.device(), to_weights, to_input);
+  to_weights();
+  if (inputs.wanted(X)) to_input();
 }
 
 }  // namespace
@@ -95,16 +114,8 @@ Variable conv2d(const Variable& x, const Variable& weight, const Variable& bias,
   const auto request = x.requires_grad() ? x.node()->sums_request : std::weak_ptr<SumsRequest>();
   auto backward = [=](const Tensor& dy, InputGradients& inputs) {
     const Tensor dz = through_activation(activation, output.get(), dy);
-    if (inputs.wanted(Weight)) {
-      run_weight_gradient(
-          {problem, input(), dz, inputs.destination(Weight), inputs.destination(Bias)});
-    } else if (inputs.wanted(Bias)) {
-      kernels::reduce_to(kernels::ReduceKind::Sum, dz, inputs.destination(Bias));
-    }
-    if (inputs.wanted(X)) {
-      run_data_gradient({problem, dz, filters.get(), inputs.destination(X)},
-                        inputs.is_last_user(X) ? request.lock().get() : nullptr);
-    }
+    run_gradients(problem, input, inputs.wanted(X) ? filters.get() : Tensor(), dz, inputs,
+                  request.lock().get());
     inputs.add(Residual, dz);
   };
   return record(describe(problem, activation), {x, weight, bias, residual}, y, backward);

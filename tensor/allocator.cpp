@@ -39,8 +39,25 @@ void CachingAllocator::give_back(void* block, size_t bytes) {
   backend(device_).end_use(block, bytes);
   stats_.used_bytes -= size;
   if (device_ == Device::Cpu) return arena_.give(static_cast<std::byte*>(block), size);
+  if (!is_holding_) return keep_for_reuse(block, size);
+  held_.emplace_back(block, size);
+}
+
+void CachingAllocator::keep_for_reuse(void* block, size_t size) {
   const auto owner = owners_.find(block);
   (owner != owners_.end() ? *owner->second : free_blocks_)[size].push_back(block);
+}
+
+void CachingAllocator::hold_freed_blocks() {
+  const std::scoped_lock lock(mutex_);
+  is_holding_ = true;
+}
+
+void CachingAllocator::release_held_blocks() {
+  const std::scoped_lock lock(mutex_);
+  is_holding_ = false;
+  for (const auto& [block, size] : held_) keep_for_reuse(block, size);
+  held_.clear();
 }
 
 MemoryStats CachingAllocator::stats() {

@@ -40,7 +40,12 @@ class CachingAllocator {
   bool is_in(const BlockPool& pool, void* block);
   void dissolve(BlockPool& pool);
 
+  /// Between these, a freed block serves no other tensor.
+  void hold_freed_blocks();
+  void release_held_blocks();
+
  private:
+  void keep_for_reuse(void* block, size_t size);
   void* take_block(size_t size);
   void* take_from_arena(size_t size);
   void* allocate_from_system(size_t bytes);
@@ -52,6 +57,8 @@ class CachingAllocator {
   BlockPool free_blocks_;
   BlockPool* private_pool_ = nullptr;
   std::unordered_map<void*, BlockPool*> owners_;
+  bool is_holding_ = false;
+  std::vector<std::pair<void*, size_t>> held_;
   MemoryStats stats_;
 };
 

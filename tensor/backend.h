@@ -40,6 +40,12 @@ class Backend {
   virtual void begin_recording() {}
   virtual std::function<void()> end_recording() { return nullptr; }
 
+  /// For side_by_side(). Work goes to a side stream from fork() until back_to_main_stream(), and
+  /// whatever follows join() waits for both streams.
+  virtual void fork() {}
+  virtual void back_to_main_stream() {}
+  virtual void join() noexcept {}
+
   /// A cached block starts or stops serving a tensor. The emulator and AddressSanitizer take their
   /// bounds from these.
   virtual void begin_use(void* /*block*/, size_t /*bytes*/) {}

@@ -20,8 +20,10 @@ class CudaBackend final : public Backend {
   CudaBackend() {
     const DeviceStatus status = cuda_status();
     if (!status.available) fail("cannot use device cuda: {}", status.description);
-    check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "create a stream");
-    check(cudaStreamCreateWithFlags(&copy_stream_, cudaStreamNonBlocking), "create a stream");
+    for (cudaStream_t* stream : {&main_stream_, &side_stream_, &copy_stream_})
+      check(cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking), "create a stream");
+    check(cudaEventCreateWithFlags(&side_event_, cudaEventDisableTiming), "create an event");
+    stream_ = main_stream_;
   }
 
   void* allocate(size_t bytes) override {
@@ -78,6 +80,21 @@ class CudaBackend final : public Backend {
     };
   }
 
+  void fork() override {
+    check(cudaEventRecord(side_event_, main_stream_), "record an event");
+    check(cudaStreamWaitEvent(side_stream_, side_event_, 0), "wait for an event");
+    stream_ = side_stream_;
+  }
+
+  void back_to_main_stream() override { stream_ = main_stream_; }
+
+  // If this fails, so does end_recording(), as the graph has a loose end.
+  void join() noexcept override {
+    stream_ = main_stream_;
+    cudaEventRecord(side_event_, side_stream_);
+    cudaStreamWaitEvent(main_stream_, side_event_, 0);
+  }
+
  private:
   /// CUDA keeps a destroyed event for as long as something waits on it.
   static std::shared_ptr<CUevent_st> event_on(cudaStream_t stream) {
@@ -88,7 +105,10 @@ class CudaBackend final : public Backend {
     return owned;
   }
 
-  cudaStream_t stream_ = nullptr;
+  cudaStream_t stream_ = nullptr;  ///< Where work goes now: one of the next two.
+  cudaStream_t main_stream_ = nullptr;
+  cudaStream_t side_stream_ = nullptr;
+  cudaEvent_t side_event_ = nullptr;
   cudaStream_t copy_stream_ = nullptr;
 };
 

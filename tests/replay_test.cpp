@@ -4,6 +4,7 @@
 #include "kernels/copy/copy.h"
 #include "nn/layers.h"
 #include "tensor/recording.h"
+#include "tensor/side_by_side.h"
 #include "tests/cards.h"
 #include "tests/support.h"
 
@@ -153,6 +154,30 @@ TEST_CASE("a recording runs nothing, keeps its memory to itself, and marks what 
     CHECK(result.to_vector().back() == 9);
     CHECK(result.version() > version);
     for (const Tensor& other : others) CHECK(other.to_vector().back() == 5);
+  }
+}
+
+TEST_CASE(
+    "work that is recorded side by side shares no memory, and both sides come before the rest") {
+  for (const Device device : gpus()) {
+    const Variable ones(Tensor::full({1000}, 1, device));
+    std::array<const void*, 2> scratch{};
+    std::array<Variable, 2> sides;
+    const auto side = [&](int i) {
+      const Variable twos = ones + ones;
+      scratch[i] = twos.value().raw_data();
+      sides[i] = sum(twos);
+    };
+    Variable total;
+    Recording recording(device, [&] {
+      side_by_side(device, [&] { side(0); }, [&] { side(1); });
+      total = sides[0] + sides[1];
+    });
+    recording.replay();
+    CHECK(scratch[0] != scratch[1]);
+    CHECK(total.value().item() == 4000);
+    sides = {};
+    total = {};
   }
 }
 
