@@ -22,7 +22,7 @@ HERE = Path(__file__).resolve().parent
 PRECISIONS = ["fp32", "tf32", "bf16", "fp16"]  # In the order of the C++ enum.
 
 # What --check holds the main tile to.
-MAIN_TILE = "TileShape<128, 128"
+MAIN_TILE = "Shape<128, 128"
 FEWEST_BLOCKS = 2
 PLAIN_STORE_LIMIT = 300
 
@@ -102,7 +102,7 @@ def blocks_of(registers: int, launched: Launched, limits: Multiprocessor) -> int
 def row_of(name: str, kernel: sass.Kernel, launched: Launched, card: str) -> Row:
     loop = kernel.main_loop()
     epilogue = plain_store = None
-    if tile := re.search(r"TileShape<(\d+), (\d+), \d+>, (\w+), (\w+)>", name):
+    if tile := re.search(r"Shape<(\d+), (\d+), [\d, ]+>, (\w+), (\w+)>", name):
         epilogue = len(kernel.code) - loop.stop - kernel.count("NOP")
         tile_bytes = int(tile[1]) * int(tile[2]) * (4 if tile[3] == "tf32" else 2)
         if tile[4] != "WeightGradientProduct":
@@ -113,7 +113,7 @@ def row_of(name: str, kernel: sass.Kernel, launched: Launched, card: str) -> Row
         kernel.count("STL", "LDL"),
         blocks_of(kernel.registers, launched, CARDS[card]),
         len(loop),
-        kernel.count("HMMA", within=loop),
+        kernel.count(*sass.MULTIPLIES, within=loop),
         epilogue,
         plain_store,
     )
@@ -126,6 +126,8 @@ def rows_for(options: argparse.Namespace, card: str) -> list[Row]:
             break
     else:
         sys.exit(f"error: {options.fovea} has no machine code for {card}: see docs/gpu.md")
+    if card == "sm_90":
+        kernels |= sass.read_kernels(options.cuobjdump, Path(options.fovea), "sm_90a")
     by_name = dict(zip(names_of(list(kernels)), kernels.values(), strict=True))
     wanted = sorted(default_kernels(options, card).items())
     return [row_of(name, by_name[name], launched, card) for name, launched in wanted]

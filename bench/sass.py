@@ -8,6 +8,7 @@ from pathlib import Path
 
 INSTRUCTION = re.compile(r"\s+/\*([0-9a-f]{4,})\*/\s+(@!?U?P\w+ )?([A-Z][\w.]*)([^;]*);")
 INSTRUCTION_BYTES = 16
+MULTIPLIES = ("HMMA", "HGMMA")  # From mma and wgmma.
 
 
 @dataclass
@@ -34,9 +35,9 @@ class Kernel:
             for place, one in enumerate(self.code)
             if one.target is not None and one.target < place and one.is_conditional
         ]
-        if self.count("HMMA") == 0:
+        if self.count(*MULTIPLIES) == 0:
             return max(loops, key=len, default=range(0))
-        return max(loops, key=lambda loop: (self.count("HMMA", within=loop), -len(loop)))
+        return max(loops, key=lambda loop: (self.count(*MULTIPLIES, within=loop), -len(loop)))
 
     def shortest_exit(self, start: int, wide_stores: int) -> int | None:
         """The fewest instructions from `start` to an exit, by a way that is sure to make so many

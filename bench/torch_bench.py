@@ -38,6 +38,8 @@ def make_step(name: str, options: argparse.Namespace) -> Callable[[], None]:
         return torch.randn(shape, device=device).contiguous(memory_format=layout)
 
     model = build_model(name).to(device, memory_format=layout)
+    if options.compile:
+        model.compile()
     images = random_images(workload.side)
     narrow = NARROW.get(options.precision)
 
@@ -100,6 +102,7 @@ def main() -> None:
     parser.add_argument("--precision", default="fp32", choices=["fp32", "tf32", *NARROW])
     parser.add_argument("--channels-first", action="store_true")
     parser.add_argument("--graph", action="store_true", help="replay each step as a CUDA graph")
+    parser.add_argument("--compile", action="store_true", help="go through torch.compile")
     options = parser.parse_args()
 
     torch.set_num_threads(options.threads)

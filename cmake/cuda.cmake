@@ -67,13 +67,16 @@ if(FOVEA_HAS_CUDA)
   # get machine code, because a driver that is older than nvcc cannot compile its PTX.
   if(CMAKE_CUDA_ARCHITECTURES STREQUAL "any")
     set(CMAKE_CUDA_ARCHITECTURES 75-real)
-    string(APPEND CMAKE_CUDA_FLAGS " -gencode=arch=compute_80,code=[sm_80,sm_90,compute_80]")
+    set(FOVEA_LATER_CARDS "-gencode=arch=compute_80,code=[sm_80,sm_90,compute_80]")
   endif()
   get_filename_component(toolkit ${CMAKE_CUDA_COMPILER}/../.. ABSOLUTE)
   if(EXISTS ${toolkit}/lib/libcudart_static.a AND NOT EXISTS ${toolkit}/lib64) # pip's, whose nvcc looks in lib64.
     string(APPEND CMAKE_CUDA_FLAGS " -L${toolkit}/lib")
   endif()
   enable_language(CUDA)
+  if(FOVEA_LATER_CARDS OR CMAKE_CUDA_ARCHITECTURES MATCHES "all|native|90")
+    set(FOVEA_HAS_SM90A ON)
+  endif()
   # pip's toolkit has its libraries only under their numbered names.
   find_library(CUDA_CUDART NAMES cudart libcudart.so.13 libcudart.so.12 HINTS ${toolkit} PATH_SUFFIXES lib64 lib)
   find_package(CUDAToolkit 12 REQUIRED)
@@ -132,14 +135,29 @@ function(fovea_add_emulated target)
   endforeach()
 endfunction()
 
-# A file named NAME.gpu.cu is for a real GPU alone.
+# A file named NAME.gpu.cu is for a real GPU alone. One named NAME.sm90a.cu has instructions that only
+# sm_90 has, and nvcc compiles it only for that card.
 function(fovea_add_cuda target)
   set(emulated ${ARGN})
   list(FILTER emulated EXCLUDE REGEX "\\.gpu\\.cu$")
   fovea_add_emulated(${target} ${emulated})
-  if(FOVEA_HAS_CUDA)
-    # As a flag, because CMake 3.25.1 does not know that nvcc has C++20.
-    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -std=c++20)
-    target_sources(${target} PRIVATE ${ARGN})
+  if(NOT FOVEA_HAS_CUDA)
+    return()
+  endif()
+  set(portable ${ARGN})
+  set(hopper ${ARGN})
+  list(FILTER portable EXCLUDE REGEX "\\.sm90a\\.cu$")
+  list(FILTER hopper INCLUDE REGEX "\\.sm90a\\.cu$")
+  # As a flag, because CMake 3.25.1 does not know that nvcc has C++20.
+  set_property(SOURCE ${portable} PROPERTY COMPILE_OPTIONS -std=c++20 ${FOVEA_LATER_CARDS})
+  target_sources(${target} PRIVATE ${portable})
+  if(hopper AND FOVEA_HAS_SM90A)
+    add_library(${target}_sm90a OBJECT ${hopper})
+    fovea_configure(${target}_sm90a)
+    target_link_libraries(${target}_sm90a PRIVATE fovea_tensor)
+    set_target_properties(${target}_sm90a PROPERTIES CUDA_ARCHITECTURES OFF)
+    target_compile_options(${target}_sm90a PRIVATE
+      -std=c++20 -gencode=arch=compute_90a,code=sm_90a -Xptxas=--warn-on-spills)
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:${target}_sm90a>)
   endif()
 endfunction()

@@ -17,6 +17,7 @@ struct Card {
   int multiprocessors;
   size_t l2_bytes = 0;
   int hardware_architecture = architecture;
+  bool starts_kernels_early = false;
 };
 
 Card card_of(Device device);

@@ -59,7 +59,7 @@ TEST_CASE("a dry run counts the launches, bytes and memory of the step that real
 }
 
 TEST_CASE("each launcher's count is near what the emulator sees its kernels touch" * needs_hooks) {
-  const Imitating imitating("sm_80");
+  const Imitating imitating("sm_90");
   for (const kernels::VariantEntry& variant : kernels::list_variants(Device::Emu)) {
     // What the first three touch depends on values that the host does not have: the images that are
     // picked, and whether a step is skipped. `naive` skips the taps that lie wholly in the padding,

@@ -75,6 +75,19 @@ TEST_CASE("mma needs its card and its whole warp, and ldmatrix needs shared memo
               "needs an address in shared memory");
 }
 
+__global__ void start_early(bool waits_first, float* value) {
+  if (waits_first) kernels::wait_for_earlier_kernels();
+  *value = 1;
+}
+
+TEST_CASE("a kernel that starts early must wait before it touches a tensor" * needs_hooks) {
+  const Tensor value = Tensor::zeros({}, Device::Emu);
+  const kernels::Geometry early = kernels::Geometry{1, 1}.early();
+  CHECK_FAILS(launch(start_early, early, {}, false, value.data()), "early access");
+  launch(start_early, early, {}, true, value.data());
+  CHECK(value.item() == 1);
+}
+
 __global__ void count_threads(bool one_is_plain, float* total) {
   if (one_is_plain && thread_item() == 5) {
     *total += 1;

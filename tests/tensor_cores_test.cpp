@@ -28,7 +28,8 @@ std::vector<Device> gpus() {
 }
 
 bool uses_tensor_cores(std::string_view variant) {
-  return variant == "mma" || variant.starts_with("pipelined") || variant.starts_with("few_");
+  return variant == "mma" || variant.starts_with("pipelined") || variant.starts_with("few_") ||
+         variant == "wgmma" || variant.starts_with("tma");
 }
 
 /// Each result must be the exact one, rounded once. Returns how many variants served the call.
@@ -89,12 +90,68 @@ TEST_CASE("every variant is exact on small integers, on each card and in each pr
   }
 }
 
+TEST_CASE("Hopper's rungs are exact on small integers") {
+  for (const Device device : gpus()) {
+    for (const Precision precision : kNarrow) {
+      const Imitating imitating("sm_90", precision, /*watch=*/false);
+      if (kernels::card_of(device).hardware_architecture != 90) continue;
+      // Past one tile each way, with more stages than the ring; then windows that differ down and
+      // across, with strides that leave a class no taps.
+      for (const char* shape : {"n=2,h=9,w=8,c=192,k=192,r=1", "n=3,h=5,w=9,c=64,k=64,r=3",
+                                "n=2,h=9,w=12,c=64,k=128,r=3,s=2,stride=2x3,pad=0x1",
+                                "n=1,h=7,w=6,c=64,k=64,r=2,s=3,dilation=3x1,pad=4x2",
+                                "n=2,h=7,c=128,k=64,r=1,stride=2"}) {
+        const Passes passes(shape);
+        const bool is_tf32 = precision == Precision::Tf32;
+        CHECK(check_exactly(passes.forward, device) == (is_tf32 ? 11 : 12));
+        CHECK(check_exactly(passes.data_gradient, device) == (is_tf32 ? 11 : 12));
+        CHECK(check_exactly(passes.weight_gradient, device) == (is_tf32 ? 11 : 12));
+      }
+    }
+  }
+}
+
+TEST_CASE("Hopper's rungs match the reference on the later cards, with every access watched") {
+  const Imitating imitating("sm_90");
+  for (const kernels::VariantEntry& variant : kernels::list_variants(Device::Emu)) {
+    if (variant.id.variant != "wgmma" && !variant.id.variant.starts_with("tma")) continue;
+    const kernels::Diagnosis diagnosis = kernels::diagnose(variant, kernels::kQuickExamples);
+    INFO(variant.id.op, " ", variant.id.variant);
+    CHECK(diagnosis.failure == "");
+    CHECK(diagnosis.storage_types.contains(DType::BF16));
+    CHECK(diagnosis.storage_types.contains(DType::F16));
+    CHECK(diagnosis.storage_types.contains(DType::F32) == (variant.id.variant != "wgmma"));
+  }
+}
+
+TEST_CASE("TMA rounds floats to the nearest tf32 with ties to even, and NaN survives") {
+  const Imitating imitating("sm_90", Precision::Tf32);
+  const Floats values{1 + 0x1p-11F, 1 + 0x3p-11F, 1 + 0x3p-12F, -1 - 0x1p-12F, NAN};
+  Tensor x = Tensor::zeros({1, 1, 5, 32});
+  for (size_t i = 0; i < values.size(); ++i) x.mutable_values()[32 * i] = values[i];
+  const Tensor w = Tensor::full({32, 1, 1, 32}, 1);
+  for (const Device device : gpus()) {
+    if (kernels::card_of(device).hardware_architecture != 90) continue;
+    const Tensor y = Tensor::empty(x.shape(), device);
+    kernels::run(kernels::ConvForward{
+        ConvProblem::from(x.shape(), w.shape(), {}), {}, x.to(device), w.to(device), {}, y});
+    const Floats results = y.to_vector();
+    INFO(to_string(device));
+    CHECK(results[0] == 1);
+    CHECK(results[32] == 1 + 0x1p-9F);
+    CHECK(results[64] == 1 + 0x1p-10F);
+    CHECK(results[96] == -1);
+    CHECK(std::isnan(results[128]));
+  }
+}
+
 // The kernels suite does this for sm_75.
 TEST_CASE("every variant matches the reference on the later cards, in each storage type") {
   for (const auto& [card, examples] :
        {std::pair("sm_80", 40), {"sm_86", kernels::kQuickExamples}}) {
     const Imitating imitating(card);
     for (const kernels::VariantEntry& variant : kernels::list_variants(Device::Emu)) {
+      if (!variant.is_available()) continue;
       const bool is_tile = uses_tensor_cores(variant.id.variant) && variant.rung == 0;
       if (examples < 40 && !uses_tensor_cores(variant.id.variant)) continue;
       const int share = variant.id.variant.starts_with("few_") ? 2 : 1;  // Most are not for them.
@@ -250,6 +307,13 @@ TEST_CASE("the default variant follows the precision, the shape and the card") {
         "few_inputs pipelined_128x64");
   CHECK(chosen("sm_80", Precision::Tf32, "n=16,h=96,c=64,k=3,r=9") ==
         "few_outputs pipelined_128x32");
+  CHECK(chosen("sm_90", Precision::Bf16, "n=64,h=56,c=256,k=256,r=3") == "tma tma_128x128");
+  CHECK(chosen("sm_90", Precision::Tf32, "n=1,h=14,c=256,k=256,r=3") == "tma tma_64x64");
+  CHECK(chosen("sm_90", Precision::Fp16, "n=64,h=56,c=160,k=224,r=3") == "wgmma 128x128");
+  CHECK(chosen("sm_90", Precision::Bf16, "n=64,h=56,c=256,k=256,r=3,dilation=64,pad=64") ==
+        "wgmma 128x128");
+  CHECK(chosen("sm_90", Precision::Bf16, "n=64,h=56,c=32,k=32,r=3") ==
+        "pipelined pipelined_128x32");
   CHECK(chosen("sm_80", Precision::Tf32, "n=1,h=8,c=8,k=8,r=3,groups=2") == "naive");
   CHECK(chosen("sm_80", Precision::Tf32, "n=1024,h=224,c=64,k=64,r=3") == "naive");
 }

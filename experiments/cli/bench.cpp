@@ -29,7 +29,7 @@ int bench(const Session& session, const BenchOptions& options) {
             {"threads", thread_count()},
             {"precision", to_string(precision_on(session.device))},
             {"unserved", report_unserved()}},
-           fmt::format("{:<16} median {:8.1f} ms   best {:8.1f} ms   {:7.1f} images/s",
+           fmt::format("{:<16} median {:8.2f} ms   best {:8.2f} ms   {:7.1f} images/s",
                        workload.name, timing.median_ms, timing.min_ms, images_per_second));
   }
   return 0;

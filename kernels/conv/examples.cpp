@@ -96,6 +96,20 @@ ConvProblem draw_tiled(Example& draw) {
   return problem;
 }
 
+/// For a variant that takes channels only in large packs. It still gets any window.
+ConvProblem draw_packed(Example& draw) {
+  constexpr int64_t kMostFlops = 10'000'000;
+  while (true) {
+    ConvProblem problem = draw.number() % 3 == 2
+                              ? draw_tiled(draw)
+                              : draw_any(draw, draw.coin() ? Focus::Strides : Focus::Anything);
+    problem.in_channels = draw.last_axis(draw.coin() ? problem.in_channels : draw.size(140));
+    problem.out_channels = draw.last_axis(draw.coin() ? problem.out_channels : draw.size(140));
+    problem.precision = draw.precision();
+    if (problem.flops() <= kMostFlops) return problem;
+  }
+}
+
 /// Some calls have nothing to finish, because the fastest epilogues are for those.
 void vary_fusion(ConvForward& call, Example& draw) {
   if (draw.number() % 3 != 2 || draw.coin()) return;
@@ -119,7 +133,11 @@ void vary_fusion(ConvWeightGradient& call, Example& draw) {
 template <class Pass>
 Pass tiled_example(Example& draw) {
   const bool is_tiled = draw.number() % 3 == 2;
-  Pass call = is_tiled ? Pass::example_for(draw_tiled(draw), draw) : Pass::example(draw);
+  const auto drawn = [&] {
+    if (draw.last_axis(1) > 1) return draw_packed(draw);
+    return is_tiled ? draw_tiled(draw) : draw_problem(draw);
+  };
+  Pass call = Pass::example_for(drawn(), draw);
   vary_fusion(call, draw);
   return call;
 }

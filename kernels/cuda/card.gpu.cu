@@ -20,11 +20,16 @@ Card query_card() {
   // Code built for an older card runs on a newer one, but without the newer instructions.
   cudaFuncAttributes code{};
   check_cuda(cudaFuncGetAttributes(&code, empty_kernel));
-  return {code.ptxVersion, static_cast<size_t>(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)),
+  int driver = 0;
+  check_cuda(cudaDriverGetVersion(&driver));
+  const bool graphs_allow_early_starts = CUDART_VERSION >= 12030 && driver >= 12030;
+  return {code.ptxVersion,
+          static_cast<size_t>(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)),
           attribute(cudaDevAttrMultiProcessorCount),
           static_cast<size_t>(attribute(cudaDevAttrL2CacheSize)),
           10 * attribute(cudaDevAttrComputeCapabilityMajor) +
-              attribute(cudaDevAttrComputeCapabilityMinor)};
+              attribute(cudaDevAttrComputeCapabilityMinor),
+          code.ptxVersion >= 90 && graphs_allow_early_starts};
 }
 
 }  // namespace fovea::kernels

@@ -13,6 +13,9 @@
 namespace fovea::kernels {
 inline namespace FOVEA_GPU {
 
+/// On each multiprocessor, for a kernel that sweeps.
+constexpr int kSweepingBlocks = 2;
+
 struct ColumnLimits {
   int64_t slices = 256;
   int64_t rows_per_thread = 16;  ///< At least.
@@ -32,7 +35,17 @@ struct ColumnPlan {
 
   /// For the launch that combines the slices. Many of them get narrow blocks, and so more threads.
   static ColumnPlan for_merging(int64_t slices, int64_t columns) {
-    return {slices, columns, {.slices = 1, .block_columns = slices > 64 ? 2U : kWarpThreads}};
+    const uint64_t sharing = std::min<uint64_t>(std::bit_ceil<uint64_t>(ceil_div(slices, 4)), 128);
+    return {slices,
+            columns,
+            {.slices = 1, .block_columns = kBlockThreads / std::max<uint64_t>(sharing, 8)}};
+  }
+
+  /// For sweep_rows(): no more blocks than the card holds at once.
+  static ColumnPlan for_sweeping(int64_t rows, int64_t columns) {
+    const int64_t blocks = int64_t{kSweepingBlocks} * card_of(kThisDevice).multiprocessors;
+    const int64_t slices = std::max<int64_t>(1, blocks / ceil_div(columns, kWarpThreads));
+    return {rows, columns, {.slices = slices, .rows_per_thread = 2}};
   }
 
   /// With room to combine a T. `matrices` of this size lie one after another, along blockIdx.x.
@@ -52,26 +65,46 @@ struct ColumnPlan {
     for (unsigned row = threadIdx.y; row < count; row += blockDim.y) visit(slice_begin() + row);
   }
 
-  /// The same for visit(row, load(row)), two rows at a time. With both loads started before either
-  /// store, a thread that has many registers still keeps the memory busy.
-  template <class Load, class Visit>
-  __device__ void for_my_rows_in_pairs(Load load, Visit visit) const {
+  /// The same for visit(row, load(row)). All the loads of a batch start before the first visit, so
+  /// the thread waits for memory once a batch.
+  template <int kBatch, class Load, class Visit>
+  __device__ void for_my_rows_in_batches(Load load, Visit visit) const {
+    in_batches<kBatch>(slice_begin() + threadIdx.y, slice_end(), blockDim.y, load, visit);
+  }
+
+  /// For work that needs no slices. All the blocks sweep the rows together, from the last to the
+  /// first. A convolution goes the other way, so each starts on what the other left in the L2
+  /// cache.
+  template <int kBatch, class Load, class Visit>
+  __device__ void sweep_rows(Load load, Visit visit) const {
+    in_batches<kBatch>(
+        int64_t{blockIdx.y} * blockDim.y + threadIdx.y, rows, slices * blockDim.y,
+        [&](int64_t step) { return load(rows - 1 - step); },
+        [&](int64_t step, const auto& loaded) { visit(rows - 1 - step, loaded); });
+  }
+
+  template <int kBatch, class Load, class Visit>
+  __device__ void in_batches(int64_t begin, int64_t end, int64_t stride, Load load,
+                             Visit visit) const {
     if (column() >= columns) return;
-    for (int64_t row = slice_begin() + threadIdx.y; row < slice_end();
-         row += int64_t{2} * blockDim.y) {
-      const int64_t next = row + blockDim.y;
-      const auto first = load(row);
-      const auto second = load(next < slice_end() ? next : row);
-      visit(row, first);
-      if (next < slice_end()) visit(next, second);
+#pragma unroll 1
+    for (int64_t first = begin; first < end; first += kBatch * stride) {
+      decltype(load(first)) loaded[kBatch];
+#pragma unroll
+      for (int i = 0; i < kBatch; ++i)  // Past the end, the batch's first row stands in.
+        loaded[i] = load(first + i * stride < end ? first + i * stride : first);
+#pragma unroll
+      for (int i = 0; i < kBatch; ++i) {
+        if (first + i * stride < end) visit(first + i * stride, loaded[i]);
+      }
     }
   }
 
   __device__ bool holds_result() const { return threadIdx.y == 0 && column() < columns; }
 
-  __device__ int64_t matrix() const { return blockIdx.x / column_blocks; }
+  __device__ int64_t matrix() const { return blockIdx.x / static_cast<unsigned>(column_blocks); }
   __device__ int64_t column() const {
-    return blockIdx.x % column_blocks * block_columns + threadIdx.x;
+    return int64_t{blockIdx.x % static_cast<unsigned>(column_blocks)} * block_columns + threadIdx.x;
   }
   __device__ int64_t slice_begin() const { return blockIdx.y * slice_rows; }
   __device__ int64_t slice_end() const { return min(rows, slice_begin() + slice_rows); }

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "kernels/card.h"
 #include "kernels/op.h"
 
 #ifdef __CUDACC__
@@ -21,9 +22,14 @@ namespace fovea::kernels {
 inline namespace FOVEA_GPU {
 
 struct Geometry {
+  /// Lets the kernel start while the one before it still runs, which hides the gap between small
+  /// launches. It must then call wait_for_earlier_kernels() before it touches global memory.
+  Geometry early() const { return {grid, block, shared_bytes, true}; }
+
   dim3 grid;
   dim3 block;
   size_t shared_bytes = 0;
+  bool starts_early = false;
 };
 
 #ifdef __CUDACC__
@@ -36,8 +42,22 @@ void check_cuda(cudaError_t status);
 /// The block's shared memory, as a T. The launch must ask for sizeof(T) bytes.
 template <class T>
 __device__ T& shared_memory() {
-  extern __shared__ __align__(16) unsigned char shared_bytes[];
+  extern __shared__ __align__(1024) unsigned char shared_bytes[];
   return *reinterpret_cast<T*>(shared_bytes);
+}
+
+/// CUDA calls this programmatic dependent launch. Cards before sm_90 never start a kernel early.
+__device__ __forceinline__ void wait_for_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// Once every block has called this or ended, the next kernel may start, if it can start early.
+__device__ __forceinline__ void let_next_kernel_start() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
 }
 
 template <class... Parameters>
@@ -48,14 +68,24 @@ void launch(void (*kernel)(Parameters...), const Geometry& geometry, const Conte
     check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                     static_cast<int>(geometry.shared_bytes)));
   }
-  kernel<<<geometry.grid, geometry.block, geometry.shared_bytes,
-           static_cast<cudaStream_t>(context.stream)>>>(arguments...);
-  check_cuda(cudaGetLastError());
+  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const bool is_early = geometry.starts_early && card_of(kThisDevice).starts_kernels_early;
+  const cudaLaunchConfig_t config{geometry.grid,
+                                  geometry.block,
+                                  geometry.shared_bytes,
+                                  static_cast<cudaStream_t>(context.stream),
+                                  &early,
+                                  is_early};
+  check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 
 #else
 
 constexpr Device kThisDevice = Device::Emu;
+
+using emulator::wait_for_earlier_kernels;
+inline void let_next_kernel_start() {}
 
 template <class T>
 T& shared_memory() {
@@ -71,7 +101,7 @@ void launch(void (*kernel)(Parameters...), const Geometry& geometry, const Conte
   const auto thread_main = [](const void* erased) { (*static_cast<decltype(&call)>(erased))(); };
   emulator::run_grid({geometry.grid, geometry.block, geometry.shared_bytes, thread_main,
                       std::make_shared<decltype(call)>(call), sizeof(call),
-                      reinterpret_cast<const void*>(kernel), context.bytes});
+                      reinterpret_cast<const void*>(kernel), context.bytes, geometry.starts_early});
 }
 
 #endif

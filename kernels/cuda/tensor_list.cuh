@@ -17,7 +17,7 @@ constexpr int kListCapacity = 512;
 /// An Entry has a `size`.
 template <class Entry>
 struct TensorList {
-  static constexpr int64_t kBlockValues = int64_t{16} * kBlockThreads;
+  static constexpr int64_t kBlockValues = int64_t{4} * kBlockThreads;
 
   /// Calls launch_list(list, geometry): once, unless there are more entries than a list holds.
   template <class LaunchList>

@@ -70,6 +70,9 @@ struct Block::Thread {
   Dim3 index;
   int exchanges;
   CopyQueue copies;
+  ProductQueue products;
+  int proxy_fences;
+  bool may_touch_tensors;
   FiberSlot self;
   FiberSlot scheduler;
   alignas(64) std::byte stack[kStackBytes];
@@ -92,7 +95,8 @@ Block::Block(const Launch& launch, int64_t index, Watcher* watcher, TrafficCount
       counter_(counter),
       threads_(thread_pool()),
       offers_(offer_sets()),
-      shared_(shared_window_middle()) {
+      shared_(shared_window_middle()),
+      shared_writes_(watcher != nullptr ? (launch.shared_bytes + 15) / 16 : 0) {
   std::memset(shared_, emu_memory::kPoisonByte, launch.shared_bytes);
   const int absent_lanes = -thread_count_ & (kWarpSize - 1);
   for (Offer* set : offers_)
@@ -108,6 +112,9 @@ void Block::start_thread(int thread) {
   self.exchanges = 0;
   self.copies.pending.clear();
   self.copies.committed_groups = 0;
+  self.products = {};
+  self.proxy_fences = 0;
+  self.may_touch_tensors = !launch_.starts_early;
   std::construct_at(&self.self.fiber, std::allocator_arg, LentStack{self.stack},
                     [this, &self, arguments = launch_.arguments.get()](Fiber&& scheduler) {
                       std::construct_at(&self.scheduler.fiber, std::move(scheduler));
@@ -127,6 +134,7 @@ void Block::run(uint64_t turn) {
       const int thread = round % 2 == 0 ? step : thread_count_ - 1 - step;
       if (threads_[thread].state == State::Ready) resume(thread);
     }
+    if (std::exchange(has_woken_, false)) continue;
     if (finished_ < thread_count_ && !release_waiters()) fail_divergent();
   }
   if (counter_ != nullptr) counter_->settle();
@@ -187,6 +195,12 @@ bool Block::release_waiters() {
 void Block::fail_divergent() const {
   // A warp that cannot meet is the cause, if there is one; the block's barrier then only waits.
   const std::span all(threads_, thread_count_);
+  if (std::ranges::count(all, State::AtMbarrier, &Thread::state) > 0) {
+    fail(
+        "deadlock in block {}: an mbarrier's phase never ends; check its arrivals, bytes and "
+        "parity",
+        to_string(block_index_));
+  }
   auto stuck = std::ranges::find(all, State::AtWarpMeeting, &Thread::state);
   const bool in_warp = stuck != all.end();
   if (!in_warp) stuck = std::ranges::find(all, State::AtBlockBarrier, &Thread::state);
@@ -233,9 +247,55 @@ const Offer* Block::share(unsigned mask, const Offer& offer, CallSite site) {
 
 CopyQueue& Block::copies() { return threads_[current_].copies; }
 
+ProductQueue& Block::products() { return threads_[current_].products; }
+
+void Block::wait_for_earlier_kernels() { threads_[current_].may_touch_tensors = true; }
+
+void Block::fence_shared_writes() { threads_[current_].proxy_fences += 1; }
+
+bool Block::is_fenced(size_t address) const {
+  if (shared_writes_.empty()) return true;
+  const SharedWrite& write = shared_writes_[address / 16];
+  return threads_[write.thread].proxy_fences > write.fences_before;
+}
+
+void Block::hand_to_mbarrier(const std::byte* chunk, const Mbarrier& barrier) {
+  if (watcher_ == nullptr) return;
+  watcher_->publish(chunk - shared_, 16);
+  shared_writes_[(chunk - shared_) / 16] = {.barrier = &barrier, .phase = barrier.phase};
+}
+
+void Block::wait_at_mbarrier() {
+  wait(State::AtMbarrier, {});
+  running = nullptr;  // The caller is not kernel code.
+}
+
+void Block::wake_mbarrier_waiters() {
+  has_woken_ = true;
+  for (Thread& thread : std::span(threads_, thread_count_)) {
+    if (thread.state == State::AtMbarrier) thread.state = State::Ready;
+  }
+}
+
 bool Block::is_shared(const void* address) const {
   return static_cast<size_t>(static_cast<const std::byte*>(address) - shared_) <
          launch_.shared_bytes;
+}
+
+void Block::watch(const Access& access) {
+  watcher_->check(access, current_);
+  const Thread& self = threads_[current_];
+  if (!self.may_touch_tensors && emu_memory::address_space().holds(access.address)) {
+    fail("early access: {} before wait_for_earlier_kernels(), in a kernel that starts early",
+         watcher_->describe(access));
+  }
+  const size_t offset = access.address - reinterpret_cast<uintptr_t>(shared_);
+  if (offset >= launch_.shared_bytes) return;
+  SharedWrite& last = shared_writes_[offset / 16];
+  if (last.barrier != nullptr && last.barrier->phases_seen[current_] <= last.phase)
+    fail("race: {} of a copy by TMA, and has not waited for its mbarrier",
+         watcher_->describe(access));
+  if (access.is_write) last = {current_, self.proxy_fences};
 }
 
 void Block::access(const Access& access) {
@@ -247,7 +307,7 @@ void Block::access(const Access& access) {
   // null, the accesses that such a function reports are ignored.
   Block* const before = std::exchange(running, nullptr);
   try {
-    if (access.size > 0) watcher_->check(access, current_);
+    if (access.size > 0) watch(access);
   } catch (const Error& error) {
     fault_ = error.what();
   }

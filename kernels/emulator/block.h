@@ -4,12 +4,14 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "kernels/emulator/emulator.h"
 #include "kernels/emulator/intrinsics.h"
 #include "kernels/emulator/traffic.h"
+#include "kernels/emulator/warpgroup.h"
 #include "kernels/emulator/watcher.h"
 
 namespace fovea::kernels::emulator {
@@ -27,6 +29,14 @@ struct PendingCopy {
 struct CopyQueue {
   std::vector<PendingCopy> pending;
   int committed_groups = 0;
+};
+
+struct Mbarrier {
+  int arrivals = 0;  ///< That each phase needs.
+  int arrived = 0;
+  int awaited_bytes = 0;
+  int phase = 0;                 ///< How many have ended.
+  std::vector<int> phases_seen;  ///< By each thread.
 };
 
 /// Sets fovea::threadIdx and fovea::blockIdx, which only gdb reads.
@@ -52,19 +62,39 @@ class Block {
   void sync_warp(unsigned mask, CallSite site);
   /// Waits for the warp, and returns what each of its 32 lanes offered.
   const Offer* share(unsigned mask, const Offer& offer, CallSite site);
+  int thread() const { return current_; }
   int lane() const { return current_ % kWarpSize; }
+  int warp() const { return current_ / kWarpSize; }
+  void wait_for_earlier_kernels();
   void access(const Access& access);
   bool is_shared(const void* address) const;
   CopyQueue& copies();
+  ProductQueue& products();
+  void fence_shared_writes();
+  /// Whether the last thread to write this chunk of shared memory has passed a proxy fence since.
+  bool is_fenced(size_t address) const;
+  std::map<const void*, Mbarrier>& mbarriers() { return mbarriers_; }
+  /// Only a thread that has seen the current phase end may touch this chunk of shared memory.
+  void hand_to_mbarrier(const std::byte* chunk, const Mbarrier& barrier);
+  void wait_at_mbarrier();
+  void wake_mbarrier_waiters();
   TrafficCounter* counter() const { return counter_; }
   /// Ends the launch with an error.
   void fault(std::string message);
 
  private:
   struct Thread;
-  enum class State : uint8_t { Ready, AtBlockBarrier, AtWarpMeeting, Finished };
+  enum class State : uint8_t { Ready, AtBlockBarrier, AtWarpMeeting, AtMbarrier, Finished };
+
+  struct SharedWrite {
+    int thread = 0;
+    int fences_before = -1;
+    const Mbarrier* barrier = nullptr;  ///< If TMA wrote it.
+    int phase = 0;
+  };
 
   static Thread* thread_pool();
+  void watch(const Access& access);
   void start_thread(int thread);
   void resume(int thread);
   void wait(State state, CallSite site);
@@ -85,6 +115,9 @@ class Block {
   /// Two sets: a thread may make its next offer while a slower one still reads the last.
   std::array<Offer*, 2> offers_;
   std::byte* shared_;
+  std::vector<SharedWrite> shared_writes_;  ///< The last to each 16 bytes, if watched.
+  std::map<const void*, Mbarrier> mbarriers_;
+  bool has_woken_ = false;
   int current_ = 0;
   int finished_ = 0;
   std::string fault_;

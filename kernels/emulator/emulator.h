@@ -64,6 +64,7 @@ struct Launch {
   size_t argument_bytes;
   const void* kernel = nullptr;
   int64_t global_bytes = 0;
+  bool starts_early = false;
 };
 
 /// Queues the launch. When it runs, it throws an Error that describes the first fault.

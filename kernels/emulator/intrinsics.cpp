@@ -25,6 +25,7 @@ Dim3 grid_size() { return Block::running->launch().grid; }
 int lane_index() { return Block::running->lane(); }
 void* shared_memory_base() { return Block::running->shared_memory(); }
 
+void wait_for_earlier_kernels() { Block::running->wait_for_earlier_kernels(); }
 void sync_block(CallSite site) { Block::running->sync_block(site); }
 void sync_warp(unsigned mask, CallSite site) { Block::running->sync_warp(mask, site); }
 

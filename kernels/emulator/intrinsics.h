@@ -26,6 +26,7 @@ Dim3 grid_size();
 int lane_index();
 void* shared_memory_base();
 
+void wait_for_earlier_kernels();
 void sync_block(CallSite site);
 void sync_warp(unsigned mask, CallSite site);
 /// Offers a value to the warp and returns the one that `source_lane` offered.

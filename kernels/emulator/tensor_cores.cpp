@@ -1,48 +1,19 @@
 #include "kernels/emulator/tensor_cores.h"
 
 #include <cstring>
-#include <utility>
 
-#include "kernels/emulator/block.h"
+#include "kernels/emulator/truncated_sum.h"
+#include "kernels/emulator/unwatched.h"
 #include "tensor/error.h"
 #include "tensor/half.h"
 
 namespace fovea::kernels::emulator {
 namespace {
 
-constexpr size_t kChunkBytes = 16;
-
 // Their addresses stand for the instructions when traffic is counted.
 constexpr char kLoadMatrices = 0;
 constexpr char kCopyRead = 0;
 constexpr char kCopyWrite = 0;
-
-/// The running block. While this lives, library code that the linker may have taken from a kernel
-/// file is not mistaken for the kernel's own.
-class Unwatched {
- public:
-  Unwatched() : block_(std::exchange(Block::running, nullptr)) {}
-  Unwatched(const Unwatched&) = delete;
-  Unwatched& operator=(const Unwatched&) = delete;
-  ~Unwatched() { Block::running = block_; }
-
-  Block* operator->() const { return block_; }
-
-  // Inlined, so that the return address is in the kernel.
-  [[gnu::always_inline]] void access_chunk(const void* address, size_t size, bool is_write,
-                                           const void* instruction) const {
-    block_->access({reinterpret_cast<uintptr_t>(address), size, kChunkBytes, is_write,
-                    __builtin_return_address(0), instruction});
-  }
-
-  void require_shared(const void* address, const char* instruction) const {
-    if (!block_->is_shared(address))
-      block_->fault(fmt::format("{} needs an address in shared memory", instruction));
-  }
-
- private:
-  Block* block_;
-};
 
 /// A register's two values. One of tf32 has only the first, whose last 13 bits the hardware
 /// ignores.
@@ -57,44 +28,6 @@ struct Factors {
   float a[2][4];  ///< Of its group's row, and of the row 8 further down.
   float b[4];     ///< Of its group's column.
 };
-
-// A lane's four results, side by side.
-using Floats = float __attribute__((vector_size(16)));
-using Integers = int32_t __attribute__((vector_size(16)));
-using Terms = std::array<Floats, 9>;
-
-/// The largest power of two that is no larger than the largest term of each sum.
-Floats leading_bits(const Terms& terms) {
-  Floats largest{};
-  for (const Floats term : terms) {
-    const auto power = std::bit_cast<Floats>(std::bit_cast<Integers>(term) & 0x7F800000);
-    largest = power > largest ? power : largest;
-  }
-  return largest;
-}
-
-/// Adds as a tensor core does (Fasi, Higham, Mikaitis and Pranesh, PeerJ Computer Science 7:e330).
-/// It lines the terms up with the largest, keeps one bit more than a float would, and cuts off the
-/// rest, as it does in the result. So a long sum drifts towards zero, where a rounded one would
-/// not.
-Floats truncated_sum(const Terms& terms) {
-  const Floats largest = leading_bits(terms);
-  const Integers is_ordinary = (largest > 0x1p-100F) & (largest < INFINITY);
-  const Floats unit = is_ordinary != 0 ? largest * 0x1p-24F : 1;
-  const Floats per_unit = is_ordinary != 0 ? 1 / unit : 0;
-  Integers units{};
-  Floats rounded{};
-  for (const Floats term : terms) {
-    units += __builtin_convertvector(is_ordinary != 0 ? term * per_unit : 0, Integers);
-    rounded += term;
-  }
-  // Converting rounds to the nearest. Where that was away from zero, take the float before.
-  const Floats nearest = __builtin_convertvector(units, Floats);
-  const Integers excess = __builtin_convertvector(nearest, Integers) - units;
-  const Integers is_over = units < 0 ? excess < 0 : excess > 0;  // True is -1.
-  const auto cut = std::bit_cast<Floats>(std::bit_cast<Integers>(nearest) + is_over);
-  return is_ordinary != 0 ? cut * unit : rounded;
-}
 
 }  // namespace
 

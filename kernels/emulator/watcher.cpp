@@ -40,6 +40,12 @@ void Watcher::check(const Access& access, int thread) {
   }
 }
 
+void Watcher::publish(size_t offset, size_t bytes) {
+  const int shift = shared_.cell_bytes_log2;
+  for (size_t cell = offset >> shift; cell < (offset + bytes) >> shift; ++cell)
+    shared_.cells[cell].write.time = 1;  // Before every barrier.
+}
+
 Watcher::Region& Watcher::find_region(const Access& access) {
   if (shared_.range.holds(access.address, access.size)) return shared_;
   if (last_tensor_->range.holds(access.address, access.size)) return *last_tensor_;

@@ -40,6 +40,12 @@ class Watcher {
   /// Throws an Error that names the fault, the threads and their lines.
   void check(const Access& access, int thread);
 
+  /// Shared memory that was just written, and whose readers something else keeps in order.
+  void publish(size_t offset, size_t bytes);
+
+  /// Of the access that was checked last.
+  std::string describe(const Access& access) const;
+
   /// The bytes of global memory that have been read, plus those that have been written.
   int64_t touched_bytes() const;
 
@@ -76,7 +82,6 @@ class Watcher {
                               std::string_view verb) const;
   std::string line_of(const Stamp& stamp) const;
   std::string describe(const Stamp& stamp) const;
-  std::string describe(const Access& access) const;
   std::string describe(const Access& access, const Region& region) const;
 
   const Launch& launch_;

@@ -21,6 +21,7 @@ struct Channels {
 
 template <class T, int kWidth>
 __global__ void sum_moments_kernel(ColumnPlan plan, const T* x, SliceMoments* moments) {
+  wait_for_earlier_kernels();
   const Channels<kWidth> mine(plan);
   const Pack<kWidth> pivot = Pack<kWidth>::load(x + mine.index(plan.slice_begin()));
   Sums<kWidth, 2> sums{};
@@ -35,14 +36,15 @@ __global__ void sum_moments_kernel(ColumnPlan plan, const T* x, SliceMoments* mo
 }
 
 template <class T, int kWidth>
-__global__ void forward_kernel(ColumnPlan plan, NormView norm, const T* x, const T* residual,
-                               T* y) {
+__global__ void __launch_bounds__(kBlockThreads, kSweepingBlocks)
+    forward_kernel(ColumnPlan plan, NormView norm, const T* x, const T* residual, T* y) {
+  wait_for_earlier_kernels();
   const Channels<kWidth> mine(plan);
   const Normaliser<kWidth> normaliser(norm, mine.first);
   const auto load = [&](int64_t row) {
     return Loaded<T, kWidth, 2>({x, residual}, mine.index(row));
   };
-  plan.for_my_rows_in_pairs(load, [&](int64_t row, const Loaded<T, kWidth, 2>& loaded) {
+  plan.sweep_rows<4>(load, [&](int64_t row, const Loaded<T, kWidth, 2>& loaded) {
     Pack<kWidth> values = normaliser.z(loaded[0]);
     values += loaded[1];
 #pragma unroll
@@ -56,17 +58,15 @@ struct Upstream {
   explicit Upstream(const BatchNormBackward& call)
       : norm(call.in), x(call.in.x.data<T>()), y(call.y.data<T>()), dy(call.dy.data<T>()) {}
 
-  /// Calls visit(row, dy, x, z) for this thread's rows.
-  template <int kWidth, class Visit>
-  __device__ void for_my_rows(const ColumnPlan& plan, const Normaliser<kWidth>& normaliser,
-                              Visit visit) const {
-    const Channels<kWidth> mine(plan);
-    const auto load = [&](int64_t row) {
-      return Loaded<T, kWidth, 3>({dy, x, y}, mine.index(row));
-    };
-    plan.for_my_rows_in_pairs(load, [&](int64_t row, const Loaded<T, kWidth, 3>& loaded) {
-      visit(row, loaded[0], loaded[1], y != nullptr ? loaded[2] : normaliser.z(loaded[1]));
-    });
+  template <int kWidth>
+  __device__ auto loader(const Channels<kWidth>& mine) const {
+    return [&](int64_t row) { return Loaded<T, kWidth, 3>({dy, x, y}, mine.index(row)); };
+  }
+
+  template <int kWidth>
+  __device__ Pack<kWidth> z(const Normaliser<kWidth>& normaliser,
+                            const Loaded<T, kWidth, 3>& loaded) const {
+    return y != nullptr ? loaded[2] : normaliser.z(loaded[1]);
   }
 
   NormView norm;
@@ -77,13 +77,13 @@ struct Upstream {
 
 template <class T, int kWidth>
 __global__ void sum_gradients_kernel(ColumnPlan plan, Upstream<T> in, GradientSums* slices) {
+  wait_for_earlier_kernels();
   const Channels<kWidth> mine(plan);
   const Normaliser<kWidth> normaliser(in.norm, mine.first);
   Sums<kWidth, 3> sums{};
-  in.for_my_rows(plan, normaliser,
-                 [&](int64_t /*row*/, const auto& dy, const auto& x, const auto& z) {
-                   normaliser.add_gradients(sums, dy, x, z);
-                 });
+  plan.for_my_rows_in_batches<2>(in.loader(mine), [&](int64_t /*row*/, const auto& loaded) {
+    normaliser.add_gradients(sums, loaded[0], loaded[1], in.z(normaliser, loaded));
+  });
   sums = combine_column(sums);
   if (!plan.holds_result()) return;
 #pragma unroll
@@ -91,25 +91,26 @@ __global__ void sum_gradients_kernel(ColumnPlan plan, Upstream<T> in, GradientSu
     slices[mine.index(blockIdx.y) + i] = {{sums.of[0][i], sums.of[1][i], sums.of[2][i]}};
 }
 
-/// Too little work for a launch, so one warp of the next kernel does it.
+/// Too little work for a launch, so the next kernel does it.
 struct ParameterGradients {
   explicit ParameterGradients(const BatchNormBackward& call)
       : dbias(call.dbias), dweight(call.dweight), dslope(call.dslope) {}
 
+  /// A thread for each channel, and one warp for the slope.
   __device__ void store(const GradientSums* totals, int64_t channels) const {
-    const unsigned lane = threadIdx.y * blockDim.x + threadIdx.x;
-    if (blockIdx.x > 0 || blockIdx.y > 0 || lane >= kWarpThreads) return;
-    float slope_sum = 0;
-#pragma unroll 4
-    for (int64_t channel = lane; channel < channels; channel += kWarpThreads) {
-      const GradientSums total = totals[channel];
-      if (dbias.data != nullptr) dbias.store(channel, total[0]);
-      if (dweight.data != nullptr) dweight.store(channel, total[1]);
-      slope_sum += total[2];
+    const int64_t block = int64_t{blockIdx.y} * gridDim.x + blockIdx.x;
+    const int64_t thread = (block * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+    if (thread < channels) {
+      const GradientSums total = totals[thread];
+      if (dbias.data != nullptr) dbias.store(thread, total[0]);
+      if (dweight.data != nullptr) dweight.store(thread, total[1]);
     }
-    if (dslope.data == nullptr) return;
+    if (dslope.data == nullptr || thread >= kWarpThreads) return;
+    float slope_sum = 0;
+    for (int64_t channel = thread; channel < channels; channel += kWarpThreads)
+      slope_sum += totals[channel][2];
     slope_sum = warp_sum(slope_sum);
-    if (lane == 0) dslope.store(0, slope_sum);
+    if (thread == 0) dslope.store(0, slope_sum);
   }
 
   OutputView<float> dbias;
@@ -118,10 +119,10 @@ struct ParameterGradients {
 };
 
 template <class T, int kWidth>
-__global__ void gradients_kernel(ColumnPlan plan, Upstream<T> in,
-                                 const GradientSums* __restrict__ totals, float share,
-                                 OutputView<T> dx, OutputView<T> dresidual,
-                                 ParameterGradients parameters) {
+__global__ void __launch_bounds__(kBlockThreads, kSweepingBlocks)
+    gradients_kernel(ColumnPlan plan, Upstream<T> in, const GradientSums* totals, float share,
+                     OutputView<T> dx, OutputView<T> dresidual, ParameterGradients parameters) {
+  wait_for_earlier_kernels();
   const Channels<kWidth> mine(plan);
   parameters.store(totals, mine.count);
   if (dx.data == nullptr && dresidual.data == nullptr) return;
@@ -129,8 +130,9 @@ __global__ void gradients_kernel(ColumnPlan plan, Upstream<T> in,
   GradientSums total[kWidth];
 #pragma unroll
   for (int i = 0; i < kWidth; ++i) total[i] = totals[mine.first + i];
-  in.for_my_rows(plan, normaliser, [&](int64_t row, const auto& dy, const auto& x, const auto& z) {
-    const Pack<kWidth> dz = normaliser.dz(dy, z);
+  plan.sweep_rows<2>(in.loader(mine), [&](int64_t row, const auto& loaded) {
+    const Pack<kWidth> x = loaded[1];
+    const Pack<kWidth> dz = normaliser.dz(loaded[0], in.z(normaliser, loaded));
     Pack<kWidth> gradient;
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) {
@@ -170,14 +172,12 @@ struct Rows {
     return call.in.x;
   }
 
-  static ColumnPlan plan_for(const Tensor& x, const ColumnLimits& limits) {
-    return {x.size() / x.dim(-1), x.dim(-1) / Rung::width(x.dtype()), limits};
-  }
+  static int64_t packs_of(const Tensor& x) { return x.dim(-1) / Rung::width(x.dtype()); }
   static ColumnPlan for_sums(const Tensor& x) {
-    return plan_for(x, {.slices = 1024, .rows_per_thread = 8});
+    return {x.size() / x.dim(-1), packs_of(x), {.slices = 1024, .rows_per_thread = 8}};
   }
   static ColumnPlan for_elements(const Tensor& x) {
-    return plan_for(x, {.slices = 2048, .rows_per_thread = 4});
+    return ColumnPlan::for_sweeping(x.size() / x.dim(-1), packs_of(x));
   }
 
   /// Four floats for each channel: in each slice, and in total.
@@ -191,7 +191,7 @@ struct Rows {
     auto* moments = reinterpret_cast<SliceMoments*>(context.workspace);
     with_storage(call.x.dtype(), [&]<class T>(T) {
       constexpr int kWidth = Rung::template kWidth<T>;
-      launch(sum_moments_kernel<T, kWidth>, plan.geometry<Sums<kWidth, 2>>(),
+      launch(sum_moments_kernel<T, kWidth>, plan.geometry<Sums<kWidth, 2>>().early(),
              context.moving(call.x, 16 * plan.slices * call.mean.size()), plan, call.x.data<T>(),
              moments);
     });
@@ -201,7 +201,7 @@ struct Rows {
   static void forward(const BatchNormForward& call, const Context& context) {
     const ColumnPlan plan = for_elements(call.y);
     with_storage(call.y.dtype(), [&]<class T>(T) {
-      launch(forward_kernel<T, Rung::template kWidth<T>>, plan.geometry(), context, plan,
+      launch(forward_kernel<T, Rung::template kWidth<T>>, plan.geometry().early(), context, plan,
              NormView(call.in), call.in.x.data<T>(), call.in.residual.data<T>(), call.y.data<T>());
     });
   }
@@ -213,7 +213,7 @@ struct Rows {
     const ColumnPlan plan = for_sums(call.dy);
     auto* totals = reinterpret_cast<GradientSums*>(context.workspace);
     GradientSums* slices = plan.slices > 1 ? totals + channels : totals;
-    launch(sum_gradients_kernel<T, kWidth>, plan.geometry<Sums<kWidth, 3>>(),
+    launch(sum_gradients_kernel<T, kWidth>, plan.geometry<Sums<kWidth, 3>>().early(),
            context.moving(call.in.x, call.y, call.dy, NormView::bytes(call.in),
                           16 * plan.slices * channels),
            plan, Upstream<T>(call), slices);
@@ -229,7 +229,7 @@ struct Rows {
                          NormView::bytes(call.in);
     const ColumnPlan plan = for_elements(call.dy);
     const float share = call.statistics_depend_on_x ? 1 / static_cast<float>(plan.rows) : 0;
-    launch(gradients_kernel<T, Rung::template kWidth<T>>, plan.geometry(),
+    launch(gradients_kernel<T, Rung::template kWidth<T>>, plan.geometry().early(),
            context.moving(has_rows ? read : 0, 16 * call.in.channels(), call.dx, call.dresidual,
                           call.dweight, call.dbias, call.dslope),
            plan, Upstream<T>(call), totals, share, OutputView<T>(call.dx),

@@ -5,6 +5,8 @@
 namespace fovea::kernels {
 namespace {
 
+constexpr int kBatch = 8;
+
 struct Totals {
   __device__ Totals& operator+=(const Totals& other) {
     rows += other.rows;
@@ -21,11 +23,13 @@ struct Totals {
 /// Each slice's sums move to the first slice's pivot, in double precision, and then just add up.
 __global__ void merge_moments_kernel(ColumnPlan plan, const SliceMoments* moments,
                                      StatisticsView out) {
+  wait_for_earlier_kernels();
+  let_next_kernel_start();
   const int64_t channel = plan.column();
   const double pivot = channel < plan.columns ? moments[channel].pivot : 0;
   Totals totals{};
-  plan.for_my_rows<4>([&](int64_t slice) {
-    const SliceMoments part = moments[slice * plan.columns + channel];
+  const auto load = [&](int64_t slice) { return moments[slice * plan.columns + channel]; };
+  plan.for_my_rows_in_batches<kBatch>(load, [&](int64_t /*slice*/, const SliceMoments& part) {
     const double shift = part.pivot - pivot;
     totals += {part.rows, part.sum + part.rows * shift,
                part.squares + shift * (2 * part.sum + part.rows * shift)};
@@ -38,9 +42,12 @@ __global__ void merge_moments_kernel(ColumnPlan plan, const SliceMoments* moment
 
 __global__ void merge_gradients_kernel(ColumnPlan plan, const GradientSums* sums,
                                        GradientSums* totals) {
+  wait_for_earlier_kernels();
+  let_next_kernel_start();
   GradientSums total{};
-  plan.for_my_rows<4>(
-      [&](int64_t slice) { total += GradientSums(sums[slice * plan.columns + plan.column()]); });
+  const auto load = [&](int64_t slice) { return sums[slice * plan.columns + plan.column()]; };
+  plan.for_my_rows_in_batches<kBatch>(
+      load, [&](int64_t /*slice*/, const GradientSums& part) { total += part; });
   total = combine_column(total);
   if (plan.holds_result()) totals[plan.column()] = total;
 }
@@ -52,7 +59,7 @@ inline namespace FOVEA_GPU {
 void merge_moments(const SliceMoments* moments, int64_t slices, const BatchNormStatistics& call,
                    const Context& context) {
   const ColumnPlan plan = ColumnPlan::for_merging(slices, call.mean.size());
-  launch(merge_moments_kernel, plan.geometry<Totals>(),
+  launch(merge_moments_kernel, plan.geometry<Totals>().early(),
          context.moving(16 * slices * plan.columns, call.mean, call.variance,
                         Output{call.running_mean, true}, Output{call.running_variance, true},
                         Output{call.batches, true}),
@@ -62,7 +69,7 @@ void merge_moments(const SliceMoments* moments, int64_t slices, const BatchNormS
 void merge_gradients(const GradientSums* sums, int64_t slices, int64_t channels,
                      GradientSums* totals, const Context& context) {
   const ColumnPlan plan = ColumnPlan::for_merging(slices, channels);
-  launch(merge_gradients_kernel, plan.geometry<GradientSums>(),
+  launch(merge_gradients_kernel, plan.geometry<GradientSums>().early(),
          context.moving(16 * (slices + 1) * channels), plan, sums, totals);
 }
 

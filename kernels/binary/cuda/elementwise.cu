@@ -9,6 +9,7 @@ namespace {
 template <int kWidth>
 __global__ void binary_kernel(BinaryKind kind, const __grid_constant__ StridedWalk walk,
                               AnyFloats a, AnyFloats b, AnyFloats y) {
+  wait_for_earlier_kernels();
   const int64_t first = thread_item() * kWidth;
   if (first >= walk.count) return;
   const Offsets at = walk.offsets(first);
@@ -31,7 +32,7 @@ struct Rows {
   }
 
   static void apply(const Binary& call, const Context& context) {
-    launch(binary_kernel<kWidth>, thread_each(call.y.tensor.size() / kWidth),
+    launch(binary_kernel<kWidth>, thread_each(call.y.tensor.size() / kWidth).early(),
            context.moving(call.a, call.b, call.y), call.kind, call.walk(), AnyFloats(call.a),
            AnyFloats(call.b), AnyFloats(call.y));
   }

@@ -17,8 +17,8 @@ namespace {
 TensorCorePasses few_inputs() { return TensorCorePasses(pipelined_kernels(), Fold::IntoInputs); }
 TensorCorePasses few_outputs() { return TensorCorePasses(pipelined_kernels(), Fold::IntoOutputs); }
 
-const TensorCoreRows<few_inputs> few_input_rows("few_inputs", 6);
-const TensorCoreRows<few_outputs> few_output_rows("few_outputs", 6);
+const TensorCoreRows<few_inputs> few_input_rows("few_inputs", 8);
+const TensorCoreRows<few_outputs> few_output_rows("few_outputs", 8);
 
 }  // namespace
 }  // namespace fovea::kernels

@@ -23,7 +23,7 @@ struct Mma {
   }
 };
 
-constexpr ProductKernel kKernels[] = {product_kernel_of<Mma, TileShape<64, 64, 1>>("64x64", 1)};
+constexpr ProductKernel kKernels[] = {kernel_of<MmaRung<Mma>, TileShape<64, 64, 1>>("64x64", 1)};
 
 TensorCorePasses passes() { return TensorCorePasses(kKernels); }
 

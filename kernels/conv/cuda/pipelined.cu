@@ -4,8 +4,6 @@
 // registers, while the tensor cores work on the oldest, so the wait for global memory is hidden. It
 // also takes one barrier a stage instead of two. sm_75 has no cp.async, so there the next stage
 // waits in registers.
-#include <tuple>
-
 #include "kernels/conv/cuda/tensor/rung.cuh"
 
 namespace fovea::kernels {
@@ -75,27 +73,16 @@ struct Pipelined {
 
 // Rows, columns and stages. The largest takes 64 KB, so two fit on sm_80.
 constexpr ProductKernel kKernels[] = {
-    product_kernel_of<Pipelined, TileShape<128, 128, 4>>("pipelined_128x128", 1),
-    product_kernel_of<Pipelined, TileShape<128, 64, 4>>("pipelined_128x64", 0.8),
-    product_kernel_of<Pipelined, TileShape<64, 64, 4>>("pipelined_64x64", 0.6),
-    product_kernel_of<Pipelined, TileShape<128, 32, 4>>("pipelined_128x32", 0.5),
+    kernel_of<MmaRung<Pipelined>, TileShape<128, 128, 4>>("pipelined_128x128", 1),
+    kernel_of<MmaRung<Pipelined>, TileShape<128, 64, 4>>("pipelined_128x64", 0.8),
+    kernel_of<MmaRung<Pipelined>, TileShape<64, 64, 4>>("pipelined_64x64", 0.6),
+    kernel_of<MmaRung<Pipelined>, TileShape<128, 32, 4>>("pipelined_128x32", 0.5),
 };
 
 TensorCorePasses any_tile() { return TensorCorePasses(kKernels); }
 
 const TensorCoreRows<any_tile> rows("pipelined", 5);
-
-/// Each tile is also a variant of its own, so that it can be checked, timed and tuned for.
-template <int kIndex>
-struct OneTile {
-  static TensorCorePasses passes() {
-    return TensorCorePasses(std::span(kKernels).subspan(kIndex, 1));
-  }
-
-  TensorCoreRows<passes> rows{kKernels[kIndex].name, 0};
-};
-
-const std::tuple<OneTile<0>, OneTile<1>, OneTile<2>, OneTile<3>> tile_rows;
+const TileRows<kKernels> tile_rows;
 
 }  // namespace
 

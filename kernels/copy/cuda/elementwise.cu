@@ -9,6 +9,7 @@ namespace {
 template <int kWidth>
 __global__ void copy_kernel(const __grid_constant__ StridedWalk walk, Offsets start, float scale,
                             AnyFloats from, AnyFloats to) {
+  wait_for_earlier_kernels();
   const int64_t first = thread_item() * kWidth;
   if (first >= walk.count) return;
   const Offsets at = walk.offsets(first);
@@ -36,7 +37,7 @@ struct Rows {
     const int64_t count = call.walk.count;
     const int64_t read = std::min(count, call.from.size()) * size_of(call.from.dtype());
     const int64_t written = bytes_moved(call.to) / call.to.tensor.size() * count;
-    launch(copy_kernel<kWidth>, thread_each(count / kWidth), context.moving(read, written),
+    launch(copy_kernel<kWidth>, thread_each(count / kWidth).early(), context.moving(read, written),
            call.walk, call.start, static_cast<float>(call.scale), AnyFloats(call.from),
            AnyFloats(call.to));
   }

@@ -20,6 +20,7 @@ struct Combine {
 template <class T>
 __global__ void reduce_kernel(ColumnPlan plan, Combine combine, const T* x, float scale,
                               AnyFloats y) {
+  wait_for_earlier_kernels();
   const int64_t column = plan.column();
   const T* matrix = x + plan.matrix() * plan.rows * plan.columns;
   float result = combine.identity();
@@ -44,15 +45,16 @@ void reduce(const Reduce& call, const Context& context) {
   const bool is_sliced = plan.slices > 1;
   const int64_t slice_bytes = 4 * slice_results(call);
   with_storage(call.x.dtype(), [&]<class T>(T) {
-    launch(reduce_kernel<T>, plan.geometry(matrices),
+    launch(reduce_kernel<T>, plan.geometry(matrices).early(),
            is_sliced ? context.moving(call.x, slice_bytes) : context.moving(call.x, call.y), plan,
            combine, call.x.data<T>(), is_sliced ? 1 : scale,
            is_sliced ? AnyFloats(context.workspace, DType::F32) : AnyFloats(call.y));
   });
   if (!is_sliced) return;
   const ColumnPlan merge = ColumnPlan::for_merging(plan.slices, plan.columns);
-  launch(reduce_kernel<float>, merge.geometry(matrices), context.moving(slice_bytes, call.y), merge,
-         combine, context.workspace, scale, AnyFloats(call.y));
+  launch(reduce_kernel<float>, merge.geometry(matrices).early(),
+         context.moving(slice_bytes, call.y), merge, combine, context.workspace, scale,
+         AnyFloats(call.y));
 }
 
 const Row<Reduce> row({.name = "plain",

@@ -14,6 +14,7 @@ __device__ UnaryFunction as_known(UnaryFunction function) {
 
 template <class T, int kWidth>
 __global__ void forward_kernel(UnaryFunction function, int64_t size, const T* x, T* y) {
+  wait_for_earlier_kernels();
   const int64_t first = thread_item() * kWidth;
   if (first >= size) return;
   auto values = Pack<kWidth>::load(x + first);
@@ -25,6 +26,7 @@ __global__ void forward_kernel(UnaryFunction function, int64_t size, const T* x,
 template <class T, int kWidth>
 __global__ void backward_kernel(UnaryFunction function, int64_t size, const T* saved, const T* dy,
                                 OutputView<T> dx) {
+  wait_for_earlier_kernels();
   const int64_t first = thread_item() * kWidth;
   if (first >= size) return;
   const auto at = Pack<kWidth>::load(saved + first);
@@ -62,15 +64,15 @@ struct Rows {
   static void forward(const UnaryForward& call, const Context& context) {
     with_storage(call.x.dtype(), [&]<class T>(T) {
       constexpr int kWidth = Rung::template kWidth<T>;
-      launch(forward_kernel<T, kWidth>, thread_each(call.y.size() / kWidth), context, call.function,
-             call.y.size(), call.x.data<T>(), call.y.data<T>());
+      launch(forward_kernel<T, kWidth>, thread_each(call.y.size() / kWidth).early(), context,
+             call.function, call.y.size(), call.x.data<T>(), call.y.data<T>());
     });
   }
 
   static void backward(const UnaryBackward& call, const Context& context) {
     with_storage(call.dy.dtype(), [&]<class T>(T) {
       constexpr int kWidth = Rung::template kWidth<T>;
-      launch(backward_kernel<T, kWidth>, thread_each(call.dy.size() / kWidth),
+      launch(backward_kernel<T, kWidth>, thread_each(call.dy.size() / kWidth).early(),
              context.moving(call.saved, call.dy, call.dx), call.function, call.dy.size(),
              call.saved.data<T>(), call.dy.data<T>(), OutputView<T>(call.dx));
     });

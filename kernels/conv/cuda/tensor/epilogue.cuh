@@ -102,6 +102,7 @@ struct Epilogue {
   }
 
   __device__ int offset_of(int pixel) const {
+    if (is_dense) return pixel * channels;
     const Digits at = pixel_radix.split(pixel);
     return view.index(at.high, at.middle, at.low, 0);
   }
@@ -112,7 +113,7 @@ struct Epilogue {
   template <class T, class Tile, int kWidth, int kInputs, class Visit>
   __device__ void for_each_row(const Share<Tile, kWidth>& mine, const T* const (&inputs)[kInputs],
                                Visit visit) const {
-    constexpr int kBatch = 4;
+    constexpr int kBatch = Tile::kBatch;
     if (mine.column() >= channels) return;
 #pragma unroll 1
     for (int first = 0; first < mine.kPasses && mine.row(first) < pixels; first += kBatch) {

@@ -26,6 +26,7 @@ struct Unfolding {
 
 template <class T>
 __global__ void unfold_kernel(Unfolding unfolding, const T* source, T* to) {
+  wait_for_earlier_kernels();
   if (thread_item() >= unfolding.chunks) return;
   const Digits at = unfolding.chunk_radix.split(static_cast<int>(thread_item()));
   Pack<kVector<T>> chunk{};
@@ -43,6 +44,7 @@ __global__ void unfold_kernel(Unfolding unfolding, const T* source, T* to) {
 /// A thread for each value of the matrix.
 __global__ void pack_filters_kernel(FilterLayout layout, Radix element_radix, const float* weights,
                                     AnyFloats to) {
+  wait_for_earlier_kernels();
   if (thread_item() >= int64_t{layout.filters} * layout.elements()) return;
   const auto item = static_cast<int>(thread_item());
   int k = item / layout.elements();
@@ -71,25 +73,32 @@ __device__ int place_in_slice(const FilterLayout& layout, const Radix& filter_ra
          (layout.fold == Fold::IntoInputs ? s * layout.inputs + c : c);
 }
 
-/// A column for each weight, and then one for each bias.
+/// A column for each kWidth weights, and then for each kWidth biases. It is more than 1 only where
+/// the slices are laid out as the weights are.
+template <int kWidth>
 __global__ void add_slices_kernel(ColumnPlan plan, FilterLayout layout, Radix filter_radix,
                                   int weights, GradientSlices slices, OutputView<float> dw,
                                   OutputView<float> dbias) {
-  const auto column = static_cast<int>(plan.column());
-  const bool is_weight = column < weights;
+  wait_for_earlier_kernels();
+  const int first = static_cast<int>(plan.column()) * kWidth;
+  const bool is_weight = first < weights;
+  const int index = is_weight ? first : first - weights;
+  const int place = is_weight && kWidth == 1 ? place_in_slice(layout, filter_radix, index) : index;
   const float* sums = is_weight ? slices.weights : slices.bias;
-  const int place = is_weight ? place_in_slice(layout, filter_radix, column) : column - weights;
   const int stride = layout.filters * (is_weight ? layout.elements() : 1);
-  float sum = 0;
-  plan.for_my_rows<4>([&](int64_t slice) { sum += sums[slice * stride + place]; });
+  Pack<kWidth> sum{};
+  plan.for_my_rows_in_batches<4>(
+      [&](int64_t slice) { return Pack<kWidth>::load(sums + slice * stride + place); },
+      [&](int64_t /*slice*/, const Pack<kWidth>& part) { sum += part; });
   sum = combine_column(sum);
-  if (plan.holds_result()) (is_weight ? dw : dbias).store(is_weight ? column : place, sum);
+  if (plan.holds_result()) sum.store(is_weight ? dw : dbias, index);
 }
 
 template <class T>
 __global__ void shift_and_add_kernel(FilterLayout layout, SmallAxis columns, Radix output_radix,
                                      const float* partial,
                                      const __grid_constant__ Epilogue epilogue) {
+  wait_for_earlier_kernels();
   if (thread_item() >= int64_t{epilogue.pixels} * epilogue.channels) return;
   const auto [row, out_column, channel] = output_radix.split(static_cast<int>(thread_item()));
   float sum = epilogue.bias != nullptr ? epilogue.bias[channel] : 0;
@@ -135,8 +144,9 @@ FilterLayout::FilterLayout(const Correlation& p, Fold fold, Precision precision)
       filters(fold == Fold::IntoOutputs ? static_cast<int>(round_up(p.columns.taps * outputs, 4))
                                         : outputs),
       taps_across(fold == Fold::None ? window_columns : 1),
-      padded_inputs(static_cast<int>(round_up(
-          fold == Fold::IntoInputs ? p.columns.taps * inputs : inputs, chunk_values(precision)))) {}
+      padded_inputs(static_cast<int>(
+          chunk_values(precision) *
+          chunks_for(fold == Fold::IntoInputs ? p.columns.taps : 1, inputs, precision))) {}
 
 bool is_packed_already(const ImagePacking& packing, const Tensor& source) {
   const Axis& unfold = packing.unfold;
@@ -155,7 +165,7 @@ void pack_images(const ImagePacking& packing, const Tensor& source, uint4* to,
                             SmallAxis(packing.unfold),
                             packing.is_reversed};
   with_storage(source.dtype(), [&]<class T>(T) {
-    launch(unfold_kernel<T>, thread_each(packing.chunks()),
+    launch(unfold_kernel<T>, thread_each(packing.chunks()).early(),
            context.moving(source, 16 * packing.chunks()), unfolding, source.data<T>(),
            reinterpret_cast<T*>(to));
   });
@@ -164,7 +174,7 @@ void pack_images(const ImagePacking& packing, const Tensor& source, uint4* to,
 Tensor packed_filters(const FilterLayout& layout, const Tensor& weights, const Context& context) {
   const Context queue = Context{context.stream}.moving(4 * weight_count(layout), layout.bytes());
   const auto pack = [layout, queue](const Tensor& from, const Tensor& to) {
-    launch(pack_filters_kernel, thread_each(to.size()), queue, layout,
+    launch(pack_filters_kernel, thread_each(to.size()).early(), queue, layout,
            Radix(layout.taps_across, layout.padded_inputs), from.data(), AnyFloats(to));
   };
   return Shadow::of(weights, {shadow_key(layout, weights),
@@ -175,14 +185,17 @@ Tensor packed_filters(const FilterLayout& layout, const Tensor& weights, const C
 
 void add_slices(const FilterLayout& layout, const GradientSlices& slices,
                 const ConvWeightGradient& call, const Context& context) {
-  const int64_t columns = call.dw.tensor.size() + call.dbias.tensor.size();
+  const int64_t values = call.dw.tensor.size() + call.dbias.tensor.size();
+  const bool has_vectors =
+      layout.is_plain() && layout.filters % 4 == 0 && operands_are_aligned(call);
   // The more slices there are, the more threads share a column.
   const uint64_t sharing =
       std::min<uint64_t>(std::bit_ceil<uint64_t>(ceil_div(slices.count, 8)), 32);
-  const ColumnPlan plan(slices.count, columns,
+  const ColumnPlan plan(slices.count, has_vectors ? values / 4 : values,
                         {.slices = 1, .block_columns = kBlockThreads / sharing});
-  launch(add_slices_kernel, plan.geometry(),
-         context.moving(4 * slices.count * columns, call.dw, call.dbias), plan, layout,
+  launch(has_vectors ? add_slices_kernel<4> : add_slices_kernel<1>,
+         plan.geometry<Pack<4>>().early(),
+         context.moving(4 * slices.count * values, call.dw, call.dbias), plan, layout,
          Radix(layout.window_columns, layout.inputs), static_cast<int>(call.dw.tensor.size()),
          slices, OutputView<float>(call.dw), OutputView<float>(call.dbias));
 }
@@ -190,8 +203,9 @@ void add_slices(const FilterLayout& layout, const GradientSlices& slices,
 void shift_and_add(const Correlation& p, const FilterLayout& layout, const float* partial,
                    const Epilogue& epilogue, const Context& context) {
   with_storage(storage_type(layout.precision), [&]<class T>(T) {
-    launch(shift_and_add_kernel<T>, thread_each(p.pixels() * p.out_channels), context, layout,
-           SmallAxis(p.columns), Radix(p.columns.output, p.out_channels), partial, epilogue);
+    launch(shift_and_add_kernel<T>, thread_each(p.pixels() * p.out_channels).early(), context,
+           layout, SmallAxis(p.columns), Radix(p.columns.output, p.out_channels), partial,
+           epilogue);
   });
 }
 

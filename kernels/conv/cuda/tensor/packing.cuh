@@ -10,6 +10,13 @@ inline namespace FOVEA_GPU {
 /// Where the columns of the filter go; see few_channels.cu.
 enum class Fold : uint8_t { None, IntoInputs, IntoOutputs };
 
+/// Of a packed pixel that holds the channels of `taps` pixels. Folded ones are padded to whole
+/// sectors: a product reads 48 bytes a pixel more slowly than 64.
+inline int64_t chunks_for(int64_t taps, int64_t channels, Precision precision) {
+  const int64_t chunks = ceil_div(taps * channels, chunk_values(precision));
+  return taps > 1 && chunks > 1 ? round_up(chunks, 2) : chunks;
+}
+
 /// How a correlation's weights [k, r, s, c] lie in the product's matrix [filter, element].
 struct FilterLayout {
   FilterLayout(const Correlation& p, Fold fold, Precision precision);
@@ -30,9 +37,7 @@ struct FilterLayout {
 /// pixels that the axis's taps reach from it, or, if `is_reversed`, that reach it.
 struct ImagePacking {
   int64_t width() const { return is_reversed ? unfold.input : unfold.output; }
-  int64_t chunks_per_pixel() const {
-    return ceil_div(unfold.taps * source.channels, chunk_values(precision));
-  }
+  int64_t chunks_per_pixel() const { return chunks_for(unfold.taps, source.channels, precision); }
   int64_t chunks() const { return source.batch * source.height * width() * chunks_per_pixel(); }
 
   Precision precision;

@@ -9,8 +9,9 @@
 namespace fovea::kernels {
 inline namespace FOVEA_GPU {
 
-template <int kRowCount, int kColumnCount>
+template <int kRowCount, int kColumnCount, int kBatchRows = 4>
 struct ResultTile {
+  static constexpr int kBatch = kBatchRows;  ///< The rows that a thread loads at once.
   static constexpr int kRows = kRowCount;
   static constexpr int kColumns = kColumnCount;
   using Shared = float[kRows * kColumns];

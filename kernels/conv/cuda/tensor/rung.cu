@@ -52,19 +52,51 @@ int64_t tiles(const ProductKernel& kernel, int64_t rows, int64_t columns) {
   return ceil_div(rows, kernel.rows) * ceil_div(columns, kernel.columns);
 }
 
-/// A large tile does more for each byte that it loads. But it may hang over the edges, leave
-/// multiprocessors idle, or have one to itself, with nothing to run while it waits. The weight
-/// gradient fills idle multiprocessors with slices instead.
+int64_t weight_tiles(const ProductKernel& kernel, const FilterLayout& layout) {
+  return tiles(kernel, layout.filters, layout.elements());
+}
+
+/// Enough slices to fill each multiprocessor with blocks, but none too short to be worth one. Nor
+/// is any very long: tensor cores truncate, so the error of a sum grows with its length.
+int slice_pixels(const ProductKernel& kernel, const Arrangement& arranged) {
+  constexpr int64_t kShortest = 256;
+  constexpr int64_t kLongest = 32'000;
+  constexpr int64_t kLongestStage = 64;
+  const int64_t blocks = int64_t{kernel.blocks} * card_of(kThisDevice).multiprocessors;
+  const int64_t at_once = std::max<int64_t>(1, blocks / weight_tiles(kernel, arranged.layout));
+  const int64_t slices = round_up(ceil_div(arranged.pixels(), kLongest), at_once);
+  return static_cast<int>(
+      round_up(std::max(kShortest, ceil_div(arranged.pixels(), slices)), kLongestStage));
+}
+
+/// The blocks that the busiest multiprocessor gets.
+double turns_for(int64_t blocks) {
+  return static_cast<double>(ceil_div(blocks, card_of(kThisDevice).multiprocessors));
+}
+
+/// A large tile does more for each byte that it loads. But it may hang over the edges, or leave
+/// multiprocessors idle, or with too few blocks to have one to run while the others wait.
+double correlation_cost(const ProductKernel& kernel, const Arrangement& arranged) {
+  const double turns = turns_for(tiles(kernel, arranged.pixels(), arranged.layout.filters));
+  return std::max(turns, 0.6 * kernel.blocks) / kernel.efficiency;
+}
+
+/// The weight gradient fills idle multiprocessors with slices instead. Storing a slice and adding
+/// it up then takes about as long as twelve stages of 128 bytes do, which counts against large
+/// tiles.
+double weight_gradient_cost(const ProductKernel& kernel, const Arrangement& arranged) {
+  const int pixels = slice_pixels(kernel, arranged);
+  const int64_t slices = ceil_div(arranged.pixels(), pixels);
+  return turns_for(weight_tiles(kernel, arranged.layout) * slices) *
+         (std::min(pixels, arranged.pixels()) / kernel.efficiency +
+          12 * 8 * chunk_values(arranged.layout.precision));
+}
+
 const ProductKernel& choose(Kernels kernels, const Arrangement& arranged, bool is_weight_gradient) {
-  const Card card = card_of(kThisDevice);
   return *std::ranges::min_element(kernels, {}, [&](const ProductKernel& kernel) {
-    const int64_t turns = is_weight_gradient
-                              ? tiles(kernel, arranged.layout.filters, arranged.layout.elements())
-                              : ceil_div(tiles(kernel, arranged.pixels(), arranged.layout.filters),
-                                         card.multiprocessors);
-    const bool is_alone = 2 * kernel.shared_bytes() > card.shared_bytes_per_block;
-    return static_cast<double>(turns * kernel.rows * kernel.columns) / kernel.efficiency /
-           (is_alone ? 0.7 : 1);
+    const bool is_alone = 2 * kernel.shared_bytes() > card_of(kThisDevice).shared_bytes_per_block;
+    const auto cost = is_weight_gradient ? weight_gradient_cost : correlation_cost;
+    return cost(kernel, arranged) * kernel.rows * kernel.columns / (is_alone ? 0.7 : 1);
   });
 }
 
@@ -167,20 +199,6 @@ void correlate_transposed(const ProductKernel& kernel, const Arrangement& arrang
                                       bytes_of(epilogue, kernel, arranged.layout.precision)));
 }
 
-/// Enough slices to give each multiprocessor two blocks, but none too short to be worth one. Nor is
-/// any very long: tensor cores truncate, so the error of a sum grows with its length.
-int slice_pixels(const ProductKernel& kernel, const Arrangement& arranged) {
-  constexpr int64_t kShortest = 256;
-  constexpr int64_t kLongest = 32'000;
-  constexpr int64_t kLongestStage = 32;
-  const int64_t blocks = int64_t{2} * card_of(kThisDevice).multiprocessors;
-  const int64_t at_once = std::max<int64_t>(
-      1, blocks / tiles(kernel, arranged.layout.filters, arranged.layout.elements()));
-  const int64_t slices = round_up(ceil_div(arranged.pixels(), kLongest), at_once);
-  return static_cast<int>(
-      round_up(std::max(kShortest, ceil_div(arranged.pixels(), slices)), kLongestStage));
-}
-
 /// Indices are 32-bit, with room for padded and folded channels, and to step past an edge.
 bool is_small_enough(const ConvProblem& p) {
   const int64_t input_rows = p.rows.input + p.rows.padding;
@@ -216,7 +234,7 @@ template <class Pass>
 bool TensorCorePasses::supports(const Pass& call) const {
   const ConvProblem& p = call.problem;
   if (p.precision == Precision::Fp32 || !has_precision(kThisDevice, p.precision) || p.groups != 1 ||
-      !is_small_enough(p) || !can_fuse(call, fold_))
+      !is_small_enough(p) || !can_fuse(call, fold_) || !kernels_.front().supports(p))
     return false;
   const Correlation pass = first_correlation(call);
   const auto are_few = [&](int64_t channels) {
@@ -293,7 +311,8 @@ int64_t TensorCorePasses::run_on_plain_filters(const ConvDataGradient& call,
   if (context == nullptr) return workspace.floats();
 
   const FilterLayout layout(forward_correlations(problem).front(), Fold::None, problem.precision);
-  const Tensor filters = packed_filters(layout, call.w, *context);
+  const bool transposes = problem.precision != Precision::Tf32 || kernel.transposes_tf32;
+  const Tensor filters = transposes ? packed_filters(layout, call.w, *context) : Tensor();
   int64_t slices = 0;
   for (const Correlation& phase : phases) {
     if (phase.patch_size() == 0 && call.dx.accumulate && !norm.sums)
@@ -306,8 +325,12 @@ int64_t TensorCorePasses::run_on_plain_filters(const ConvDataGradient& call,
       epilogue.gradient_sums = sums + slices * problem.in_channels;
       slices += slices_of(kernel, phase);
     }
-    correlate_transposed(kernel, {phase, Fold::None, problem.precision}, chunks_of(call.dy),
-                         filters, epilogue, *context);
+    const Arrangement arranged(phase, Fold::None, problem.precision);
+    if (transposes) {
+      correlate_transposed(kernel, arranged, chunks_of(call.dy), filters, epilogue, *context);
+    } else {  // It gets a transposed copy of the filters.
+      correlate(kernel, arranged, chunks_of(call.dy), call.w, epilogue, workspace, context);
+    }
   }
   if (norm.sums) {
     merge_gradients(sums, slices, problem.in_channels,

@@ -6,6 +6,7 @@
 #include "kernels/card.h"
 #include "kernels/conv/cuda/tensor/packing.cuh"
 #include "kernels/conv/cuda/tensor/tiles.cuh"
+#include "kernels/example.h"
 
 namespace fovea::kernels {
 inline namespace FOVEA_GPU {
@@ -18,61 +19,94 @@ struct ProductKernel {
   const char* name;
   int rows;
   int columns;
-  /// A guess at its speed on full tiles, against the others. Tuning measures it.
+  /// Its speed on full tiles against the others, roughly. Tuning measures it for a shape.
   double efficiency;
   size_t (*shared_bytes)();
   Launcher<ForwardProduct> forward;
   Launcher<DataGradientProduct> data_gradient;
   Launcher<WeightGradientProduct> weight_gradient;
+  int blocks;  ///< That a multiprocessor must hold.
+  bool (*is_available)();
+  bool (*supports)(const ConvProblem&);
+  int64_t channel_multiple;  ///< Of the layers that it supports.
+  bool transposes_tf32;      ///< Whether `data_gradient` serves tf32 too.
 };
 
-/// A Rung has `template <class Shape, class Tile> static void multiply(Tile&)`, for a BlockTile.
+/// A Rung has the members that this takes from it.
+template <class Rung, class Shape>
+constexpr ProductKernel kernel_of(const char* name, double efficiency) {
+  return {name,
+          Shape::kRows,
+          Shape::kColumns,
+          efficiency,
+          Rung::template shared_bytes<Shape>,
+          Rung::template launch<Shape, ForwardProduct>,
+          Rung::template launch<Shape, DataGradientProduct>,
+          Rung::template launch<Shape, WeightGradientProduct>,
+          Shape::kBlocks,
+          Rung::is_available,
+          Rung::supports,
+          Rung::kChannelMultiple,
+          Rung::kTransposesTf32};
+}
+
+/// A block for each tile of each slice.
+template <class Shape, class Product>
+void launch_tiles(void (*kernel)(Product, Radix), size_t shared_bytes, const Product& product,
+                  int64_t slices, const Context& context) {
+  const int64_t across = ceil_div(product.columns, Shape::kColumns);
+  const int64_t tiles = ceil_div(product.rows, Shape::kRows) * across;
+  const dim3 grid(blocks_for(tiles, 1), blocks_for(slices, 1));
+  // Blocks that start early crowd onto the first multiprocessors to fall free.
+  const bool is_small = tiles * slices <= int64_t{2} * card_of(kThisDevice).multiprocessors;
+  launch(kernel, {grid, kProductThreads, shared_bytes, /*starts_early=*/is_small}, context, product,
+         Radix(1, across));
+}
+
+/// A Loop has `template <class Shape, class Tile> static void multiply(Tile&)`, for a BlockTile.
 /// A multiprocessor holds two blocks or more, so that one multiplies while another stores.
-template <class Rung, class Shape, Precision kPrecision, class Product>
-__global__ void __launch_bounds__(kProductThreads, 2)
+template <class Loop, class Shape, Precision kPrecision, class Product>
+__global__ void __launch_bounds__(kProductThreads, Shape::kBlocks)
     product_kernel(const __grid_constant__ Product product, const __grid_constant__ Radix grid) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
   if constexpr (kPrecision == Precision::Fp16)  // It would never launch the others.
 #endif
   {
     BlockTile<Shape, kPrecision, Product> tile(product, grid);
-    Rung::template multiply<Shape>(tile);
+    wait_for_earlier_kernels();
+    Loop::template multiply<Shape>(tile);
   }
 }
 
-/// The ring, which is two stages at most on sm_75, and afterwards the results.
-template <class Shape>
-size_t shared_bytes_of() {
-  const bool has_async_copies = card_of(kThisDevice).architecture >= 80;
-  const int stages = has_async_copies || Shape::kStages < 2 ? Shape::kStages : 2;
-  return std::max(stages * sizeof(typename Shape::Stage), sizeof(typename Shape::Results::Shared));
-}
+/// The Rung of a Loop on mma, which every card has.
+template <class Loop>
+struct MmaRung {
+  static constexpr int64_t kChannelMultiple = 1;
+  static constexpr bool kTransposesTf32 = true;
 
-template <class Rung, class Shape, class Product>
-void launch_product(const Product& product, Precision precision, int64_t slices,
-                    const Context& context) {
-  auto kernel = product_kernel<Rung, Shape, Precision::Fp16, Product>;
-  if (precision == Precision::Bf16) kernel = product_kernel<Rung, Shape, Precision::Bf16, Product>;
-  if (precision == Precision::Tf32) kernel = product_kernel<Rung, Shape, Precision::Tf32, Product>;
-  const int64_t across = ceil_div(product.columns, Shape::kColumns);
-  const int64_t tiles = ceil_div(product.rows, Shape::kRows) * across;
-  launch(kernel,
-         {dim3(blocks_for(tiles, 1), blocks_for(slices, 1)), kProductThreads,
-          shared_bytes_of<Shape>()},
-         context, product, Radix(1, across));
-}
+  static bool is_available() { return true; }
+  static bool supports(const ConvProblem& /*problem*/) { return true; }
 
-template <class Rung, class Shape>
-constexpr ProductKernel product_kernel_of(const char* name, double efficiency) {
-  return {name,
-          Shape::kRows,
-          Shape::kColumns,
-          efficiency,
-          shared_bytes_of<Shape>,
-          launch_product<Rung, Shape, ForwardProduct>,
-          launch_product<Rung, Shape, DataGradientProduct>,
-          launch_product<Rung, Shape, WeightGradientProduct>};
-}
+  /// The ring, which is two stages at most on sm_75, and afterwards the results.
+  template <class Shape>
+  static size_t shared_bytes() {
+    const bool has_async_copies = card_of(kThisDevice).architecture >= 80;
+    const int stages = has_async_copies || Shape::kStages < 2 ? Shape::kStages : 2;
+    return std::max(stages * sizeof(typename Shape::Stage),
+                    sizeof(typename Shape::Results::Shared));
+  }
+
+  template <class Shape, class Product>
+  static void launch(const Product& product, Precision precision, int64_t slices,
+                     const Context& context) {
+    auto kernel = product_kernel<Loop, Shape, Precision::Fp16, Product>;
+    if (precision == Precision::Bf16)
+      kernel = product_kernel<Loop, Shape, Precision::Bf16, Product>;
+    if (precision == Precision::Tf32)
+      kernel = product_kernel<Loop, Shape, Precision::Tf32, Product>;
+    launch_tiles<Shape>(kernel, shared_bytes<Shape>(), product, slices, context);
+  }
+};
 
 std::span<const ProductKernel> pipelined_kernels();
 
@@ -83,6 +117,9 @@ class TensorCorePasses {
       : kernels_(kernels), fold_(fold) {}
 
   bool fuses_statistics() const { return fold_ != Fold::IntoOutputs; }
+
+  int64_t channel_multiple() const { return kernels_.front().channel_multiple; }
+  bool is_available() const { return kernels_.front().is_available(); }
 
   // For the three passes.
   template <class Pass>
@@ -102,7 +139,9 @@ class TensorCorePasses {
   Fold fold_;
 };
 
-template <TensorCorePasses (*kPasses)()>
+inline bool always(const ConvProblem& /*problem*/) { return true; }
+
+template <TensorCorePasses (*kPasses)(), bool (*kIsWorthwhile)(const ConvProblem&) = always>
 class TensorCoreRows {
  public:
   TensorCoreRows(const char* name, int rung) {
@@ -123,12 +162,31 @@ class TensorCoreRows {
          .launch = [](const Pass& call, const Context& context) { kPasses().run(call, &context); },
          .fuses_everything = kPasses().fuses_statistics(),
          .tolerance = 1e-4,  // Tensor cores cut their sums short, where other cores round them.
-         .example = tiled_example<Pass>,
+         .example =
+             [](Example& draw) {
+               draw.use_packs_of(kPasses().channel_multiple());
+               return tiled_example<Pass>(draw);
+             },
+         .is_worthwhile = [](const Pass& call) { return kIsWorthwhile(call.problem); },
+         .is_available = [] { return kPasses().is_available(); },
          .describe = [](const Pass& call) { return kPasses().describe(call); },
          .takes_16_bits = true,
          .fuses_on_request = true});
   }
 };
+
+/// Each tile is also a variant of its own, so that it can be checked, timed and tuned for.
+template <const auto& kKernels, size_t kCount = std::size(kKernels)>
+struct TileRows : TileRows<kKernels, kCount - 1> {
+  static TensorCorePasses passes() {
+    return TensorCorePasses(std::span(kKernels).subspan(kCount - 1, 1));
+  }
+
+  TensorCoreRows<passes> rows{kKernels[kCount - 1].name, 0};
+};
+
+template <const auto& kKernels>
+struct TileRows<kKernels, 0> {};
 
 }  // namespace FOVEA_GPU
 }  // namespace fovea::kernels

@@ -21,6 +21,7 @@ struct TileShape {
   static constexpr int kRows = kRowCount;
   static constexpr int kColumns = kColumnCount;
   static constexpr int kStages = kStageCount;
+  static constexpr int kBlocks = 2;
   static constexpr int kWarpsAcross = kColumns >= 64 ? 2 : 1;
   static constexpr int kWarpRows = kRows * kWarpsAcross / 4;
   static constexpr int kWarpColumns = kColumns / kWarpsAcross;
@@ -177,6 +178,7 @@ class BlockTile {
 
   /// Shared memory must be free: no copy on its way, and a barrier since the last multiply.
   __device__ void finish() {
+    let_next_kernel_start();
 #pragma unroll
     for (int half = 0; half < 2 * kDown; ++half) {
 #pragma unroll
