@@ -5,6 +5,7 @@ and instructions come from the program's machine code. See docs/gpu-cost.md.
 """
 
 import argparse
+import itertools
 import json
 import os
 import re
@@ -75,8 +76,9 @@ def default_kernels(options: argparse.Namespace, card: str) -> dict[str, Launche
     precision = options.precision or ("fp16" if card == "sm_75" else "bf16")
     where = ["--device", "emu", "--emu-card", card, "--precision", precision]
     found = {}
-    for workload in options.workloads:
-        command = [options.fovea, "profile", workload, "--dry-run", "--json", *where]
+    # At their usual batches, some layers are too small for the largest tile.
+    for workload, batch in itertools.product(options.workloads, ([], ["--batch", "256"])):
+        command = [options.fovea, "profile", workload, *batch, "--dry-run", "--json", *where]
         output = subprocess.run(command, check=False, stdout=subprocess.PIPE, text=True).stdout
         if not output:
             sys.exit(1)  # Fovea has said why.

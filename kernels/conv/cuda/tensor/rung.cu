@@ -82,14 +82,13 @@ double correlation_cost(const ProductKernel& kernel, const Arrangement& arranged
 }
 
 /// The weight gradient fills idle multiprocessors with slices instead. Storing a slice and adding
-/// it up then takes about as long as twelve stages of 128 bytes do, which counts against large
-/// tiles.
+/// it up then takes about as long as twelve stages do, which counts against large tiles.
 double weight_gradient_cost(const ProductKernel& kernel, const Arrangement& arranged) {
   const int pixels = slice_pixels(kernel, arranged);
   const int64_t slices = ceil_div(arranged.pixels(), pixels);
   return turns_for(weight_tiles(kernel, arranged.layout) * slices) *
          (std::min(pixels, arranged.pixels()) / kernel.efficiency +
-          12 * 8 * chunk_values(arranged.layout.precision));
+          12 * kernel.stage_chunks * chunk_values(arranged.layout.precision));
 }
 
 const ProductKernel& choose(Kernels kernels, const Arrangement& arranged, bool is_weight_gradient) {

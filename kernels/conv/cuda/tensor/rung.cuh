@@ -25,7 +25,8 @@ struct ProductKernel {
   Launcher<ForwardProduct> forward;
   Launcher<DataGradientProduct> data_gradient;
   Launcher<WeightGradientProduct> weight_gradient;
-  int blocks;  ///< That a multiprocessor must hold.
+  int stage_chunks;  ///< Of depth.
+  int blocks;        ///< That a multiprocessor must hold.
   bool (*is_available)();
   bool (*supports)(const ConvProblem&);
   int64_t channel_multiple;  ///< Of the layers that it supports.
@@ -43,6 +44,7 @@ constexpr ProductKernel kernel_of(const char* name, double efficiency) {
           Rung::template launch<Shape, ForwardProduct>,
           Rung::template launch<Shape, DataGradientProduct>,
           Rung::template launch<Shape, WeightGradientProduct>,
+          sizeof(Shape::Stage::left) / sizeof(uint4) / Shape::kRows,
           Shape::kBlocks,
           Rung::is_available,
           Rung::supports,
