@@ -4,7 +4,7 @@
 // columns of the filter move into whichever side is short:
 //
 //   few_inputs   Each pixel is packed with all the neighbours that a row of the filter covers.
-//                A 7x7 stem becomes 7x1 over 21 channels, of 24.
+//                A 7x7 stem becomes 7x1 over 21 channels, of 32.
 //   few_outputs  Each column of the filter gets outputs of its own, which are then shifted and
 //                added. A 9x9 layer becomes 9x1 with 27 outputs, of 32.
 //

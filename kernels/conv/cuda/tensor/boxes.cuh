@@ -127,8 +127,7 @@ struct Boxed : Product {
   int tap_across = 1;
 };
 
-/// Here a stage has as many pixels as a panel has channels, and
-/// the panels lie along the columns.
+/// Here a stage has as many pixels as a panel has channels, and the panels lie along the columns.
 template <class Shape>
 struct Boxed<Shape, WeightGradientProduct> : WeightGradientProduct {
   template <int kPanel>
