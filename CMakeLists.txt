@@ -12,6 +12,7 @@ option(FOVEA_MORE_FORMATS "Read HEIC, AVIF and TIFF, if libheif and libtiff are 
 option(FOVEA_BUILD_TESTS "Build the tests, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
 option(FOVEA_BUILD_COMMAND "Build the fovea command" ${PROJECT_IS_TOP_LEVEL})
 option(FOVEA_INSTALL "Install and package Fovea" ${PROJECT_IS_TOP_LEVEL})
+option(FOVEA_UNITY "Compile each folder as one unit, which makes a first build much shorter" ON)
 option(FOVEA_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

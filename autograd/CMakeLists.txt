@@ -1,2 +1,3 @@
-fovea_folder_library(fovea_autograd)
+fovea_library(fovea_autograd)
 target_link_libraries(fovea_autograd PUBLIC fovea_kernels)
+fovea_add_unit(fovea_autograd autograd FILES *.cpp */*.cpp OPTIONS ${FOVEA_LIGHTLY})

@@ -2,9 +2,9 @@
 #include <map>
 #include <utility>
 
-#include "autograd/graph.h"
-#include "autograd/nan_check.h"
-#include "kernels/layer_scope.h"
+#include "autograd/checks/nan_check.h"
+#include "autograd/node.h"
+#include "kernels/runtime/layer_scope.h"
 #include "tensor/error.h"
 
 namespace fovea {

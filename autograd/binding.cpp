@@ -1,6 +1,6 @@
 // A parameter has three holders: a layer's member, the module's list and the optimiser. They share
 // a binding, and assigning to the member writes to it, so that all three keep to one variable.
-#include "autograd/graph.h"
+#include "autograd/node.h"
 #include "tensor/error.h"
 
 namespace fovea {

@@ -1,105 +1,95 @@
-// The graph behind Variables, and what it takes to write an op: compute the value with a kernel,
-// then call record() with a closure that turns the result's gradient into its inputs'.
+// A network written down as data. A Graph comes from running a module or from a model file, and
+// fusion, summaries, drawings, saving and ONNX export all read it.
+//
+// The backward pass does not need it: that follows the Nodes of node.h, which each op leaves behind
+// as it runs.
 #pragma once
 
-#include <functional>
-#include <string_view>
+#include <string>
 #include <vector>
 
-#include "autograd/trace.h"
-#include "autograd/variable.h"
-#include "kernels/op.h"
+#include "autograd/ops/op.h"
 
 namespace fovea {
 
-struct SumsRequest;
+/// In place of an optional input, such as a bias.
+constexpr int kAbsent = -1;
 
-/// A tensor kept for the backward pass. Using it throws if it has been written to since.
-class Saved {
+/// An op, and its one result. Nodes are known by their positions in the graph.
+struct GraphNode {
+  template <class T>
+  T* as() {
+    return std::get_if<T>(&op);
+  }
+  template <class T>
+  const T* as() const {
+    return std::get_if<T>(&op);
+  }
+  /// False for the nodes that are given, and for those that fusion has emptied.
+  bool is_op() const { return !as<op::Input>() && !as<op::Leaf>() && !as<op::Absorbed>(); }
+
+  Op op;
+  std::vector<int> inputs = {};
+  Shape shape = {};
+  std::string layer = {};  ///< The path of the module that it ran in, for messages and profiles.
+  int call = 0;            ///< The innermost of the graph's calls that it ran in.
+  bool no_grad = false;    ///< Whether it ran under NoGrad.
+};
+
+/// One call of a module, which made the nodes from `first_node` up to `end_node`.
+struct ModuleCall {
+  std::string path;
+  std::string type = {};
+  bool has_parts = false;
+  int parent = kAbsent;
+  int first_node = 0;
+  int end_node = 0;
+  std::vector<int> inputs = {};
+  std::vector<int> outputs = {};
+};
+
+struct Graph {
+  int size() const { return static_cast<int>(nodes.size()); }
+  const Shape& input_shape(const GraphNode& node, size_t input) const {
+    return nodes[node.inputs[input]].shape;
+  }
+  /// Of a convolution or a matrix product, a multiply-add counting as two. Other ops give 0.
+  int64_t flops(const GraphNode& node) const;
+  /// For each node, whether an output depends on it.
+  std::vector<bool> needed_nodes() const;
+
+  std::vector<GraphNode> nodes;   ///< In the order that they run.
+  std::vector<ModuleCall> calls;  ///< In the order that they begin, so the first is the network's.
+  std::vector<int> inputs;
+  std::vector<int> outputs;
+};
+
+/// Runs a graph's nodes through the ordinary ops, so whatever it runs can also be trained.
+class Interpreter {
  public:
-  /// The name is for drawings of the graph. The op's inputs and output need none.
-  explicit Saved(const Tensor& tensor, std::string_view name = "");
-  explicit Saved(const Variable& variable) : Saved(variable.value()) {}
+  /// `values` has an entry for each node, and holds those of the inputs and leaves.
+  Interpreter(const Graph& graph, Variables values);
 
-  const Tensor& get() const;
+  /// Computes a node, as `op` if that is to replace its own. A value is freed after its last use.
+  const Variable& run(int node, const Op& op);
+  const Variable& run(int node) { return run(node, graph_.nodes[node].op); }
+
+  /// Keeps a value until a matching take().
+  void hold(int node) { uses_left_[node] += 1; }
+  Variable take(int node);
+  void set(int node, const Variable& value) { values_[node] = value; }
+  /// The same, unless the value has had its last use.
+  void replace(int node, const Variable& value) {
+    if (uses_left_[node] > 0) set(node, value);
+  }
 
  private:
-  Tensor tensor_;
-  int64_t version_;
+  const Graph& graph_;
+  Variables values_;
+  std::vector<int> uses_left_;
 };
 
-/// Where a backward closure puts the gradients of its inputs, numbered as record() got them.
-class InputGradients {
- public:
-  InputGradients(std::span<const std::shared_ptr<Node>> inputs, const Tensor& upstream)
-      : inputs_(inputs), upstream_(upstream) {}
-
-  /// False for constants and frozen parameters, whose gradients need not be computed.
-  bool wanted(size_t input) const { return inputs_[input] != nullptr; }
-  /// Of a wanted input.
-  const Shape& shape(size_t input) const;
-
-  /// Whether no other op has yet to add to a wanted input's gradient.
-  bool is_last_user(size_t input) const;
-
-  /// For a kernel to write into, or to add to if another op got there first. Empty if not wanted.
-  /// A gradient has the type of its value.
-  kernels::Output destination(size_t input);
-
-  /// The same, but it is dy's own memory if nothing else needs that. For one input, and a kernel
-  /// that reads each value of dy before it writes there.
-  kernels::Output destination_over_dy(size_t input);
-
-  /// Hands over a finished gradient, with no copy if it is the first and has the input's type.
-  void add(size_t input, const Tensor& gradient);
-
- private:
-  std::span<const std::shared_ptr<Node>> inputs_;
-  const Tensor& upstream_;
-  std::vector<const Node*> handed_out_;
-};
-
-using Backward = std::function<void(const Tensor& dy, InputGradients& inputs)>;
-
-/// One op's result, or a leaf. It holds no values but those that its closure saved.
-struct Node {
-  Node(std::string_view name, const Tensor& value);
-  Node(const Node&) = delete;
-  Node& operator=(const Node&) = delete;
-  ~Node();
-
-  /// No node that is made from now on has a lower `sequence`.
-  static uint64_t next_sequence();
-
-  bool is_leaf() const { return inputs.empty() && !is_spent; }
-
-  std::string_view name;
-  std::string layer;  ///< Where it ran, for reports on its backward pass.
-  Shape shape;
-  DType dtype;
-  uint64_t sequence;                          ///< Counts up, so it exceeds those of all inputs.
-  std::vector<std::shared_ptr<Node>> inputs;  ///< Null where no gradient is wanted.
-  Backward backward;
-  std::function<Tensor()>
-      recompute;  ///< If set, a cheap way to the value, so that nobody need save it.
-  std::weak_ptr<SumsRequest> sums_request;  ///< Batchnorm's; see sums_request.h.
-  Tensor gradient;
-  int64_t users_left = 0;  ///< The ops that took it as an input, and whose backward has not run.
-  bool is_spent = false;
-};
-
-/// Whether an op on this variable will be asked for its gradient.
-bool needs_gradient(const Variable& variable);
-
-/// Gives the variable's value to a backward closure: saved, or computed again where that is cheap.
-std::function<Tensor()> saved_or_recomputed(const Variable& variable);
-
-/// Makes an op's result. With a null `backward`, a gradient that reaches the op is an error.
-Variable record(OpDescription op, const std::vector<Variable>& inputs, Tensor value,
-                Backward backward);
-
-/// `on_leaf` is called for each leaf as soon as its gradient is complete.
-void run_backward(const std::shared_ptr<Node>& root, const Tensor& upstream,
-                  const std::function<void(const Node&)>& on_leaf = nullptr);
+/// For each node, how many times it is another's input.
+std::vector<int> count_uses(const Graph& graph);
 
 }  // namespace fovea

@@ -2,7 +2,7 @@
 // that. The destinations save a pass over memory, by letting a kernel write or add in place.
 #include <algorithm>
 
-#include "autograd/graph.h"
+#include "autograd/node.h"
 #include "kernels/copy/copy.h"
 #include "tensor/error.h"
 

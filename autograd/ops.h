@@ -1,4 +1,5 @@
-// The differentiable ops. Images are [batch, height, width, channels].
+// The differentiable ops, which are defined in the folder ops. Images are [batch, height, width,
+// channels].
 //
 // On a GPU in bf16 or fp16, conv2d's result has 16 bits, and the other ops keep their input's type.
 // Where two types meet, and for a sum or a loss, the result is F32.
@@ -8,7 +9,7 @@
 
 #include "autograd/variable.h"
 #include "kernels/conv/conv.h"
-#include "kernels/pool/pool.h"
+#include "kernels/ops/pool/pool.h"
 
 namespace fovea {
 
@@ -18,9 +19,6 @@ Variable operator+(const Variable& a, const Variable& b);
 Variable operator-(const Variable& a, const Variable& b);
 Variable operator*(const Variable& a, const Variable& b);
 Variable operator/(const Variable& a, const Variable& b);
-
-/// `slope` holds one value, or one for each channel.
-Variable prelu(const Variable& x, const Variable& slope);
 
 // ---- pointwise.cpp
 
@@ -35,7 +33,10 @@ Variable clamp(const Variable& x, float low, float high);
 
 Variable relu(const Variable& x);
 Variable leaky_relu(const Variable& x, float slope = 0.01F);
-Variable activate(const Variable& x, Activation activation);
+/// `slope` holds one value, or one for each channel.
+Variable prelu(const Variable& x, const Variable& slope);
+/// Any of those three. Only PReLU takes a `slope`.
+Variable activate(const Variable& x, Activation activation, const Variable& slope = {});
 Variable sigmoid(const Variable& x);
 Variable tanh(const Variable& x);
 Variable softplus(const Variable& x);
@@ -65,7 +66,7 @@ Variable min(const Variable& x, const std::vector<int>& axes = {}, bool keep_axe
 Variable identity(const Variable& x);
 /// To F32, BF16 or F16, on x's device. Its gradient is cast back.
 Variable cast(const Variable& x, DType dtype);
-/// One size may be -1, for whatever is left.
+/// One size may be -1, for whatever is left. A size of 0 keeps x's size on that axis.
 Variable reshape(const Variable& x, const Shape& shape);
 /// Axis i of the result is axis order[i] of x.
 Variable permute(const Variable& x, const std::vector<int>& order);
@@ -74,8 +75,7 @@ Variable concatenate(const std::vector<Variable>& parts, int axis);
 /// To [batch, features]. Images flatten channel first, so that PyTorch's dense weights fit.
 Variable flatten(const Variable& x);
 /// [N, H, W, C * factor^2] to [N, H * factor, W * factor, C].
-/// With a `slope`, PReLU follows.
-Variable pixel_shuffle(const Variable& x, int64_t factor, const Variable& slope = {});
+Variable pixel_shuffle(const Variable& x, int64_t factor);
 
 // ---- dense.cpp
 
@@ -87,10 +87,9 @@ Variable dense(const Variable& x, const Variable& weight, const Variable& bias =
 
 /// activation(x convolved with weight + bias + residual). weight is [out, height, width,
 /// in / groups], the optional bias is [out], and the optional residual is shaped as the result.
-/// `statistics` of the result are measured on the way, if they are asked for.
 Variable conv2d(const Variable& x, const Variable& weight, const Variable& bias = {},
                 const ConvGeometry& geometry = {}, Activation activation = {},
-                const Variable& residual = {}, const kernels::BatchNormStatistics& statistics = {});
+                const Variable& residual = {});
 
 // ---- pooling.cpp
 
@@ -120,20 +119,9 @@ struct BatchNormTensors {
   Variable batches_seen;  ///< One I64; optional.
 };
 
-/// What may be fused with a batchnorm, on either side of it.
-struct BatchNormFusion {
-  Variable residual = {};
-  Variable slope = {};  ///< PReLU's, which then follows the activation.
-  /// The batch's statistics, if the op before has measured them and updated the running ones.
-  kernels::BatchNormStatistics measured = {};
-};
-
 /// activation(normalised x * weight + bias + residual), for each entry of the last axis.
 Variable batch_norm(const Variable& x, const BatchNormTensors& tensors,
-                    const BatchNormOptions& options = {}, const BatchNormFusion& fusion = {});
-
-/// A request for a batch's statistics, with room for them, which conv2d can take.
-kernels::BatchNormStatistics statistics_for(const BatchNormTensors& tensors, float momentum);
+                    const BatchNormOptions& options = {}, const Variable& residual = {});
 
 // ---- dropout.cpp
 
@@ -147,10 +135,10 @@ Variable log_softmax(const Variable& x);
 /// A loss for each row of logits. `labels` holds I32 class numbers, on the logits' device.
 Variable cross_entropy_rows(const Variable& logits, const Tensor& labels, float smoothing = 0);
 
-// ---- fusion.cpp
+// ---- graph/fusion.cpp
 
-/// With fusion off, every residual, activation and batch's statistics is an op of its own,
-/// so that every intermediate value can be looked at. Results agree to rounding.
+/// With fusion off, every op runs as soon as it is called, and every residual, activation and
+/// batch's statistics has a kernel of its own. Results agree to rounding.
 void set_fusion(bool enabled);
 bool fusion_enabled();
 

@@ -1,10 +1,13 @@
 #include "autograd/variable.h"
 
 #include <atomic>
+#include <optional>
+#include <utility>
 
-#include "autograd/graph.h"
+#include "autograd/node.h"
 #include "kernels/copy/copy.h"
 #include "tensor/error.h"
+#include "tensor/memory/deferred.h"
 
 namespace fovea {
 namespace {
@@ -18,6 +21,13 @@ struct Variable::State {
   Tensor value;
   std::shared_ptr<Node> node;
   uint64_t id = ++last_id;
+
+  struct Pending {
+    Shape shape;
+    bool requires_grad;
+  };
+  std::optional<Pending> pending = {};
+  std::any cache = {};
 };
 
 Variable::Variable(Tensor value, bool requires_grad) {
@@ -31,14 +41,45 @@ Variable::Variable(Tensor value, std::shared_ptr<Node> node)
 
 const Tensor& Variable::value() const {
   static const Tensor absent;
-  return state_ ? state_->value : absent;
+  return state_ ? computed_state().value : absent;
+}
+
+const Shape& Variable::shape() const {
+  return state_ && state_->pending ? state_->pending->shape : value().shape();
+}
+
+bool Variable::requires_grad() const {
+  return state_ && (state_->pending ? state_->pending->requires_grad : state_->node != nullptr);
 }
 
 uint64_t Variable::id() const { return state_ ? state_->id : 0; }
-std::shared_ptr<Node> Variable::node() const { return state_ ? state_->node : nullptr; }
+std::shared_ptr<Node> Variable::node() const { return state_ ? computed_state().node : nullptr; }
+std::any& Variable::cache() const { return state_->cache; }
+
+Variable Variable::pending(Shape shape, bool requires_grad) {
+  Variable variable(Tensor(), nullptr);
+  variable.state_->pending = State::Pending{std::move(shape), requires_grad};
+  return variable;
+}
+
+bool Variable::is_pending() const { return state_ && state_->pending; }
+
+void Variable::fulfil(const Variable& result) {
+  state_->value = result.value();
+  state_->node = result.node();
+  state_->pending.reset();
+}
+
+Variable::State& Variable::computed_state() const {
+  if (state_->pending) run_deferred_work();
+  if (state_->pending) fail("this variable has no value, as the forward pass that made it failed");
+  return *state_;
+}
 
 Variable::State& Variable::leaf_state(const char* action) {
   if (!state_) fail("{}: there is no variable", action);
+  run_deferred_work();  // Ops that were recorded before this change must not see it.
+  computed_state();
   if (requires_grad() && !state_->node->is_leaf()) {
     fail("{}: the result of {} is not a leaf; detach() it first", action, state_->node->name);
   }
@@ -48,6 +89,7 @@ Variable::State& Variable::leaf_state(const char* action) {
 void Variable::set_value(Tensor value) {
   State& state = leaf_state("set_value");
   state.value = std::move(value);
+  state.cache.reset();
   if (state.node) state.node = std::make_shared<Node>("leaf", state.value);
 }
 
@@ -58,10 +100,10 @@ void Variable::set_requires_grad(bool wanted) {
   state.node = wanted ? std::make_shared<Node>("leaf", value()) : nullptr;
 }
 
-Tensor Variable::grad() const { return requires_grad() ? state_->node->gradient : Tensor(); }
+Tensor Variable::grad() const { return node() ? node()->gradient : Tensor(); }
 
 void Variable::clear_grad() {
-  if (requires_grad()) state_->node->gradient = {};
+  if (node()) node()->gradient = {};
 }
 
 void Variable::backward() const {
@@ -88,5 +130,8 @@ void Variable::backward(const Tensor& upstream) const {
 NoGrad::NoGrad() { no_grad_depth += 1; }
 NoGrad::~NoGrad() { no_grad_depth -= 1; }
 bool NoGrad::is_active() { return no_grad_depth > 0; }
+
+WithGrad::WithGrad() : outer_depth_(std::exchange(no_grad_depth, 0)) {}
+WithGrad::~WithGrad() { no_grad_depth = outer_depth_; }
 
 }  // namespace fovea

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <concepts>
 #include <memory>
 #include <vector>
@@ -37,14 +38,14 @@ class Variable {
 
   /// An empty tensor if there is no variable.
   const Tensor& value() const;
-  const Shape& shape() const { return value().shape(); }
-  int64_t dim(int axis) const { return value().dim(axis); }
+  const Shape& shape() const;
+  int64_t dim(int axis) const { return shape()[resolve_axis(shape(), axis)]; }
   double item() const { return value().item(); }
 
   /// Gives a leaf another tensor, in every copy of the handle, and drops its gradient.
   void set_value(Tensor value);
 
-  bool requires_grad() const { return node() != nullptr; }
+  bool requires_grad() const;
   void set_requires_grad(bool wanted);
 
   /// A leaf's gradient, summed over the backward passes since clear_grad(). Empty before the first.
@@ -58,14 +59,23 @@ class Variable {
   void backward(const Tensor& upstream) const;
 
   /// The same value as a constant, through which no gradient flows.
-  Variable detach() const { return {value()}; }
+  Variable detach() const;
 
   /// Tells variables apart in a trace. 0 if there is no variable.
   uint64_t id() const;
 
-  // For the engine; see graph.h.
+  // For the engine; see node.h.
   Variable(Tensor value, std::shared_ptr<Node> node);
   std::shared_ptr<Node> node() const;
+
+  // For fusion; see graph/recorder.h. The op of a pending variable has been recorded and has not
+  // run. Its shape is known, and asking for its value runs the op.
+  static Variable pending(Shape shape, bool requires_grad);
+  bool is_pending() const;
+  void fulfil(const Variable& result);
+  bool is_shared() const { return state_.use_count() > 1; }
+  /// Room for something that was computed from this variable, and should live as long.
+  std::any& cache() const;
 
   // For modules and optimisers, which share a binding to see what a member holds now.
   using Binding = std::shared_ptr<Variable>;
@@ -76,6 +86,7 @@ class Variable {
  private:
   struct State;
 
+  State& computed_state() const;
   State& leaf_state(const char* action);
   void rebind(const Variable& other);
 
@@ -83,6 +94,8 @@ class Variable {
   std::vector<Binding> bindings_;
   bool is_member_ = false;
 };
+
+using Variables = std::vector<Variable>;
 
 /// What add_parameter() returns. The Variable that it is moved into becomes the module's member.
 class Variable::Member : public Variable {
@@ -104,6 +117,18 @@ class NoGrad {
   ~NoGrad();
 
   static bool is_active();
+};
+
+/// While one lives, any NoGrad around it is suspended.
+class WithGrad {
+ public:
+  WithGrad();
+  WithGrad(const WithGrad&) = delete;
+  WithGrad& operator=(const WithGrad&) = delete;
+  ~WithGrad();
+
+ private:
+  int outer_depth_;
 };
 
 }  // namespace fovea

@@ -7,10 +7,10 @@
 
 #include <algorithm>
 
-#include "experiments/lab_cases.h"
-#include "experiments/workloads.h"
-#include "kernels/catalogue.h"
+#include "experiments/timing/lab_cases.h"
+#include "experiments/timing/workloads.h"
 #include "kernels/lab/measure.h"
+#include "kernels/runtime/catalogue.h"
 
 namespace fovea::kernels {
 namespace {

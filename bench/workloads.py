@@ -1,4 +1,4 @@
-"""The reference workloads, as experiments/workloads.cpp defines them."""
+"""The reference workloads, as experiments/timing/workloads.cpp defines them."""
 
 from typing import NamedTuple
 

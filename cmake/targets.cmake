@@ -23,16 +23,51 @@ function(fovea_configure target)
   endif()
 endfunction()
 
-# A library of every .cpp file in the current folder.
-function(fovea_folder_library target)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  add_library(${target} STATIC ${sources})
+function(fovea_library target)
+  add_library(${target} STATIC)
   fovea_configure(${target})
 endfunction()
 
-# For files that only set things up, parse or print. Full optimisation would just slow the build.
-function(fovea_optimise_lightly)
-  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+# For code that only sets things up, parses or prints. Full optimisation would just slow the build.
+set(FOVEA_LIGHTLY $<$<CONFIG:Release>:-O1>)
+
+# The parsers that libFuzzer guides itself by. Counting branches slows code down, so no others do it.
+set(FOVEA_FUZZED "/(json|safetensors|shape|cifar|idx|preprocessing|cascade|foreign_weights|timm_config|graph_json|graph_module)\\.cpp$")
+
+# Writes a file that includes the sources, and gives its path in `result`.
+function(fovea_write_unit result name)
+  set(text "")
+  foreach(source ${ARGN})
+    file(RELATIVE_PATH source ${PROJECT_SOURCE_DIR} ${source})
+    string(APPEND text "#include \"${source}\"  // NOLINT(bugprone-suspicious-include)\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/${name} CONTENT "${text}")
+  set(${result} ${PROJECT_BINARY_DIR}/${name} PARENT_SCOPE)
+endfunction()
+
+# fovea_add_unit(TARGET NAME FILES pattern... [EXCEPT regex] [OPTIONS flag...])
+#
+# Compiles the files as one translation unit, which is called a unity build. Most of a small file's
+# time goes into the standard headers and their templates, and a unit pays for those once. In return,
+# the files of a unit must not give one name to two things, even in anonymous namespaces.
+function(fovea_add_unit target name)
+  cmake_parse_arguments(PARSE_ARGV 2 unit "" EXCEPT "FILES;OPTIONS")
+  file(GLOB sources CONFIGURE_DEPENDS ${unit_FILES})
+  if(unit_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX "${unit_EXCEPT}")
+  endif()
+  set(alone "")
+  if(FOVEA_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    set(alone ${sources})
+    list(FILTER alone INCLUDE REGEX "${FOVEA_FUZZED}")
+    list(FILTER sources EXCLUDE REGEX "${FOVEA_FUZZED}")
+    set_property(SOURCE ${alone} APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+  endif()
+  if(FOVEA_UNITY)
+    fovea_write_unit(sources units/${name}.cpp ${sources})
+  endif()
+  set_property(SOURCE ${sources} ${alone} APPEND PROPERTY COMPILE_OPTIONS ${unit_OPTIONS})
+  target_sources(${target} PRIVATE ${sources} ${alone})
 endfunction()
 
 # Makes a text file a string literal for `#include <NAME>`, so that no file need lie beside a program.

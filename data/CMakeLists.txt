@@ -1,25 +1,28 @@
-fovea_folder_library(fovea_data)
+fovea_library(fovea_data)
 target_link_libraries(fovea_data
   PUBLIC fovea_kernels
   PRIVATE Boost::headers fovea_csv JPEG::JPEG PkgConfig::fovea_exif PkgConfig::fovea_lcms fovea_stb
     PkgConfig::fovea_utf8proc PkgConfig::fovea_webp PNG::PNG Threads::Threads ZLIB::ZLIB)
 
-target_sources(fovea_data PRIVATE codecs/bmp.cpp codecs/jpeg.cpp codecs/png.cpp codecs/pnm.cpp
-  codecs/shared.cpp codecs/stb.cpp codecs/webp.cpp)
-set(heif_sources codecs/heif.cpp)
-set(tiff_sources codecs/tiff/decode.cpp codecs/tiff/encode.cpp codecs/tiff/file.cpp codecs/tiff/samples.cpp)
+# Each optional library has its files and a stub, and one of the two is left out.
+set(unused "")
 foreach(codec heif tiff)
   if(TARGET PkgConfig::fovea_${codec})
-    target_sources(fovea_data PRIVATE ${${codec}_sources})
     target_link_libraries(fovea_data PRIVATE PkgConfig::fovea_${codec})
+    list(APPEND unused /${codec}_absent.cpp)
   else()
-    target_sources(fovea_data PRIVATE codecs/${codec}_absent.cpp)
+    list(APPEND unused "/codecs/${codec}[./]")
   endif()
 endforeach()
-
 if(FOVEA_HAS_DOWNLOADS)
-  target_sources(fovea_data PRIVATE network/client.cpp network/download.cpp network/http.cpp network/unpack.cpp)
   target_link_libraries(fovea_data PRIVATE PkgConfig::fovea_downloads)
+  list(APPEND unused /network/absent.cpp)
 else()
-  target_sources(fovea_data PRIVATE network/absent.cpp)
+  list(APPEND unused "/network/(client|download|http|unpack).cpp")
 endif()
+list(JOIN unused "|" unused)
+
+fovea_add_unit(fovea_data images EXCEPT ${unused}
+  FILES images/*.cpp images/codecs/*.cpp images/codecs/tiff/*.cpp loading/*.cpp sets/copies.cpp sets/signature.cpp)
+fovea_add_unit(fovea_data data_sets EXCEPT "${unused}|/sets/(copies|signature).cpp" OPTIONS ${FOVEA_LIGHTLY}
+  FILES sets/*.cpp tables/*.cpp network/*.cpp support/*.cpp)

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "data/signature.h"
+#include "data/sets/signature.h"
 #include "tensor/tensor.h"
 
 namespace fovea {

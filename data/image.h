@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "tensor/files.h"
+#include "tensor/support/files.h"
 
 namespace fovea {
 
@@ -182,8 +182,12 @@ Image load_in_srgb(const Path& path, int64_t least_side = 0);
 /// In 8-bit RGB, as a viewer shows it.
 Image load_image(const Path& path);
 
-/// Whether the name ends in .png, .jpg, .jpeg, .tif or .tiff, which say how save_image() encodes
-/// it.
+/// As load_in_srgb() and load_image(), from a file's bytes that are in memory already.
+Image decode_in_srgb(std::string bytes, int64_t least_side = 0);
+Image decode_image(std::string bytes);
+
+/// Whether the name ends in .png, .jpg, .jpeg, .tif or .tiff,
+/// which say how save_image() encodes it.
 bool can_save_as(const Path& path);
 /// Whether a PNG would keep its values and channels.
 bool fits_png(const Image& image);

@@ -4,8 +4,8 @@
 #include <functional>
 
 #include "data/dataset.h"
-#include "data/preprocessing.h"
-#include "data/survey.h"
+#include "data/loading/preprocessing.h"
+#include "data/sets/survey.h"
 
 namespace fovea {
 

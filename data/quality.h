@@ -22,8 +22,8 @@ std::pair<ValueRange, ValueRange> compared_ranges(const Image& a, const Image& b
 /// grey. Bands are all compared.
 double psnr(const Image& a, const Image& b, const Convention& convention = {});
 
-/// Wang et al.'s, with an 11x11 Gaussian window of sigma 1.5. NaN if no window fits inside the
-/// border.
+/// Wang et al.'s, with an 11x11 Gaussian window of sigma 1.5.
+/// NaN if no window fits inside the border.
 double ssim(const Image& a, const Image& b, const Convention& convention = {});
 
 }  // namespace fovea

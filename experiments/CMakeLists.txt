@@ -1,10 +1,11 @@
-fovea_folder_library(fovea_experiments)
-file(GLOB more_sources CONFIGURE_DEPENDS report/*.cpp studies/*.cpp)
-target_sources(fovea_experiments PRIVATE ${more_sources})
+fovea_library(fovea_experiments)
+fovea_add_unit(fovea_experiments training FILES training/*.cpp tasks/*.cpp recipes/*.cpp timing/*.cpp)
+fovea_add_unit(fovea_experiments studies FILES report/*.cpp studies/*.cpp)
 target_link_libraries(fovea_experiments PUBLIC fovea_models PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 target_include_directories(fovea_experiments SYSTEM PRIVATE ${FOVEA_PROTOZERO_INCLUDE_DIR})
 # The work is in the kernels, and these files are slow to optimise.
 target_compile_options(fovea_experiments PRIVATE $<$<CONFIG:Release>:-O1> $<$<BOOL:${FOVEA_SANITIZE}>:-O0>)
+target_compile_definitions(fovea_experiments PRIVATE FOVEA_VERSION="${PROJECT_VERSION}")
 fovea_embed_text(fovea_experiments report/page.css page_css.inc)
 
 # What other projects link.
@@ -21,8 +22,8 @@ target_compile_definitions(fovea_all INTERFACE
   $<INSTALL_INTERFACE:FOVEA_WEIGHTS_FOLDER="$<INSTALL_PREFIX>/share/fovea">)
 
 if(FOVEA_BUILD_COMMAND OR FOVEA_BUILD_TESTS)
-  file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
-  add_executable(fovea ${command_sources})
+  add_executable(fovea)
+  fovea_add_unit(fovea command FILES cli/*.cpp cli/commands/*.cpp)
   fovea_configure(fovea)
   target_link_libraries(fovea PRIVATE fovea_experiments Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json)
   target_compile_definitions(fovea PRIVATE FOVEA_VERSION="${PROJECT_VERSION}")

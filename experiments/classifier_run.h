@@ -1,8 +1,8 @@
 #pragma once
 
 #include "experiments/fit.h"
-#include "experiments/recipe.h"
-#include "experiments/run_folder.h"
+#include "experiments/training/recipe.h"
+#include "experiments/training/run_folder.h"
 #include "models/classifier.h"
 
 namespace fovea {
@@ -39,9 +39,9 @@ int64_t total_steps(const Recipe& recipe, const Dataset& data);
 
 /// Trains by a recipe on prepared data, with checkpoints, going on from the folder's if it has one.
 /// It writes the folder's report after each epoch, and adds the images to the model's `trained_on`.
-ClassifierResult train_classifier(Classifier& model, const Dataset& data, const Recipe& recipe,
-                                  RunFolder& folder,
-                                  const std::function<void(const EpochResult&)>& after_epoch);
+ClassifierResult train_classifier(
+    Classifier& model, const Dataset& data, const Recipe& recipe, RunFolder& folder,
+    const std::function<void(const EpochResult&)>& after_epoch = nullptr);
 
 /// Gives the trained model the weights that were saved. Then it judges them on the test split, else
 /// on validation, and finishes the report. This is a run's only look at the test split. With

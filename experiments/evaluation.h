@@ -3,7 +3,7 @@
 #include <map>
 
 #include "data/dataset.h"
-#include "data/preprocessing.h"
+#include "data/loading/preprocessing.h"
 #include "nn/module.h"
 
 namespace fovea {

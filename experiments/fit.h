@@ -1,4 +1,4 @@
-// The training loop for any network that turns images into logits.
+// Training any network that turns images into logits, with no run folder.
 #pragma once
 
 #include <functional>

@@ -1,17 +1,17 @@
 #pragma once
 
-#include "data/crops.h"
-#include "experiments/recipe.h"
-#include "experiments/run_folder.h"
-#include "experiments/upscaler_losses.h"
+#include "data/loading/crops.h"
+#include "experiments/tasks/upscaler_losses.h"
+#include "experiments/training/recipe.h"
+#include "experiments/training/run_folder.h"
 #include "models/upscaler.h"
 
 namespace fovea {
 
 struct UpscalerPlan {
   int64_t steps;
-  Recipe recipe;  ///< The generator's. A discriminator has Adam at `discriminator_rate`, on the
-                  ///< same schedule.
+  /// The generator's. A discriminator has Adam at `discriminator_rate`, on the same schedule.
+  Recipe recipe;
   CropOptions crops;
   double discriminator_rate = 1e-4;
   int64_t measuring_steps = 0;  ///< After these, the generator's batchnorms keep their statistics.
@@ -33,10 +33,10 @@ struct UpscalerReport {
 double mean_psnr(Upscaler& model, const Samples& photos, int64_t side = INT64_MAX);
 
 /// Trains on prepared photos, with checkpoints, going on from the folder's if it has one. With a
-/// discriminator, the two take turns. At each report it saves the model, its metrics, a sample and
-/// report.html.
-UpscalerReport train_upscaler(Upscaler& model, UpscalerLosses& losses, const Dataset& data,
-                              const UpscalerPlan& plan, RunFolder& folder,
-                              const std::function<void(const UpscalerReport&)>& on_report);
+/// discriminator, the two take turns. At each report it saves the model,
+/// its metrics, a sample and report.html.
+UpscalerReport train_upscaler(
+    Upscaler& model, UpscalerLosses& losses, const Dataset& data, const UpscalerPlan& plan,
+    RunFolder& folder, const std::function<void(const UpscalerReport&)>& on_report = nullptr);
 
 }  // namespace fovea

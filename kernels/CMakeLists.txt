@@ -36,8 +36,32 @@ if(NOT FOVEA_HAS_CUDNN)
   list(FILTER cuda_sources EXCLUDE REGEX "/conv/cudnn/rows")
 endif()
 
-add_library(fovea_kernel_archive STATIC ${sources})
+# Plain C++ goes into two units. Files that have SIMD code or flags of their own are compiled alone,
+# and so are those of other folders.
+set(together ${sources})
+list(FILTER together EXCLUDE REGEX "/(cpu|cudnn)/[^/]*$|/(cublas|debugger|emulator|mpi|nccl|source_lines)\\.cpp$")
+file(GLOB_RECURSE ours *.cpp)
+set(foreign ${sources})
+list(REMOVE_ITEM foreign ${ours})
+list(REMOVE_ITEM together ${foreign})
+set(alone ${sources})
+list(REMOVE_ITEM alone ${together})
+set(set_up ${together})
+list(FILTER set_up INCLUDE REGEX "/lab/[^/]*$|/(catalogue|doctor|tuning|examples|notation)\\.cpp$")
+list(REMOVE_ITEM together ${set_up})
+
+add_library(fovea_kernel_archive STATIC ${alone})
 fovea_configure(fovea_kernel_archive)
+fovea_add_unit(fovea_kernel_archive kernels FILES ${together} OPTIONS $<$<CONFIG:Release>:-O2>)
+fovea_add_unit(fovea_kernel_archive lab FILES ${set_up} OPTIONS ${FOVEA_LIGHTLY})
+# nvcc spends seconds on the headers of every file, so the smaller ops share a unit too. Convolution's
+# rungs are compiled one by one, as they are what people work on.
+if(FOVEA_UNITY AND NOT FOVEA_DEBUG_KERNELS)
+  file(GLOB small ops/*/cuda/*.cu copy/cuda/*.cu cuda/column_block.cu lab/cuda/*.cu conv/cuda/tensor/*.cu)
+  list(REMOVE_ITEM cuda_sources ${small})
+  fovea_write_unit(unit units/small_kernels.cu ${small})
+  list(APPEND cuda_sources ${unit})
+endif()
 fovea_add_cuda(fovea_kernel_archive ${cuda_sources})
 target_link_libraries(fovea_kernel_archive
   PUBLIC fovea_tensor
@@ -59,7 +83,6 @@ if(FOVEA_HAS_MPI)
   target_link_libraries(fovea_kernel_archive PRIVATE ${MPI_CXX_LIBRARIES})
 endif()
 
-fovea_optimise_lightly(catalogue.cpp doctor.cpp lab/measure.cpp lab/other_cases.cpp tuning.cpp)
 set_source_files_properties(emulator/debugger.cpp PROPERTIES COMPILE_OPTIONS -g)
 set_source_files_properties(emulator/source_lines.cpp PROPERTIES
   COMPILE_DEFINITIONS FOVEA_BUILD_FOLDER="${CMAKE_BINARY_DIR}")
@@ -69,7 +92,7 @@ list(FILTER highway_sources INCLUDE REGEX "/cpu/[^/]*$")
 set_source_files_properties(${highway_sources} PROPERTIES COMPILE_DEFINITIONS "${FOVEA_HIGHWAY_DEFINITIONS}")
 set_source_files_properties(emulator/emulator.cpp PROPERTIES
   COMPILE_DEFINITIONS FOVEA_EMULATOR_HOOKS=$<IF:$<BOOL:${FOVEA_SANITIZE}>,false,true>)
-set_source_files_properties(matmul/cuda/cublas.cpp PROPERTIES
+set_source_files_properties(ops/matmul/cuda/cublas.cpp PROPERTIES
   COMPILE_DEFINITIONS FOVEA_VENDOR_FOLDER="${CUDAToolkit_LIBRARY_DIR}")
 set_source_files_properties(conv/cudnn/plans.cpp PROPERTIES
   COMPILE_DEFINITIONS FOVEA_VENDOR_FOLDER="${FOVEA_CUDNN_FOLDER}"

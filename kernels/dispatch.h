@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "kernels/op.h"
-#include "kernels/selection.h"
-#include "kernels/storage.h"
+#include "kernels/runtime/selection.h"
+#include "kernels/runtime/storage.h"
 
 namespace fovea::kernels {
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "kernels/op.h"
-#include "kernels/precision.h"
+#include "kernels/runtime/precision.h"
 #include "tensor/random.h"
 
 namespace fovea::kernels {

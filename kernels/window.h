@@ -12,6 +12,8 @@ struct Size2 {
   constexpr Size2(int64_t both) : height(both), width(both) {}
   constexpr Size2(int64_t height, int64_t width) : height(height), width(width) {}
 
+  bool operator==(const Size2&) const = default;
+
   int64_t height;
   int64_t width;
 };

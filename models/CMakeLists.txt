@@ -1,12 +1,12 @@
-fovea_folder_library(fovea_models)
+fovea_library(fovea_models)
 target_link_libraries(fovea_models
   PUBLIC fovea_nn fovea_data
   PRIVATE nlohmann_json::nlohmann_json pugixml::pugixml)
-target_sources(fovea_models PRIVATE onnx/graph_writer.cpp onnx/translator.cpp)
 target_include_directories(fovea_models SYSTEM PRIVATE ${FOVEA_PROTOZERO_INCLUDE_DIR})
-fovea_optimise_lightly(architectures.cpp foreign_weights.cpp model_file.cpp onnx.cpp onnx/graph_writer.cpp
-  onnx/translator.cpp pretrained.cpp resnet.cpp small_cnns.cpp srgan.cpp vgg.cpp vgg_loss.cpp)
-fovea_embed_text(fovea_models imagenet_classes.txt imagenet_classes.inc)
+# These two loop over pixels themselves.
+fovea_add_unit(fovea_models pixel_models FILES dog_app/viola_jones.cpp upscalers/upscaler.cpp)
+fovea_add_unit(fovea_models models FILES */*.cpp EXCEPT "/(viola_jones|upscaler).cpp" OPTIONS ${FOVEA_LIGHTLY})
+fovea_embed_text(fovea_models classifiers/imagenet_classes.txt imagenet_classes.inc)
 
 file(GLOB shipped CONFIGURE_DEPENDS weights/*.safetensors)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/fovea)

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "data/dataset.h"
-#include "data/preprocessing.h"
+#include "data/loading/preprocessing.h"
 #include "models/architectures.h"
 
 namespace fovea {
@@ -23,6 +23,15 @@ struct Classifier {
   /// With fresh weights; see seed_modules().
   Classifier(const Architecture& architecture, std::vector<std::string> classes,
              Preprocessing preprocessing, Head head = Head::Linear);
+
+  /// Around a network of your own, which gives a logit for each class.
+  Classifier(const std::string& name, Sequential network, std::vector<std::string> classes,
+             Preprocessing preprocessing);
+  /// Any other module becomes the one part of a Sequential, named "model".
+  template <std::derived_from<Module> Network>
+  Classifier(const std::string& name, Network network, std::vector<std::string> classes,
+             Preprocessing preprocessing)
+      : Classifier(name, alone(std::move(network)), std::move(classes), std::move(preprocessing)) {}
 
   /// One for each class, on the CPU.
   Tensor logits(const Image& image);
@@ -56,6 +65,16 @@ struct Classifier {
   std::vector<Signature> trained_on = {};
   /// Whether its backbone first learnt on other data, and so should change only slowly.
   bool has_pretrained_backbone = false;
+  /// Why its network cannot be written down as a graph, once saving has found that out.
+  mutable std::string graph_obstacle = {};
+
+ private:
+  template <class Network>
+  static Sequential alone(Network network) {
+    Sequential whole;
+    whole.add("model", std::move(network));
+    return whole;
+  }
 };
 
 }  // namespace fovea

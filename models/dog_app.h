@@ -1,11 +1,11 @@
-// After C. Rauh, "Developing a Dog Breed Classifier": name a dog's breed, or the breed that a
-// person resembles.
+// After C. Rauh, "Developing a Dog Breed Classifier": name a dog's breed,
+// or the breed that a person resembles.
 #pragma once
 
 #include <optional>
 
-#include "models/cascade.h"
 #include "models/classifier.h"
+#include "models/dog_app/cascade.h"
 
 namespace fovea {
 

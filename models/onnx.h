@@ -1,4 +1,4 @@
-// Export to ONNX, from a traced forward pass. See docs/export.md.
+// Export to ONNX, from a network's graph. See docs/export.md.
 #pragma once
 
 #include "models/classifier.h"
@@ -12,6 +12,9 @@ struct OnnxOptions {
   std::map<std::string, std::string> metadata = {};
   /// For ops of your own that work value by value: from the name given to record() to ONNX's.
   std::map<std::string, std::string> own_ops = {};
+  /// Of a module with several inputs. They, and any further outputs, are numbered: "input1" and so
+  /// on.
+  std::vector<Shape> more_inputs = {};
 };
 
 /// Exports any module in evaluation mode. `input` is a shape that it takes. In the file the input

@@ -16,8 +16,8 @@ std::string hub_repository(const std::string& model);
 Path fetch_pretrained(const std::string& repository);
 
 /// `model` is an architecture's name, for its default weights, or "hf:ORG/NAME[@REVISION]", a run
-/// folder or a file. It never gives random weights. `architecture` is for a file that does not name
-/// its own.
+/// folder or a file. It never gives random weights.
+/// `architecture` is for a file that does not name its own.
 Classifier load_trained(const std::string& model, const std::string& architecture = "");
 
 /// As load_trained(), but it also accepts a model with no head. That gets a head of zeros, which is

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include "data/fingerprint.h"
+#include "data/sets/fingerprint.h"
 #include "models/architectures.h"
 
 namespace fovea {
@@ -11,7 +11,8 @@ struct Tiles {
   std::function<void(int64_t output_pixels)> on_progress = nullptr;
 };
 
-/// SRResNet or SRGAN's generator, with all that it takes to enlarge a picture.
+/// A network that enlarges pictures, with all that it takes to use it. As SRResNet does, it takes
+/// RGB from 0 to 1, and gives -1 for black and 1 for white.
 struct Upscaler {
   /// Tiles overlap by all that an output pixel sees, so the result is that of the whole picture at
   /// once. The depth and the channels stay as they are, and alpha is enlarged by bicubic.
@@ -22,6 +23,7 @@ struct Upscaler {
   Sequential network;
   /// The photos that it trained or was watched on, as far as that is known.
   std::vector<Fingerprint> trained_on = {};
+  mutable std::string graph_obstacle = {};  ///< As a Classifier's.
 };
 
 }  // namespace fovea

@@ -1,3 +1,3 @@
-fovea_folder_library(fovea_nn)
+fovea_library(fovea_nn)
 target_link_libraries(fovea_nn PUBLIC fovea_autograd PRIVATE Boost::headers)
-fovea_optimise_lightly(dot.cpp summary.cpp)
+fovea_add_unit(fovea_nn nn FILES */*.cpp OPTIONS ${FOVEA_LIGHTLY})

@@ -7,6 +7,7 @@ namespace fovea {
 
 /// While it lives, it calls `on_output` with each output of a module, and `on_gradient` with the
 /// loss's gradient by that output. Either may be null, and may keep its tensor but not write to it.
+/// That output is computed before the next layer is called, so it is not fused with what follows.
 /// A replayed step runs no host code, so on a GPU call set_replay(false) first.
 class Hook {
  public:
@@ -25,9 +26,5 @@ class Hook {
   Callback on_output_;
   std::shared_ptr<Callback> on_gradient_;  ///< The graph may outlive the hook.
 };
-
-/// Neighbouring layers may run as one, and then the first has no output of its own. So under a hook
-/// or a tracer, layers run as they were written.
-bool layers_may_merge();
 
 }  // namespace fovea

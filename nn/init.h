@@ -9,7 +9,6 @@ enum class Init : uint8_t {
   Torch,   ///< PyTorch's default: weights and biases uniform within 1 / sqrt(fan in).
   Glorot,  ///< Keras's default: uniform within sqrt(6 / (fan in + fan out)), and zero biases.
   He,      ///< torchvision's for convolutions: normal with variance 2 / fan out, and zero biases.
-
 };
 
 /// Modules built from here on draw their weights and dropout masks from this seed. It starts at 0.

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "autograd/ops.h"
-#include "nn/folding.h"
 #include "nn/init.h"
 #include "nn/module.h"
 
@@ -14,17 +13,13 @@ struct ConvOptions {
   Size2 dilation = 1;
   int64_t groups = 1;
   bool bias = true;
-  Activation activation = {};
+  Activation activation = {};  ///< With PReLU, the layer has a parameter `slope`.
   Init init = Init::Torch;
 };
 
 class Conv2d : public Module {
  public:
   Conv2d(int64_t in_channels, int64_t out_channels, Size2 window, const ConvOptions& options = {});
-
-  /// pool(conv(x)), for a max-pool. An activation that keeps the order of values can as well come
-  /// after it, where there are fewer of them, and then the large tensor between need not be saved.
-  Variable before_max_pool(Module& pool, const Variable& x);
 
   Variable weight;  ///< [out, height, width, in / groups]
   Variable bias;
@@ -33,10 +28,9 @@ class Conv2d : public Module {
   Variable forward(const Variable& x) override;
 
  private:
-  friend class BatchNorm;
-
   ConvGeometry geometry_;
   Activation activation_;
+  Variable slope_;
 };
 
 class Dense : public Module {
@@ -55,39 +49,21 @@ class BatchNorm : public Module {
   explicit BatchNorm(int64_t channels, Activation activation = {}, float momentum = 0.1F,
                      float epsilon = 1e-5F);
 
-  using Module::operator();
-  /// Adds `residual` before the activation.
-  Variable operator()(const Variable& x, const Variable& residual);
-
-  /// Normalises conv(x), and then applies PReLU if there is a `slope`. In training the convolution
-  /// measures the statistics, and in inference this layer is folded into its weights and bias.
-  Variable after(Conv2d& conv, const Variable& x, const Variable& residual = {},
-                 const Variable& slope = {});
-
-  /// From now on it uses the stored statistics in training too. Its weight and bias still learn.
-  void keep_statistics() { keeps_statistics_ = true; }
-
   BatchNormTensors tensors;
 
  protected:
-  Variable forward(const Variable& x) override { return normalise(x, {}); }
+  /// A second input is a residual, which is added before the activation.
+  Variables forward_many(const Variables& inputs) override;
 
  private:
-  Variable normalise(const Variable& x, const BatchNormFusion& fusion);
-  Variable fold_into(Conv2d& conv, const Variable& x, const Variable& residual,
-                     const Variable& slope);
-
-  bool measures() const { return is_training() && !keeps_statistics_; }
-  bool can_fold_into(const Conv2d& conv, const Variable& slope) const;
-
-  BatchNormOptions options_;
-
-  FoldedConv folded_;
-  bool keeps_statistics_ = false;
+  float momentum_;
+  float epsilon_;
+  Activation activation_;
+  Variable slope_;
 };
 
-/// Calls keep_statistics() on every batchnorm in it.
-void keep_all_statistics(Module& network);
+/// The seed for a new dropout layer's masks. It follows from seed_modules() and the rank.
+uint64_t new_dropout_seed();
 
 class Dropout : public Module {
  public:
@@ -106,7 +82,7 @@ class PRelu : public Module {
  public:
   /// One slope for all channels, or one for each.
   explicit PRelu(int64_t slopes = 1)
-      : weight(add_parameter("weight", Tensor::full({slopes}, 0.25))) {}
+      : weight(add_parameter("weight", Tensor::full({slopes}, Activation::prelu().slope))) {}
 
   Variable weight;
 
@@ -171,19 +147,9 @@ struct GlobalMaxPool : Lambda {
   GlobalMaxPool() : Lambda(global_max_pool) {}
 };
 
-class PixelShuffle : public Module {
- public:
-  explicit PixelShuffle(int64_t factor) : factor_(factor) {}
-
-  Variable with_prelu(const Variable& x, const Variable& slope) const {
-    return in_scope([&] { return pixel_shuffle(x, factor_, slope); });
-  }
-
- protected:
-  Variable forward(const Variable& x) override { return pixel_shuffle(x, factor_); }
-
- private:
-  int64_t factor_;
+struct PixelShuffle : Lambda {
+  explicit PixelShuffle(int64_t factor)
+      : Lambda([=](const Variable& x) { return pixel_shuffle(x, factor); }) {}
 };
 
 struct Flatten : Lambda {

@@ -17,15 +17,31 @@ struct NamedVariable {
 };
 
 /// A layer or a network: a function with named parameters and named parts. A subclass declares
-/// them in its constructor with the add_ functions, and overrides forward(). A call throws if it
-/// would train a layer or a variable that was never added.
+/// them in its constructor with the add_ functions, and overrides forward() or forward_many(). A
+/// call throws if it would train a layer or a variable that was never added.
 class Module {
  public:
+  enum class Role : uint8_t { Parameter, Buffer, Transient };
+
+  /// One of a module's tensors.
+  struct Slot {
+    std::string name;
+    Variable::Binding variable;
+    Role role;
+    std::vector<int> file_order;
+  };
+
   Module() = default;
   Module(Module&& other) noexcept;
   virtual ~Module() = default;
 
-  Variable operator()(const Variable& x);
+  /// For a module with one output, and one input or several.
+  template <std::convertible_to<Variable>... More>
+  Variable operator()(const Variable& x, const More&... more) {
+    return only_output(call({x, more...}));
+  }
+  /// For any number of inputs and outputs.
+  Variables call(const Variables& inputs);
 
   /// All of them, frozen or not, in the order that they were added. A tied one comes once.
   std::vector<NamedVariable> named_parameters() const;
@@ -34,11 +50,18 @@ class Module {
   /// Modules start in training mode. Evaluation mode turns dropout off, and makes batchnorm use
   /// its running statistics.
   void set_training(bool training);
-  bool is_training() const { return training_ && !frozen_; }
+  bool is_training() const { return mode_.is_training && !mode_.is_frozen; }
 
-  /// Stops all learning here for good: parameters get no gradients, and the module stays in
+  /// Stops all learning here until unfreeze(): parameters get no gradients, and the module stays in
   /// evaluation mode, so batchnorm's statistics do not drift either.
-  void freeze();
+  void freeze() { set_frozen(true); }
+  /// An optimiser that was given the parameters takes them up again at its next step.
+  void unfreeze() { set_frozen(false); }
+
+  /// From now on, every batchnorm in here uses its stored statistics in training too. Their weights
+  /// and biases still learn.
+  void keep_statistics();
+  bool measures_statistics() const { return is_training() && !mode_.keeps_statistics; }
 
   /// Calls `action` on this module and on every module inside it.
   void for_each_module(const std::function<void(Module&)>& action);
@@ -48,6 +71,11 @@ class Module {
 
   /// Its name in the module that holds it.
   const std::string& name() const { return name_; }
+  /// Its class, without namespaces.
+  virtual std::string type() const;
+  const std::vector<std::unique_ptr<Module>>& parts() const { return parts_; }
+  /// Without those of its parts.
+  const std::vector<Slot>& own_slots() const { return slots_; }
 
   void to(Device device);
   /// Converts the floating-point tensors; F64 is for checking.
@@ -64,7 +92,9 @@ class Module {
   void load_state_dict(const NamedTensors& state);
 
  protected:
-  virtual Variable forward(const Variable& x) = 0;
+  virtual Variable forward(const Variable& x);
+  /// Override this one instead for a module with several inputs or outputs.
+  virtual Variables forward_many(const Variables& inputs);
 
   /// Keep the result in a Variable member. Assigning to that replaces the parameter or ties it.
   /// `file_order` permutes the axes for state_dict(), where PyTorch's layout differs from ours.
@@ -78,24 +108,22 @@ class Module {
   Part& add_module(std::string name, Part part) {
     return static_cast<Part&>(adopt(std::move(name), std::make_unique<Part>(std::move(part))));
   }
-  const std::vector<std::unique_ptr<Module>>& parts() const { return parts_; }
 
-  /// Runs `body` as this module, with its hooks and its name in a trace, for a call with more than
-  /// one argument.
-  Variable in_scope(const std::function<Variable()>& body) const;
+  /// Runs `body` as a call of this module: under its name, with its hooks, and fused.
+  Variables in_scope(const Variables& inputs, const std::function<Variables()>& body) const;
 
  private:
-  friend class EvaluationMode;
+  friend class ModeScope;
 
-  enum class Role : uint8_t { Parameter, Buffer, Transient };
-
-  struct Slot {
-    std::string name;
-    Variable::Binding variable;
-    Role role;
-    std::vector<int> file_order;
+  struct Mode {
+    bool is_training = true;
+    bool is_frozen = false;
+    bool keeps_statistics = false;
   };
 
+  Variable only_output(const Variables& outputs) const;
+  Variables run_traced(const Variables& inputs, const std::function<Variables()>& body) const;
+  void set_frozen(bool frozen);
   Variable::Member add_slot(std::string name, Variable variable, Role role,
                             std::vector<int> file_order = {});
   Module& adopt(std::string name, std::unique_ptr<Module> part);
@@ -103,26 +131,22 @@ class Module {
   /// This module's slots and its parts', under their full names.
   std::vector<Slot> all_slots() const;
 
-  std::string class_name() const;
-
   // In membership.cpp.
   const Module& root() const;
   void check_was_added(const Module& caller) const;
-  void check_leaves_were_added(const Variable& x, const Variable& y, uint64_t first_node) const;
+  void check_leaves_were_added(const Variables& inputs, const Variable& y,
+                               uint64_t first_node) const;
   void cross_off_parameters(std::vector<const Node*>& leaves) const;
 
   std::string name_;
   const Module* parent_ = nullptr;
   std::vector<Slot> slots_;
   std::vector<std::unique_ptr<Module>> parts_;
-  bool training_ = true;
-  bool frozen_ = false;
+  Mode mode_;
   bool is_moved_from_ = false;
 };
 
-/// Its parts, one after another. Unnamed parts are numbered from 0, as in PyTorch. Neighbours that
-/// have a fused form run as one: Conv2d, BatchNorm and perhaps PRelu; Conv2d and MaxPool;
-/// PixelShuffle and PRelu.
+/// Its parts, one after another. Unnamed parts are numbered from 0, as in PyTorch.
 class Sequential : public Module {
  public:
   Sequential() = default;
@@ -153,16 +177,27 @@ class Sequential : public Module {
   Variable forward(const Variable& x) override { return run_first(size(), x); }
 };
 
-/// Puts a module in evaluation mode while it lives. Then each module inside gets its own mode back.
-class EvaluationMode {
+/// Changes a module's mode while it lives. Then each module inside gets its own mode back.
+class ModeScope {
  public:
-  explicit EvaluationMode(Module& module);
-  EvaluationMode(const EvaluationMode&) = delete;
-  EvaluationMode& operator=(const EvaluationMode&) = delete;
-  ~EvaluationMode();
+  ModeScope(const ModeScope&) = delete;
+  ModeScope& operator=(const ModeScope&) = delete;
+  ~ModeScope();
+
+ protected:
+  ModeScope(Module& module, bool training);
 
  private:
-  std::vector<std::pair<Module*, bool>> were_training_;
+  std::vector<std::pair<Module*, Module::Mode>> before_;
+};
+
+struct EvaluationMode : ModeScope {
+  explicit EvaluationMode(Module& module) : ModeScope(module, /*training=*/false) {}
+};
+
+/// The mode of a new module: even frozen parts drop values and measure statistics.
+struct TrainingMode : ModeScope {
+  explicit TrainingMode(Module& module) : ModeScope(module, /*training=*/true) {}
 };
 
 /// Evaluation mode, and no gradients, while it lives.

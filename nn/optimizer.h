@@ -1,16 +1,23 @@
 // Optimisers, with PyTorch's formulas and defaults.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "autograd/variable.h"
-#include "kernels/loss_scale/loss_scale.h"
-#include "kernels/optimizer/optimizer.h"
+#include "kernels/ops/optimizer/optimizer.h"
+#include "nn/training/gradient_averager.h"
+#include "nn/training/loss_scaler.h"
 #include "tensor/safetensors.h"
 
 namespace fovea {
 
-class GradientAverager;
+/// How some of an optimiser's parameters differ from the rest.
+struct GroupOptions {
+  double rate_factor =
+      1;  ///< It multiplies the learning rate, so that one schedule serves all groups.
+  std::optional<float> weight_decay = {};
+};
 
 class Optimizer {
  public:
@@ -28,47 +35,57 @@ class Optimizer {
   /// average their gradients, unless backward() has.
   void step();
 
+  /// Gives some of the parameters their own rate or weight decay. Each is in one group at most, so
+  /// a later group takes it from an earlier one.
+  void add_group(const Variables& parameters, const GroupOptions& options);
+
+  /// From now on, step() first scales the gradients down to this total L2 norm if they exceed it.
+  void clip_gradients_to(float max_norm);
+
   /// For a schedule: call it before each step, and outside a step that is replayed.
   void set_learning_rate(double rate);
-  double learning_rate() const { return learning_rate_.item(); }
-  /// All that it has learnt, for a checkpoint. It loads into an optimiser of the same kind and
-  /// parameters.
+  double learning_rate() const { return groups_.front().learning_rate.item(); }
+
+  /// All that it has learnt, for a checkpoint.
+  /// It loads into an optimiser of the same kind and parameters.
   NamedTensors state() const;
   void load_state(const NamedTensors& state);
 
   /// From now on, convolutions' filters follow Muon's rule; see muon().
   void orthogonalise_filters();
 
-  double loss_scale() const { return scaling_.scale ? scaling_.scale.item() : 1; }
+  double loss_scale() const { return scaler_.scale(); }
 
  private:
   struct Slot {
     Variable::Binding binding;
     uint64_t bound_id = 0;  ///< Of what the binding held at the last look.
-    Variable parameter;     ///< None if an earlier slot has it too.
     Tensor mean;
     Tensor square;
+    size_t group = 0;
     bool is_orthogonalised = false;
+  };
+
+  struct Group {
+    kernels::UpdateRule rule;
+    double rate_factor;
+    Tensor learning_rate;
   };
 
   void follow_bindings();
   void check_memory_is_apart() const;
-  Tensor first_gradient(const Variable& loss);
-  GradientAverager& averager();
   static void update(kernels::OptimizerStep call);
-  void find_overflow();
   void count_step(const Tensor& unless);
-  std::vector<kernels::OptimizerStep::Slot> take_gradients(bool orthogonalised);
-  void step_orthogonally(const kernels::AdjustLossScale& scaling);
+  std::vector<kernels::OptimizerStep::Slot> take_gradients(size_t group, bool orthogonalised);
+  void step_orthogonally(size_t group, const LossScaler::Verdict& scaling);
 
-  kernels::UpdateRule rule_;
   std::vector<Slot> slots_;
-  Tensor learning_rate_;
-  Tensor steps_;  ///< One for each parameter, as a frozen one does not count.
-  kernels::AdjustLossScale scaling_;
-  bool gradients_are_scaled_ = false;
-  std::shared_ptr<GradientAverager> averager_;
-  bool gradients_are_averaged_ = false;
+  Variables parameters_;       ///< One for each slot, or none where an earlier slot has it too.
+  std::vector<Group> groups_;  ///< The first has the parameters that are in no other.
+  Tensor steps_;               ///< One for each parameter, as a frozen one does not count.
+  std::optional<float> max_norm_;
+  LossScaler scaler_;
+  DataParallel ranks_;
 };
 
 struct SgdOptions {

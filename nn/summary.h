@@ -23,8 +23,8 @@ struct Summary {
   int64_t flops = 0;
 };
 
-/// Traces one forward pass in evaluation mode, so it serves any module.
-Summary summarize(Module& model, const Shape& input);
+/// Reads the graph of one forward pass in evaluation mode, so it serves any module.
+Summary summarize(Module& model, const Shape& input, const std::vector<Shape>& more_inputs = {});
 
 /// A table in the manner of Keras.
 std::string to_string(const Summary& summary);

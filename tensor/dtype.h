@@ -4,7 +4,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "tensor/half.h"
+#include "tensor/support/half.h"
 
 namespace fovea {
 

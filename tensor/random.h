@@ -9,8 +9,8 @@
 
 namespace fovea {
 
-/// A SplitMix64 stream. Unlike <random>'s distributions, it draws the same numbers with every
-/// standard library.
+/// A SplitMix64 stream. Unlike <random>'s distributions,
+/// it draws the same numbers with every standard library.
 class Random {
  public:
   /// A stream that depends on its keys alone, such as {seed, epoch, sample}, and so not on which

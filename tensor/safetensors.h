@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "tensor/files.h"
+#include "tensor/support/files.h"
 #include "tensor/tensor.h"
 
 namespace fovea {
@@ -22,8 +22,8 @@ enum class Reading : uint8_t { Everything, MetadataOnly };
 /// any is allocated.
 TensorFile load_safetensors(const Path& path, Reading reading = Reading::Everything);
 
-/// InFp16 halves the F32 tensors of two axes or more. The small ones, such as variances, stay
-/// exact.
+/// InFp16 halves the F32 tensors of two axes or more.
+/// The small ones, such as variances, stay exact.
 enum class Stored : uint8_t { Exactly, InFp16 };
 
 void save_safetensors(const Path& path, const TensorFile& contents,

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "tensor/error.h"
 
 namespace fovea {
@@ -16,6 +18,18 @@ int64_t element_count(const Shape& shape) {
     count *= size;
   }
   return count;
+}
+
+Shape reshaped(const Shape& from, const Shape& to) {
+  const int64_t count = element_count(from);
+  Shape result = to;
+  if (const auto open = std::ranges::find(result, -1); open != result.end()) {
+    *open = 1;
+    *open = std::max<int64_t>(1, count / element_count(result));
+  }
+  if (element_count(result) != count)
+    fail("reshape: {} does not fit {}", to_string(from), to_string(to));
+  return result;
 }
 
 std::vector<int64_t> dense_strides(const Shape& shape) {

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <cstring>
 
-#include "tensor/allocator.h"
-#include "tensor/backend.h"
 #include "tensor/error.h"
-#include "tensor/recording.h"
+#include "tensor/memory/allocator.h"
+#include "tensor/memory/backend.h"
+#include "tensor/memory/deferred.h"
+#include "tensor/memory/recording.h"
 
 namespace fovea {
 namespace {
@@ -89,15 +90,9 @@ Tensor Tensor::from_host(const void* values, int64_t count, DType dtype, Shape s
 }
 
 Tensor Tensor::reshape(const Shape& shape) const {
+  storage();  // It throws if there is no tensor.
   Tensor view = *this;
-  view.shape_ = shape;
-  if (const auto open = std::ranges::find(view.shape_, -1); open != view.shape_.end()) {
-    *open = 1;
-    *open = std::max<int64_t>(1, size_ / element_count(view.shape_));
-  }
-  if (element_count(view.shape_) != size_) {
-    fail("reshape: {} does not fit {}", to_string(shape_), to_string(shape));
-  }
+  view.shape_ = reshaped(shape_, shape);
   return view;
 }
 
@@ -172,6 +167,7 @@ double Tensor::item() const {
 Device Tensor::device() const { return storage().device; }
 int64_t Tensor::version() const { return storage().version; }
 void Tensor::mark_changed() {
+  run_deferred_work(this);
   storage().version += 1;
   storage_->derived.clear();
   if (Recording* recording = Recording::active())
@@ -190,6 +186,7 @@ std::map<std::vector<int64_t>, std::shared_ptr<Shadow>>& Tensor::shadows() const
 }
 
 std::byte* Tensor::raw_data() const {
+  run_deferred_work(this);
   if (Recording* recording = Recording::active())
     recording->note(*this, storage().block, /*is_written=*/false);
   return static_cast<std::byte*>(storage().block) + offset_ * size_of(dtype_);

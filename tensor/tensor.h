@@ -92,6 +92,8 @@ class Tensor {
   int64_t version() const;
   void mark_changed();
   bool is_shared() const { return storage_.use_count() > 1; }
+  /// Equal for tensors that are views of the same memory. Null if there is no tensor.
+  const void* storage_id() const { return storage_.get(); }
 
   /// Another form of the values, such as packed weights. It is made once for each key, and kept
   /// until the memory is written to or freed.

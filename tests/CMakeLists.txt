@@ -53,13 +53,6 @@ endforeach()
 if(FOVEA_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_executable(fovea_fuzz fuzz/target.cpp fuzz/parsers.cpp)
   target_link_options(fovea_fuzz PRIVATE -fsanitize=fuzzer)
-  # Counting branches slows code down, so only the parsers do it.
-  foreach(parser tensor/json tensor/safetensors tensor/shape data/cifar data/idx data/preprocessing
-      models/cascade models/foreign_weights models/timm_config)
-    get_filename_component(folder ${parser} DIRECTORY)
-    set_source_files_properties(../${parser}.cpp DIRECTORY ../${folder} PROPERTIES
-      COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
-  endforeach()
 else()
   add_library(fovea_fuzz OBJECT fuzz/target.cpp)
 endif()

@@ -1,7 +1,7 @@
 #include "autograd/gradcheck.h"
-#include "autograd/graph.h"
+#include "autograd/node.h"
 #include "autograd/ops.h"
-#include "tensor/allocator.h"
+#include "tensor/memory/allocator.h"
 #include "tests/support.h"
 
 namespace fovea::test {
@@ -79,21 +79,6 @@ TEST_CASE("misuse of backward is an error") {
   const Variable stale = sum(x * x);
   Tensor(x.value()).mutable_values()[0] = 7;
   CHECK_FAILS(stale.backward(), "backward of multiply: a tensor of shape [2] was changed");
-}
-
-TEST_CASE("a tracer lists ops with or without gradients") {
-  const NoGrad no_grad;
-  const Tracer tracer;
-  const Variable x = Tensor::zeros({1, 8, 8, 2});
-  const Variable y = relu(conv2d(x, Tensor::zeros({4, 3, 3, 2}), {}, {.stride = 2}));
-  REQUIRE(tracer.ops().size() == 2);
-  const TracedOp& conv = tracer.ops()[0];
-  CHECK(conv.description.name == "conv2d");
-  CHECK(conv.description.attributes.at("stride") == std::vector<double>{2, 2});
-  CHECK(conv.description.flops == 2 * 9 * 4 * 18);
-  CHECK(conv.inputs[0] == x.id());
-  CHECK(tracer.ops()[1].inputs == std::vector{conv.output});
-  CHECK(tracer.ops()[1].output == y.id());
 }
 
 TEST_CASE("gradcheck passes a gradient that is truly zero") {

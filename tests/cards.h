@@ -1,8 +1,8 @@
 #pragma once
 
 #include "kernels/emulator/emulator.h"
-#include "kernels/precision.h"
-#include "kernels/selection.h"
+#include "kernels/runtime/precision.h"
+#include "kernels/runtime/selection.h"
 
 namespace fovea::test {
 

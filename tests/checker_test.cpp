@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "kernels/counter/counter.h"
-#include "kernels/doctor.h"
 #include "kernels/example.h"
-#include "kernels/unary/unary.h"
+#include "kernels/ops/counter/counter.h"
+#include "kernels/ops/unary/unary.h"
+#include "kernels/runtime/doctor.h"
 #include "tests/support.h"
 
 namespace fovea::test {

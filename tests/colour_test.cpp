@@ -1,9 +1,9 @@
 // Colours, however a file states them.
-#include "data/colour.h"
+#include "data/images/colour.h"
 
 #include <lcms2.h>
 
-#include "data/preprocessing.h"
+#include "data/loading/preprocessing.h"
 #include "tests/command.h"
 #include "tests/image_files.h"
 

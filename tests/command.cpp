@@ -5,7 +5,7 @@
 
 #include <sstream>
 
-#include "tensor/host.h"
+#include "tensor/support/host.h"
 
 namespace fovea::test {
 namespace {

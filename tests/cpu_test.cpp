@@ -3,13 +3,13 @@
 #include <cmath>
 #include <thread>
 
-#include "kernels/checker.h"
 #include "kernels/conv/conv.h"
 #include "kernels/cpu/cores.h"
 #include "kernels/example.h"
-#include "kernels/parallel.h"
+#include "kernels/runtime/checker.h"
+#include "kernels/runtime/parallel.h"
 #include "nn/layers.h"
-#include "tensor/allocator.h"
+#include "tensor/memory/allocator.h"
 #include "tests/command.h"
 
 namespace fovea::test {

@@ -1,6 +1,6 @@
 #include "kernels/conv/cudnn/plans.h"
-#include "kernels/doctor.h"
 #include "kernels/example.h"
+#include "kernels/runtime/doctor.h"
 #include "tests/support.h"
 
 namespace fovea::test {

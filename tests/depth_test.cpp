@@ -1,10 +1,10 @@
 // Pictures of more than 8 bits, from the file to the model and back.
-#include "data/depth.h"
+#include "data/images/depth.h"
 
 #include <numeric>
 #include <set>
 
-#include "data/survey.h"
+#include "data/sets/survey.h"
 #include "models/model_file.h"
 #include "tests/command.h"
 #include "tests/image_files.h"

@@ -1,7 +1,7 @@
 // Stand-ins for the face cascade and for trained networks, whose answers are known.
 #pragma once
 
-#include "data/drawing.h"
+#include "data/images/drawing.h"
 #include "models/model_file.h"
 #include "tensor/error.h"
 

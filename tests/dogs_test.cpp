@@ -1,7 +1,7 @@
-#include "data/drawing.h"
-#include "models/imagenet.h"
+#include "data/images/drawing.h"
+#include "models/classifiers/imagenet.h"
+#include "models/dog_app/viola_jones.h"
 #include "models/model_file.h"
-#include "models/viola_jones.h"
 #include "tests/command.h"
 #include "tests/dog_fixtures.h"
 

@@ -4,11 +4,11 @@
 #include <numeric>
 
 #include "data/dataset.h"
-#include "data/download.h"
-#include "data/hub.h"
-#include "data/named_datasets.h"
+#include "data/network/download.h"
+#include "data/network/hub.h"
+#include "data/sets/named_datasets.h"
 #include "models/model_file.h"
-#include "tensor/host.h"
+#include "tensor/support/host.h"
 #include "tests/command.h"
 #include "tests/server.h"
 

@@ -1,5 +1,5 @@
 // What a step costs a GPU, and whether the launchers count it truly.
-#include "kernels/doctor.h"
+#include "kernels/runtime/doctor.h"
 #include "tests/cards.h"
 #include "tests/command.h"
 

@@ -1,5 +1,5 @@
 // What export refuses. tests/oracles/check runs what it writes through ONNX's checker and runtime.
-#include "autograd/graph.h"
+#include "autograd/node.h"
 #include "models/model_file.h"
 #include "models/onnx.h"
 #include "nn/layers.h"

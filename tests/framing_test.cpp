@@ -1,7 +1,7 @@
 // How much of a picture a classifier sees.
-#include "data/drawing.h"
+#include "data/images/drawing.h"
+#include "models/classifiers/imagenet.h"
 #include "models/dog_app.h"
-#include "models/imagenet.h"
 #include "tests/command.h"
 #include "tests/dog_fixtures.h"
 

@@ -1,7 +1,8 @@
 // Every op passes gradcheck in F64, and each device then gives the same values and gradients.
 #include "autograd/gradcheck.h"
+#include "autograd/graph.h"
 #include "autograd/ops.h"
-#include "kernels/checker.h"
+#include "kernels/runtime/checker.h"
 #include "nn/losses.h"
 #include "tests/support.h"
 
@@ -187,9 +188,11 @@ TEST_CASE("PReLU, fused and not") {
     set_fusion(fused);
     for (const int64_t slopes : {1, 2}) {
       check("after pixel_shuffle", {{2, 2, 3, 8}, {slopes}},
-            [](Inputs in) { return pixel_shuffle(in[0], 2, in[1]); });
-      check("after batch_norm", {{3, 4, 2}, {2}, {2}, {slopes}},
-            [](Inputs in) { return batch_norm(in[0], {in[1], in[2]}, {}, {.slope = in[3]}); });
+            [](Inputs in) { return call_op(op::PixelShuffle{2, Activation::prelu()}, in); });
+      check("after batch_norm", {{3, 4, 2}, {2}, {2}, {slopes}}, [](Inputs in) {
+        return call_op(op::BatchNorm{.epsilon = 1e-5F, .activation = Activation::prelu()},
+                       {in[0], in[1], in[2], {}, in[3]});
+      });
     }
   }
 }

@@ -1,10 +1,10 @@
 #include <map>
 #include <regex>
 
-#include "data/download.h"
-#include "data/hub.h"
 #include "data/network/client.h"
-#include "models/imagenet.h"
+#include "data/network/download.h"
+#include "data/network/hub.h"
+#include "models/classifiers/imagenet.h"
 #include "models/pretrained.h"
 #include "tests/command.h"
 #include "tests/dog_fixtures.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "data/augmentation.h"
-#include "data/preprocessing.h"
+#include "data/loading/augmentation.h"
+#include "data/loading/preprocessing.h"
 #include "tests/support.h"
 
 namespace fovea::test {

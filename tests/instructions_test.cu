@@ -1,8 +1,8 @@
 // The emulator's asynchronous copies, atomics and counters, proved by kernels that misuse them.
-#include "kernels/checker.h"
 #include "kernels/conv/cudnn/padding.cuh"
 #include "kernels/cuda/ptx.cuh"
 #include "kernels/emulator/traffic_counts.h"
+#include "kernels/runtime/checker.h"
 #include "tests/cards.h"
 #include "tests/support.h"
 

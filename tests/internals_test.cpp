@@ -1,11 +1,11 @@
 // Hooks, the NaN check, the graph's drawing and Grad-CAM.
-#include "autograd/nan_check.h"
+#include "autograd/checks/nan_check.h"
 #include "models/grad_cam.h"
 #include "models/model_file.h"
 #include "nn/dot.h"
 #include "nn/hooks.h"
 #include "nn/layers.h"
-#include "tensor/recording.h"
+#include "tensor/memory/recording.h"
 #include "tests/command.h"
 
 namespace fovea::test {
@@ -95,7 +95,8 @@ TEST_CASE("Grad-CAM weights each map by its mean gradient") {
                          {"2.bias", Tensor::zeros({2})}});
   const Tensor image = Tensor::from<float>({1, -2, 3, 0}, {1, 2, 2, 1});
   // The maps are x and 2x, and their weights a quarter of the dense layer's.
-  CHECK(near(grad_cam(model, last_convolutional_part(model), image, 0), {5, 0, 15, 0}));
+  CHECK(near(grad_cam(model, last_convolutional_part(model, image.shape()), image, 0),
+             {5, 0, 15, 0}));
   CHECK(near(grad_cam(model, model.part(0), image, 1), {0, 2, 0, 0}));
   CHECK(model.parameters().front().requires_grad());
   CHECK_FALSE(model.parameters().front().grad());

@@ -3,12 +3,12 @@
 
 #include "kernels/conv/conv.h"
 #include "kernels/cpu/targets.h"
-#include "kernels/doctor.h"
 #include "kernels/emulator/emulator.h"
 #include "kernels/example.h"
-#include "kernels/parallel.h"
-#include "kernels/pixel_shuffle/pixel_shuffle.h"
-#include "kernels/pool/pool.h"
+#include "kernels/ops/pixel_shuffle/pixel_shuffle.h"
+#include "kernels/ops/pool/pool.h"
+#include "kernels/runtime/doctor.h"
+#include "kernels/runtime/parallel.h"
 #include "tensor/error.h"
 #include "tests/support.h"
 

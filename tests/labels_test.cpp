@@ -1,5 +1,5 @@
-#include "data/csv.h"
-#include "data/formats.h"
+#include "data/sets/formats.h"
+#include "data/tables/csv.h"
 #include "tests/command.h"
 
 namespace fovea::test {

@@ -1,5 +1,5 @@
-#include "data/crops.h"
-#include "data/formats.h"
+#include "data/loading/crops.h"
+#include "data/sets/formats.h"
 #include "tests/command.h"
 
 namespace fovea::test {

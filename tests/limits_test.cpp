@@ -1,9 +1,9 @@
 // Files that are too large, and memory that runs out or must not grow.
 #include <sys/stat.h>
 
-#include "data/crops.h"
-#include "tensor/host.h"
+#include "data/loading/crops.h"
 #include "tensor/safetensors.h"
+#include "tensor/support/host.h"
 #include "tests/command.h"
 
 namespace fovea::test {

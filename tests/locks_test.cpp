@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "tensor/error.h"
-#include "tensor/partial.h"
+#include "tensor/support/partial.h"
 #include "tests/support.h"
 
 namespace fovea::test {

@@ -3,8 +3,8 @@
 
 #include <cstdlib>
 
-#include "kernels/precision.h"
-#include "kernels/selection.h"
+#include "kernels/runtime/precision.h"
+#include "kernels/runtime/selection.h"
 
 int main(int argc, char** argv) {
   // Tests start from fp32 and from no tuning, whatever card and cache the machine has.

@@ -1,4 +1,4 @@
-#include "kernels/checker.h"
+#include "kernels/runtime/checker.h"
 #include "models/model_file.h"
 #include "nn/layers.h"
 #include "nn/losses.h"

@@ -1,6 +1,6 @@
 // Names of files and classes, in any script and with any characters.
-#include "data/csv.h"
-#include "data/formats.h"
+#include "data/sets/formats.h"
+#include "data/tables/csv.h"
 #include "experiments/report/bar_chart.h"
 #include "tensor/error.h"
 #include "tests/command.h"

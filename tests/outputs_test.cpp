@@ -1,5 +1,5 @@
 // Which files a command may replace, and what it does when it cannot print.
-#include "models/imagenet.h"
+#include "models/classifiers/imagenet.h"
 #include "tests/command.h"
 #include "tests/dog_fixtures.h"
 

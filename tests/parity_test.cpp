@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "kernels/checker.h"
 #include "kernels/emulator/emulator.h"
+#include "kernels/runtime/checker.h"
 #include "tests/parity/probe.h"
 #include "tests/support.h"
 

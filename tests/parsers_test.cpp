@@ -10,12 +10,13 @@ namespace {
 
 TEST_SUITE_BEGIN("parsers");
 
-void damage(std::string& bytes, Random& random) {
+void damage(std::string& bytes, Random& random, bool is_all_structure) {
   const std::array awkward{"-1",   "0", "1e300", "0.5", "4294967296", "9223372036854775807",
                            "null", "[]"};
-  // The structure of a long input is at its start.
+  // The structure of most long inputs is at their start.
+  const int64_t reach = is_all_structure ? INT64_MAX : 400;
   const size_t at =
-      random.integer(0, std::min<int64_t>(std::ssize(bytes), random.coin() ? 400 : 16));
+      random.integer(0, std::min<int64_t>(std::ssize(bytes), random.coin() ? reach : 16));
   const size_t digit = std::min(bytes.size(), bytes.find_first_of("0123456789", at));
   switch (random.integer(0, 5)) {
     case 0: bytes.resize(at); break;
@@ -38,7 +39,7 @@ TEST_CASE("a damaged input is refused with an Error, or else gives something fit
       INFO("seed ", seed);
       Random random({seed});
       std::string bytes = parser.example;
-      for (int64_t times = random.integer(1, 3); times > 0; --times) damage(bytes, random);
+      for (int64_t times = random.integer(1, 3); times > 0; --times) damage(bytes, random, parser.name == std::string("graph"));
       CHECK_NOTHROW(accepted += parser.accepts(bytes, folder.path()) ? 1 : 0);
     }
     CHECK(accepted > 0);

@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "experiments/fit.h"
-#include "experiments/upscaler_losses.h"
-#include "models/small_cnns.h"
-#include "models/srgan.h"
+#include "experiments/tasks/upscaler_losses.h"
+#include "models/classifiers/small_cnns.h"
+#include "models/upscalers/srgan.h"
 #include "nn/layers.h"
 #include "nn/losses.h"
 #include "tests/cards.h"
@@ -56,8 +56,8 @@ TEST_CASE("cnn9 and a small SRResNet train in each precision as they do in fp32"
   }
 }
 
-/// Both networks' losses in two of SRGAN's steps, the second of which shows the first one's
-/// updates.
+/// Both networks' losses in two of SRGAN's steps,
+/// the second of which shows the first one's updates.
 std::vector<double> adversarial_losses(Device device) {
   seed_modules(1);
   Sequential generator = srresnet(/*blocks=*/1, /*width=*/8);

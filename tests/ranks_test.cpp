@@ -5,11 +5,11 @@
 #include <csignal>
 
 #include "experiments/report/metrics.h"
-#include "nn/gradient_averager.h"
 #include "nn/layers.h"
 #include "nn/optimizer.h"
-#include "tensor/host.h"
-#include "tensor/recording.h"
+#include "nn/training/gradient_averager.h"
+#include "tensor/memory/recording.h"
+#include "tensor/support/host.h"
 #include "tests/command.h"
 
 namespace fovea::test {

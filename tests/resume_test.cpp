@@ -9,7 +9,7 @@
 #include "experiments/classifier_run.h"
 #include "experiments/upscaler_run.h"
 #include "models/model_file.h"
-#include "models/srgan.h"
+#include "models/upscalers/srgan.h"
 #include "nn/init.h"
 #include "nn/layers.h"
 #include "nn/losses.h"

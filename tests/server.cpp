@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "tensor/error.h"
-#include "tensor/files.h"
+#include "tensor/support/files.h"
 
 namespace fovea::test {
 namespace {

@@ -1,19 +1,19 @@
 // Activations in 16 bits: their types, the casts around fp32 code, and the weights' rounded copies.
-#include "kernels/storage.h"
+#include "kernels/runtime/storage.h"
 
 #include <cmath>
 
-#include "autograd/graph.h"
-#include "experiments/profiler.h"
-#include "kernels/checker.h"
-#include "kernels/tuning.h"
+#include "autograd/node.h"
+#include "experiments/timing/profiler.h"
+#include "kernels/runtime/checker.h"
+#include "kernels/runtime/tuning.h"
 #include "nn/hooks.h"
 #include "nn/layers.h"
 #include "nn/losses.h"
 #include "nn/optimizer.h"
-#include "tensor/host.h"
-#include "tensor/recording.h"
-#include "tensor/shadow.h"
+#include "tensor/memory/recording.h"
+#include "tensor/memory/shadow.h"
+#include "tensor/support/host.h"
 #include "tests/cards.h"
 #include "tests/support.h"
 
@@ -182,7 +182,7 @@ std::vector<Tensor> block_gradients(Variable (*middle)(const Variable&),
   Random random({1});
   const Variable x(random.normal_tensor({3, 6, 6, 8}).to(kEmu), /*requires_grad=*/true);
   const Variable first = middle(parts.run_first(3, x));
-  const Variable second = dynamic_cast<BatchNorm&>(parts.part(4))(parts.part(3)(first), first);
+  const Variable second = parts.part(4)(parts.part(3)(first), first);
   const Variable y = parts.part(5)(second) + parts.part(6)(second);
   set_fusion(fuses_backward);
   sum(y * random.normal_tensor(y.shape()).to(kEmu)).backward();

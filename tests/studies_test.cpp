@@ -1,8 +1,8 @@
 // The three drivers on tiny data. Their numbers are checked against the plain commands' own.
-#include "data/csv.h"
-#include "data/fingerprint.h"
+#include "data/sets/fingerprint.h"
+#include "data/tables/csv.h"
 #include "experiments/studies/paired.h"
-#include "models/imagenet.h"
+#include "models/classifiers/imagenet.h"
 #include "models/model_file.h"
 #include "models/pretrained.h"
 #include "tests/command.h"

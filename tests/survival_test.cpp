@@ -1,8 +1,8 @@
 // Runs that are killed, that fill the disk, or that were stored by an earlier Fovea.
 #include <csignal>
 
-#include "data/progress.h"
-#include "experiments/checkpoint.h"
+#include "data/support/progress.h"
+#include "experiments/training/checkpoint.h"
 #include "models/model_file.h"
 #include "tests/command.h"
 #include "tests/image_files.h"
@@ -195,11 +195,11 @@ TEST_CASE("a newer version is refused by name") {
   const TempFolder folder;
   const auto newer = [&](const char* name, const char* key) {
     TensorFile contents = load_safetensors(stored_file(name));
-    contents.metadata.at(key) = "3";
+    contents.metadata.at(key) = "4";
     save_safetensors(folder / name, contents);
     return folder / name;
   };
-  const char* cause = "it has format version 3, and this Fovea reads versions 1 to 2";
+  const char* cause = "it has format version 4, and this Fovea reads versions 1 to ";
   CHECK_FAILS(load_classifier(newer("model-v1.safetensors", "fovea.format_version")), cause);
   CHECK_FAILS(Checkpoint::load(newer("checkpoint-v1.safetensors", "fovea.checkpoint_version")),
               cause);

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "kernels/conv/conv.h"
-#include "kernels/doctor.h"
 #include "kernels/emulator/traffic_counts.h"
 #include "kernels/example.h"
-#include "tensor/half.h"
+#include "kernels/runtime/doctor.h"
+#include "tensor/support/half.h"
 #include "tests/cards.h"
 #include "tests/support.h"
 

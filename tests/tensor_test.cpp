@@ -1,4 +1,4 @@
-#include "tensor/allocator.h"
+#include "tensor/memory/allocator.h"
 #include "tensor/safetensors.h"
 #include "tests/support.h"
 

@@ -3,13 +3,13 @@
 
 #include "experiments/classifier_run.h"
 #include "experiments/fit.h"
-#include "experiments/recipe.h"
+#include "experiments/training/recipe.h"
 #include "kernels/emulator/emulator.h"
-#include "kernels/parallel.h"
+#include "kernels/runtime/parallel.h"
+#include "models/classifiers/small_cnns.h"
 #include "models/model_file.h"
-#include "models/small_cnns.h"
 #include "nn/init.h"
-#include "tensor/allocator.h"
+#include "tensor/memory/allocator.h"
 #include "tests/support.h"
 
 namespace fovea::test {

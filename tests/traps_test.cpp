@@ -1,8 +1,8 @@
 // Ordinary uses of the library that could go wrong in silence.
-#include "autograd/graph.h"
+#include "autograd/node.h"
 #include "data/prepare.h"
-#include "experiments/checkpoint.h"
 #include "experiments/fit.h"
+#include "experiments/training/checkpoint.h"
 #include "models/grad_cam.h"
 #include "models/onnx.h"
 #include "nn/dot.h"

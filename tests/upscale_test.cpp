@@ -2,15 +2,15 @@
 #include <algorithm>
 #include <cmath>
 #include "data/bicubic.h"
-#include "data/crops.h"
+#include "data/images/transparency.h"
+#include "data/loading/crops.h"
 #include "data/quality.h"
-#include "data/transparency.h"
-#include "kernels/parallel.h"
+#include "kernels/runtime/parallel.h"
 #include "models/model_file.h"
 #include "models/pretrained.h"
-#include "models/srgan.h"
+#include "models/upscalers/srgan.h"
 #include "nn/layers.h"
-#include "tensor/allocator.h"
+#include "tensor/memory/allocator.h"
 #include "tests/command.h"
 
 namespace fovea::test {

@@ -1,11 +1,11 @@
 #include <cmath>
 
-#include "models/foreign_weights.h"
-#include "models/imagenet.h"
+#include "models/classifiers/imagenet.h"
+#include "models/files/foreign_weights.h"
+#include "models/files/timm_config.h"
 #include "models/model_file.h"
 #include "models/pretrained.h"
-#include "models/timm_config.h"
-#include "tensor/half.h"
+#include "tensor/support/half.h"
 #include "tests/command.h"
 
 namespace fovea::test {

@@ -1,4 +1,4 @@
-#include "data/download.h"
+#include "data/network/download.h"
 #include "tensor/error.h"
 
 namespace fovea {

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "data/download.h"
+#include "data/network/download.h"
 #include "data/network/http.h"
 
 namespace fovea::http {

@@ -1,4 +1,4 @@
-#include "data/download.h"
+#include "data/network/download.h"
 
 #include <fmt/ranges.h>
 #include <openssl/evp.h>
@@ -10,9 +10,9 @@
 #include <optional>
 
 #include "data/network/client.h"
-#include "data/progress.h"
-#include "data/text.h"
-#include "tensor/partial.h"
+#include "data/support/progress.h"
+#include "data/support/text.h"
+#include "tensor/support/partial.h"
 
 namespace fovea {
 namespace {

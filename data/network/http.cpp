@@ -7,9 +7,9 @@
 #include <exception>
 #include <memory>
 
-#include "data/text.h"
+#include "data/support/text.h"
 #include "tensor/error.h"
-#include "tensor/files.h"
+#include "tensor/support/files.h"
 
 namespace fovea::http {
 namespace {

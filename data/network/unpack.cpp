@@ -5,7 +5,7 @@
 #include <cstring>
 #include <memory>
 
-#include "data/download.h"
+#include "data/network/download.h"
 #include "tensor/error.h"
 
 namespace fovea {

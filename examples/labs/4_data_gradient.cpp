@@ -1,5 +1,5 @@
-// Lab 4. The data gradient of a convolution, for one image and with plain loops. The forward pass
-// is
+// Lab 4. The data gradient of a convolution, for one image and with plain loops.
+// The forward pass is
 //
 //   y[0, i, j, k] = the sum over r, s and c of
 //                   x[0, i * stride + r - padding, j * stride + s - padding, c] * w[k, r, s, c]
@@ -18,8 +18,8 @@ Tensor data_gradient(const Tensor& dy, const Tensor& w, const Shape& input, int6
   const kernels::Nhwc ws = kernels::image_sizes("w", w.shape());
   for (int64_t out = 0; out < dy.size(); ++out) {
     const auto [image, i, j, k] = ys.position(out);
-    // Your turn: this has only the term with r, s and c at 0, and it overwrites where it should
-    // not.
+    // Your turn: this has only the term with r, s and c at 0,
+    // and it overwrites where it should not.
     const int64_t row = i * stride - padding;
     const int64_t column = j * stride - padding;
     if (row < 0 || column < 0) continue;

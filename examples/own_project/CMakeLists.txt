@@ -12,3 +12,6 @@ endif()
 
 add_executable(fit_own_model fit_own_model.cpp)
 target_link_libraries(fit_own_model PRIVATE fovea::fovea)
+
+add_executable(first_model first_model.cpp)
+target_link_libraries(first_model PRIVATE fovea::fovea)

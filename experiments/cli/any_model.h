@@ -2,10 +2,20 @@
 
 #include <variant>
 
-#include "experiments/cli/commands.h"
-#include "models/upscaler.h"
+#include "experiments/cli/options.h"
+#include "models/model_file.h"
 
 namespace fovea::cli {
+
+struct SummaryOptions {
+  std::string model;
+  std::string architecture;
+  std::string head = "linear";
+  std::optional<int64_t> classes;
+  std::optional<Size2> image_size;
+};
+
+void add_summary_options(CLI::App& app, SummaryOptions& options);
 
 /// For the commands that take a classifier or an upscaler alike.
 using AnyModel = std::variant<Classifier, Upscaler>;
@@ -17,13 +27,12 @@ inline Sequential& network_of(AnyModel& model) {
   return std::visit([](auto& either) -> Sequential& { return either.network; }, model);
 }
 
-struct ShapedNetwork {
-  std::string_view architecture;
-  Sequential network;
-  Shape input;  ///< For a batch of one.
-};
-
 /// Where only the layers matter, a bare name stands for fresh weights.
-ShapedNetwork open_network(const SummaryOptions& options);
+LoadedNetwork open_network(const SummaryOptions& options);
+
+/// Those after the first.
+inline std::vector<Shape> more_inputs(const LoadedNetwork& network) {
+  return {network.inputs.begin() + 1, network.inputs.end()};
+}
 
 }  // namespace fovea::cli

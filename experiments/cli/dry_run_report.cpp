@@ -1,8 +1,8 @@
 #include "experiments/cli/dry_run_report.h"
 
-#include "experiments/profiler.h"
+#include "experiments/timing/profiler.h"
 #include "kernels/emulator/source_lines.h"
-#include "kernels/precision.h"
+#include "kernels/runtime/precision.h"
 
 namespace fovea::cli {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "experiments/cli/output.h"
-#include "experiments/workloads.h"
+#include "experiments/timing/workloads.h"
 
 namespace fovea::cli {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "kernels/cpu/targets.h"
-#include "kernels/parallel.h"
+#include "kernels/runtime/parallel.h"
 #include "tensor/error.h"
 
 namespace fovea::cli {

@@ -10,8 +10,8 @@
 #include <system_error>
 
 #include "tensor/error.h"
-#include "tensor/host.h"
-#include "tensor/silence.h"
+#include "tensor/support/host.h"
+#include "tensor/support/silence.h"
 
 namespace fovea::cli {
 namespace {

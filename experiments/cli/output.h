@@ -3,12 +3,22 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
-#include "experiments/cli/commands.h"
+#include "kernels/window.h"
 #include "tensor/error.h"
+#include "tensor/support/files.h"
 
 namespace fovea::cli {
 
 using Json = nlohmann::ordered_json;
+
+/// What every command is given.
+struct Session {
+  Device device = Device::Cpu;
+  bool json = false;
+  Path tuning_file;
+  std::string arithmetic;  ///< The machine and options on which a result's bits depend.
+  bool overwrite = false;
+};
 
 /// Prints one result on standard output: the object with --json, and otherwise the text.
 /// All but its line breaks are made printable(); do that to a name first, which may have its own.

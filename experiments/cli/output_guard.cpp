@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include "experiments/report/page.h"
-#include "experiments/run_folder.h"
-#include "models/foreign_weights.h"
+#include "experiments/training/run_folder.h"
+#include "models/files/foreign_weights.h"
 #include "models/model_file.h"
 
 namespace fovea::cli {

@@ -6,7 +6,7 @@
 
 #include <set>
 
-#include "experiments/cli/commands.h"
+#include "experiments/cli/output.h"
 
 namespace fovea::cli {
 

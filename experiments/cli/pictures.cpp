@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "data/formats.h"
-#include "data/text.h"
+#include "data/sets/formats.h"
+#include "data/support/text.h"
 #include "tensor/error.h"
 
 namespace fovea::cli {

@@ -5,6 +5,7 @@
 
 #include "experiments/cli/output.h"
 #include "experiments/cli/output_guard.h"
+#include "models/classifier.h"
 
 namespace fovea::cli {
 

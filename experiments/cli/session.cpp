@@ -4,15 +4,16 @@
 
 #include <map>
 
-#include "autograd/nan_check.h"
+#include "autograd/checks/nan_check.h"
 #include "autograd/ops.h"
-#include "kernels/catalogue.h"
+#include "experiments/training/checkpoint.h"
 #include "kernels/cpu/targets.h"
 #include "kernels/emulator/emulator.h"
-#include "kernels/parallel.h"
-#include "kernels/tuning.h"
+#include "kernels/runtime/catalogue.h"
+#include "kernels/runtime/parallel.h"
+#include "kernels/runtime/tuning.h"
 #include "tensor/error.h"
-#include "tensor/recording.h"
+#include "tensor/memory/recording.h"
 
 namespace fovea::cli {
 namespace {
@@ -46,13 +47,8 @@ void choose_precision(const std::string& name, Device device) {
   set_precision(precision);
 }
 
-std::string describe_arithmetic(const CommonOptions& options, Device device) {
-  std::string text =
-      fmt::format("Fovea {} on {} in {}", FOVEA_VERSION, device_status(device).description,
-                  to_string(precision_on(device)));
-  if (device == Device::Cpu) text += " with " + kernels::current_vector_target();
-  if (kernels::has_tuning(device)) text += ", tuned";
-  if (options.no_fusion) text += ", unfused";
+std::string arithmetic_with(const CommonOptions& options, Device device) {
+  std::string text = describe_arithmetic(device);
   for (const std::string& choice : options.kernels) text += ", with " + choice;
   for (const std::string& choice : options.banned) text += ", without " + choice;
   return text;
@@ -79,7 +75,7 @@ Session start_session(const CommonOptions& options) {
   kernels::skip_usual_tuning(device);
   if (exists(tuning) || (!options.tuning.empty() && !options.may_create_tuning))
     kernels::load_tuning(tuning, device);
-  return {device, options.json, tuning, describe_arithmetic(options, device), options.overwrite};
+  return {device, options.json, tuning, arithmetic_with(options, device), options.overwrite};
 }
 
 Json report_unserved() {

@@ -26,8 +26,8 @@ struct CommonOptions {
 /// Applies them.
 Session start_session(const CommonOptions& options);
 
-/// Lists on standard error, and as JSON, the layers that a `--kernel` has not served since the last
-/// call.
+/// Lists on standard error, and as JSON, the layers that a
+/// `--kernel` has not served since the last call.
 Json report_unserved();
 
 }  // namespace fovea::cli

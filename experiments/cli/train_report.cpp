@@ -2,13 +2,14 @@
 
 #include <fmt/ranges.h>
 
-#include "data/depth.h"
-#include "data/progress.h"
+#include "data/images/depth.h"
+#include "data/support/progress.h"
 #include "experiments/classifier_run.h"
 #include "experiments/report/page.h"
-#include "kernels/parallel.h"
-#include "kernels/precision.h"
+#include "experiments/report/run_report.h"
 #include "kernels/ranks/ranks.h"
+#include "kernels/runtime/parallel.h"
+#include "kernels/runtime/precision.h"
 #include "models/model_file.h"
 #include "nn/summary.h"
 
@@ -31,32 +32,14 @@ std::string describe_input(const Preprocessing& input) {
   return text;
 }
 
-std::string data_name(const TrainOptions& options) {
-  return (absolute(Path(options.data)) / "").lexically_normal().parent_path().filename();
-}
-
 }  // namespace
 
-std::string title_for(const TrainOptions& options, const Architecture& architecture) {
-  return fmt::format("{} on {}", architecture.name, data_name(options));
-}
-
-Path folder_for(const TrainOptions& options, const Architecture& architecture) {
-  if (!options.out.empty()) return options.out;
-  const Path usual = Path("runs") / fmt::format("{}-{}", architecture.name, data_name(options));
-  return options.resume ? usual : RunFolder::unused_name(usual);
-}
-
-bool resumes_format_1(const TrainOptions& options, const Architecture& architecture) {
-  return options.resume && RunFolder::is_of_format_1(folder_for(options, architecture));
-}
-
-void announce(const Session& session, const TrainOptions& options, const Classifier& model,
-              const Dataset& data, int64_t steps) {
-  const Recipe& recipe = options.recipe;
+void announce(const Session& session, const std::string& data_name, const ClassifierSetup& setup) {
+  const auto& [model, data, recipe, folder, left_out] = setup;
+  const int64_t steps = total_steps(recipe, data);
   const std::span named(data.classes.data(), std::min<size_t>(data.classes.size(), 4));
-  say(session, printable(fmt::format("Data: {}, {} classes ({}{})", options.data,
-                                     data.classes.size(), fmt::join(named, ", "),
+  say(session, printable(fmt::format("Data: {}, {} classes ({}{})", data_name, data.classes.size(),
+                                     fmt::join(named, ", "),
                                      named.size() < data.classes.size() ? ", ..." : "")));
   say(session,
       fmt::format("Images: {} training, {} validation and {} test, at {}",
@@ -136,6 +119,62 @@ void suggest_prediction(const Session& session, const RunFolder& folder, const D
   say(session, fmt::format("Try it on a picture of the class '{}':\n  {} predict {} {}",
                            printable(data.classes[sample.label]), program_name(),
                            shell_word(folder.path()), shell_word(picture)));
+}
+
+void announce(const Session& session, const UpscalerSetup& setup) {
+  const auto& [model, losses, data, plan, folder, left_out] = setup;
+  say(session,
+      fmt::format("Photos: {} training, {} held out and {} test; crops of {}, enlarged by {}",
+                  data.train.size(), data.valid.size(), data.test.size(), plan.crops.side,
+                  model.scale));
+  say(session, fmt::format("Training {} on {} with the loss {}: steps {}, batch {}, {} at {:g}, {} "
+                           "schedule, seed {}, threads {}",
+                           model.architecture->name, to_string(session.device), losses.describe(),
+                           plan.steps, plan.recipe.batch(), plan.recipe.optimizer_name(),
+                           plan.recipe.peak_rate(), plan.recipe.schedule_name(), plan.recipe.seed,
+                           thread_count()));
+  announce_ranks(session, plan.recipe.batch());
+}
+
+void report_progress(const Session& session, bool is_gan, const UpscalerReport& now) {
+  Json object{{"steps", now.steps}, {"loss", now.loss}};
+  std::string text = fmt::format("Step {}: loss {:.4g}", now.steps, now.loss);
+  if (is_gan) {
+    object["discriminator_loss"] = now.discriminator_loss;
+    text += fmt::format(", discriminator's {:.3g}", now.discriminator_loss);
+  }
+  if (now.psnr) {
+    object["valid_psnr"] = *now.psnr;
+    text += fmt::format("; held-out PSNR {:.2f} dB", *now.psnr);
+  }
+  report(session, object, text);
+}
+
+void report_saved_model(const Session& session, const RunFolder& run, const Dataset& data,
+                        Json object) {
+  if (!ranks::is_leader()) return;
+  const Path& folder = run.path();
+  object.update({{"model", folder / kModelFileName}, {"report", folder / kReportFileName}});
+  Upscaler saved = load_upscaler(folder);
+  saved.network.to(session.device);
+  const Samples& judged = data.test.empty() ? data.valid : data.test;
+  std::string verdict;
+  if (!judged.empty()) {
+    const double decibels = mean_psnr(saved, judged, /*side=*/2048);
+    object.update({{"split", data.test.empty() ? "valid" : "test"},
+                   {"images", judged.size()},
+                   {"psnr", decibels}});
+    verdict = fmt::format("{} PSNR {:.2f} dB on {} images", data.test.empty() ? "Held-out" : "Test",
+                          decibels, judged.size());
+  }
+  write_report(run, {"Finished. " + verdict, /*is_finished=*/true}, saved,
+               judged.empty() ? data.train : judged);
+  const std::string files =
+      printable(fmt::format("Saved {}, and the report as {}", (folder / kModelFileName).string(),
+                            (folder / kReportFileName).string()));
+  report(session, object, verdict.empty() ? files : files + "\n" + verdict);
+  say(session, fmt::format("Try it:\n  {} upscale {} --model {} --out big.png", program_name(),
+                           shell_word(data.train.front().file), shell_word(folder)));
 }
 
 }  // namespace fovea::cli

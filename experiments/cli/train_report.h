@@ -2,22 +2,12 @@
 #pragma once
 
 #include "experiments/cli/output.h"
-#include "experiments/fit.h"
-#include "experiments/run_folder.h"
-#include "models/classifier.h"
+#include "experiments/recipes.h"
 
 namespace fovea::cli {
 
-/// --out, or else runs/MODEL-DATA, numbered if that is taken and is not to be resumed.
-Path folder_for(const TrainOptions& options, const Architecture& architecture);
-
-/// Whether the run goes on from a checkpoint of format 1, and so under that format's defaults.
-bool resumes_format_1(const TrainOptions& options, const Architecture& architecture);
-
-std::string title_for(const TrainOptions& options, const Architecture& architecture);
-
-void announce(const Session& session, const TrainOptions& options, const Classifier& model,
-              const Dataset& data, int64_t steps);
+void announce(const Session& session, const std::string& data_name, const ClassifierSetup& setup);
+void announce(const Session& session, const UpscalerSetup& setup);
 
 void announce_ranks(const Session& session, int64_t batch);
 
@@ -31,5 +21,11 @@ void report_result(const Session& session, const RunFolder& folder, int64_t save
 
 /// Array formats have no picture files, so one is written for the suggestion.
 void suggest_prediction(const Session& session, const RunFolder& folder, const Dataset& data);
+
+void report_progress(const Session& session, bool is_gan, const UpscalerReport& now);
+
+/// Judges the upscaler as it was saved.
+void report_saved_model(const Session& session, const RunFolder& run, const Dataset& data,
+                        Json object);
 
 }  // namespace fovea::cli

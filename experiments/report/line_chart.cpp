@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/text.h"
+#include "data/support/text.h"
 #include "experiments/report/svg.h"
 
 namespace fovea {
@@ -13,10 +13,10 @@ namespace {
 
 using svg::text_at;
 
-constexpr int kWidth = 420;
+constexpr int kChartWidth = 420;
 constexpr int kLeft = 64;
-constexpr int kRight = kWidth - 24;
-constexpr int kTop = 34;
+constexpr int kRight = kChartWidth - 24;
+constexpr int kChartTop = 34;
 constexpr int kBottom = 234;
 constexpr int kLegendTop = kBottom + 58;
 constexpr int kLegendLine = 18;
@@ -68,7 +68,7 @@ std::string draw_axes(const LineChart& chart, const Axis& x, const Axis& y) {
   std::string text;
   for (int i = 0; i <= x.ticks; ++i) {
     const double at = x.place(x.value(i));
-    text += fmt::format("<path d='M{:.1f} {}V{}' stroke='#e4e4e4'/>\n", at, kTop, kBottom);
+    text += fmt::format("<path d='M{:.1f} {}V{}' stroke='#e4e4e4'/>\n", at, kChartTop, kBottom);
     text += text_at(at, kBottom + 16, fmt::format("{:.0f}", x.value(i)), "text-anchor='middle'");
   }
   for (int i = 0; i <= y.ticks; ++i) {
@@ -77,7 +77,7 @@ std::string draw_axes(const LineChart& chart, const Axis& x, const Axis& y) {
     text += text_at(kLeft - 6, at + 4, fmt::format("{:g}", y.value(i)), "text-anchor='end'");
   }
   text += text_at((kLeft + kRight) / 2.0, kBottom + 34, chart.x_axis, "text-anchor='middle'");
-  return text + text_at(-(kTop + kBottom) / 2.0, 12, chart.y_axis,
+  return text + text_at(-(kChartTop + kBottom) / 2.0, 12, chart.y_axis,
                         "text-anchor='middle' transform='rotate(-90)'");
 }
 
@@ -96,7 +96,7 @@ std::string draw_line(const Line& line, const char* colour, const Axis& x, const
 }
 
 std::string draw_legend_entry(const std::string& name, size_t index) {
-  const int left = index % 2 == 0 ? 12 : kWidth / 2;
+  const int left = index % 2 == 0 ? 12 : kChartWidth / 2;
   const int base = kLegendTop + static_cast<int>(index / 2) * kLegendLine;
   return fmt::format("<path d='M{} {}h18' stroke='{}' stroke-width='3'/>\n", left, base - 4,
                      svg::colour(index)) +
@@ -110,9 +110,9 @@ bool LineChart::is_empty() const { return finite_lines(*this).empty(); }
 std::string to_svg(const LineChart& chart) {
   const std::vector<Line> lines = finite_lines(chart);
   const Axis x(all_of(lines, &Line::x), /*least_tick=*/1, kLeft, kRight);
-  const Axis y(all_of(lines, &Line::y), /*least_tick=*/0, kBottom, kTop);
-  std::string text =
-      svg::opening(kWidth, kLegendTop + static_cast<int>(lines.size() - 1) / 2 * kLegendLine + 10);
+  const Axis y(all_of(lines, &Line::y), /*least_tick=*/0, kBottom, kChartTop);
+  std::string text = svg::opening(
+      kChartWidth, kLegendTop + static_cast<int>(lines.size() - 1) / 2 * kLegendLine + 10);
   text += fmt::format("<title>{}</title>\n", markup_text(chart.title));
   text += text_at(2, 18, chart.title, "font-size='14' font-weight='bold'") + draw_axes(chart, x, y);
   for (size_t i = 0; i < lines.size(); ++i)

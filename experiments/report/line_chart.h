@@ -8,8 +8,8 @@ namespace fovea {
 struct Line {
   std::string name;
   std::vector<double> x;
-  std::vector<double>
-      y;  ///< Points that are not finite are left out, and a line that has no other.
+  /// Points that are not finite are left out, and a line that has no other.
+  std::vector<double> y;
 };
 
 struct LineChart {

@@ -6,8 +6,8 @@
 #include <boost/archive/iterators/transform_width.hpp>
 #include <numeric>
 
-#include "data/codecs/codecs.h"
-#include "data/text.h"
+#include "data/images/codecs/codecs.h"
+#include "data/support/text.h"
 
 namespace fovea {
 namespace {

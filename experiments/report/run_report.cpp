@@ -1,11 +1,11 @@
 #include "experiments/report/run_report.h"
 
 #include "data/bicubic.h"
-#include "data/depth.h"
+#include "data/images/depth.h"
 #include "data/prepare.h"
 #include "data/quality.h"
 #include "kernels/ranks/ranks.h"
-#include "models/imagenet.h"
+#include "models/classifiers/imagenet.h"
 
 namespace fovea {
 namespace {
@@ -135,6 +135,27 @@ void add_settings(Page& page, const Settings& settings, const std::string& arith
   for (const auto& [name, value] : settings)
     table.rows.push_back({name.substr(name.find_first_not_of('-')), value});
   page.table(table);
+}
+
+void write_report(const RunFolder& folder, const RunStatus& status) {
+  if (!ranks::is_leader()) return;
+  const Metrics metrics = folder.metrics();
+  const std::string across = metrics.contains("epoch") ? "epoch" : "steps";
+  std::vector<LineChart> charts;
+  for (const auto& [column, values] : metrics) {
+    const std::string name = column.starts_with("valid_") ? column.substr(6) : column;
+    if (name == "epoch" || name == "steps" || (name != column && metrics.contains(name))) continue;
+    charts.insert(name == "loss" ? charts.begin() : charts.end(),
+                  {name,
+                   across,
+                   name,
+                   {line_of(metrics, "training", across, name),
+                    line_of(metrics, "validation", across, "valid_" + name)}});
+  }
+  Page page(folder.options().title);
+  page.paragraph(status.summary);
+  page.charts(charts);
+  finish(page, folder, status);
 }
 
 void write_report(const RunFolder& folder, const RunStatus& status, const Classifier& model,

@@ -3,7 +3,7 @@
 
 #include "experiments/evaluation.h"
 #include "experiments/report/page.h"
-#include "experiments/run_folder.h"
+#include "experiments/training/run_folder.h"
 #include "models/classifier.h"
 #include "models/upscaler.h"
 
@@ -27,6 +27,9 @@ struct RunStatus {
   std::string summary;
   bool is_finished = false;
 };
+
+/// For any task: a chart for each column of metrics.csv, with valid_NAME beside NAME.
+void write_report(const RunFolder& folder, const RunStatus& status);
 
 /// With an empty score, it leaves out the mistakes.
 void write_report(const RunFolder& folder, const RunStatus& status, const Classifier& model,

@@ -5,7 +5,7 @@
 #include <array>
 #include <cmath>
 
-#include "data/text.h"
+#include "data/support/text.h"
 
 namespace fovea::svg {
 

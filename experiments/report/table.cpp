@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "data/csv.h"
+#include "data/tables/csv.h"
 #include "tensor/error.h"
 
 namespace fovea {

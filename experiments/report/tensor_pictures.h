@@ -7,8 +7,8 @@
 namespace fovea {
 
 /// A tile for each filter of [out, height, width, in], with 0 as middle grey and each filter's
-/// largest weight at full contrast. Three inputs are shown as colours; of any other number, the
-/// first.
+/// largest weight at full contrast. Three inputs are shown as colours;
+/// of any other number, the first.
 Image draw_filters(const Tensor& weight);
 
 /// A tile for each channel of [1, height, width, channels], from its least value as black to its

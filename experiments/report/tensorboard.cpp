@@ -12,7 +12,13 @@ namespace fovea {
 namespace {
 
 // Field numbers, from TensorBoard's event.proto and summary.proto.
-enum EventField : uint8_t { WallTime = 1, Step = 2, FileVersion = 3, Summary = 5, SessionLog = 7 };
+enum EventField : uint8_t {
+  WallTime = 1,
+  Step = 2,
+  FileVersion = 3,
+  SummaryField = 5,
+  SessionLog = 7
+};
 constexpr int kSummaryValue = 1;
 constexpr int kValueTag = 1;
 constexpr int kValueNumber = 2;
@@ -62,7 +68,7 @@ EventFile::EventFile(const Path& folder, int64_t first_step)
 
 void EventFile::add_scalars(int64_t step, const std::map<std::string, double>& scalars) {
   add_record(event(step, [&](protozero::pbf_writer& message) {
-    protozero::pbf_writer summary(message, Summary);
+    protozero::pbf_writer summary(message, SummaryField);
     for (const auto& [name, number] : scalars) {
       protozero::pbf_writer value(summary, kSummaryValue);
       value.add_string(kValueTag, name);

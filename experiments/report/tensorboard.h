@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "tensor/files.h"
+#include "tensor/support/files.h"
 
 namespace fovea {
 

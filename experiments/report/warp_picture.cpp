@@ -6,7 +6,7 @@
 #include <set>
 
 #include "experiments/report/svg.h"
-#include "tensor/files.h"
+#include "tensor/support/files.h"
 
 namespace fovea {
 namespace {
@@ -19,7 +19,7 @@ constexpr double kPanelWidth = 448;
 constexpr double kLaneWidth = kPanelWidth / kLanes;
 constexpr int kMargin = 16;
 constexpr int kRowHeight = 176;
-constexpr int kTop = 72;
+constexpr int kWarpsTop = 72;
 constexpr double kLanesTop = 40;
 constexpr double kMemoryTop = 104;
 constexpr const char* kUsed = "#0072B2";
@@ -132,7 +132,7 @@ std::string draw_panel(const kernels::Inspection& kernel, bool is_shared) {
 std::string draw_warps(const std::string& title,
                        const std::vector<std::pair<std::string, kernels::Inspection>>& kernels) {
   std::string text = svg::opening(2 * static_cast<int>(kPanelWidth) + 4 * kMargin,
-                                  kTop + kRowHeight * static_cast<int>(kernels.size()));
+                                  kWarpsTop + kRowHeight * static_cast<int>(kernels.size()));
   text += text_at(kMargin, 24, title, "font-size='16' font-weight='bold'");
   text += text_at(kMargin, 44,
                   "One access by a warp's 32 lanes. Left: sectors of 32 bytes, where orange bytes "
@@ -140,7 +140,7 @@ std::string draw_warps(const std::string& title,
   text += text_at(kMargin, 60,
                   "Right: the words wanted from each of the 32 banks. Lanes of 8 or 16 bytes go in "
                   "two or four groups, which do not conflict.");
-  int top = kTop;
+  int top = kWarpsTop;
   for (const auto& [name, kernel] : kernels) {
     text += text_at(kMargin, top + 14, name, "font-size='14' font-weight='bold'");
     for (const bool is_shared : {false, true}) {

@@ -1,15 +1,15 @@
 // C. Rauh, "Developing a Dog Breed Classifier": two detectors and two classifiers, and two more
 // classifiers that go past the article.
 #include "models/dog_app.h"
-#include "data/checksum.h"
-#include "data/download.h"
-#include "data/formats.h"
+#include "data/network/download.h"
 #include "data/prepare.h"
+#include "data/sets/formats.h"
+#include "data/support/checksum.h"
 #include "experiments/report/run_report.h"
 #include "experiments/studies/studies.h"
-#include "models/imagenet.h"
+#include "models/classifiers/imagenet.h"
+#include "models/dog_app/viola_jones.h"
 #include "models/pretrained.h"
-#include "models/viola_jones.h"
 #include "nn/init.h"
 
 namespace fovea {

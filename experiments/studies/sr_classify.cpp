@@ -4,11 +4,11 @@
 
 #include <set>
 
-#include "data/checksum.h"
+#include "data/support/checksum.h"
 #include "experiments/report/run_report.h"
 #include "experiments/studies/sr_findings.h"
 #include "experiments/studies/studies.h"
-#include "models/imagenet.h"
+#include "models/classifiers/imagenet.h"
 #include "models/pretrained.h"
 #include "nn/layers.h"
 #include "nn/summary.h"
@@ -113,8 +113,8 @@ class Comparison {
     return fmt::format("{}-lr{}-seed{}", input.stage, rate, study_.options().seed + seed);
   }
 
-  /// A frozen backbone's features, and for restored test photos their quality, from one
-  /// enlargement.
+  /// A frozen backbone's features, and for restored test photos
+  /// their quality, from one enlargement.
   NamedTensors rows_of(Input& input, const std::string& split, const Samples& photos) {
     return study_.stage_by_rows(input.stage + "-" + split, photos, [&](const Samples& part) {
       const Samples versions = input.versions_of(part);

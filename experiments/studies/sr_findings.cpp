@@ -1,7 +1,7 @@
 #include "experiments/studies/sr_findings.h"
 
 #include "experiments/studies/paired.h"
-#include "models/imagenet.h"
+#include "models/classifiers/imagenet.h"
 
 namespace fovea {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "data/bicubic.h"
 #include "data/quality.h"
-#include "kernels/parallel.h"
+#include "kernels/runtime/parallel.h"
 #include "models/pretrained.h"
 
 namespace fovea {

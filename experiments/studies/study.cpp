@@ -2,12 +2,12 @@
 
 #include <fmt/ranges.h>
 
-#include "data/checksum.h"
-#include "data/format_1.h"
 #include "data/prepare.h"
-#include "data/text.h"
-#include "experiments/features.h"
+#include "data/sets/format_1.h"
+#include "data/support/checksum.h"
+#include "data/support/text.h"
 #include "experiments/report/run_report.h"
+#include "experiments/tasks/features.h"
 #include "models/model_file.h"
 
 namespace fovea {

@@ -4,7 +4,7 @@
 
 #include "experiments/classifier_run.h"
 #include "experiments/report/page.h"
-#include "experiments/workloads.h"
+#include "experiments/timing/workloads.h"
 
 namespace fovea {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "kernels/activation.h"
-#include "kernels/batchnorm/batchnorm.h"
-#include "kernels/precision.h"
+#include "kernels/ops/batchnorm/batchnorm.h"
+#include "kernels/runtime/precision.h"
 #include "kernels/window.h"
 
 namespace fovea {
@@ -36,12 +36,12 @@ struct ConvProblem {
   /// Of x and y, on a GPU.
   DType storage() const { return storage_type(precision); }
 
-  /// As parse() takes it, and then the precision: "n=8,h=32,w=32,c=3,k=16,r=3,s=3,stride=1,pad=1
-  /// fp32".
+  /// As parse() takes it, and then the precision, as in
+  /// "n=8,h=32,w=32,c=3,k=16,r=3,s=3,stride=1,pad=1 fp32".
   std::string key() const;
   /// n (batch), h, c (inputs), k (outputs) and r (window) are needed. w is h, s is r, stride is 1
-  /// and pad is r / 2 unless they are given. stride, pad and dilation may be HxW; there is also
-  /// groups.
+  /// and pad is r / 2 unless they are given.
+  /// stride, pad and dilation may be HxW; there is also groups.
   static ConvProblem parse(const std::string& text);
 
   int64_t batch;
@@ -51,8 +51,8 @@ struct ConvProblem {
   Axis rows;
   Axis columns;
   Precision precision = Precision::Fp32;  ///< The least that will do; a variant may be more exact.
-  bool has_fixed_weights =
-      false;  ///< They are not being trained, so a packed copy is worth keeping.
+  /// They are not being trained, so a packed copy is worth keeping.
+  bool has_fixed_weights = false;
 };
 
 /// y = activation(conv(x, w) + bias + residual)

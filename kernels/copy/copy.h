@@ -1,7 +1,7 @@
 // A strided copy: the one kernel behind permute, slice, concatenate, broadcast, fill and cast.
 #pragma once
 
-#include "kernels/strided.h"
+#include "kernels/runtime/strided.h"
 
 namespace fovea::kernels {
 

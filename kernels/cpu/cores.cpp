@@ -6,7 +6,7 @@
 #include <fstream>
 #include <thread>
 
-#include "tensor/host.h"
+#include "tensor/support/host.h"
 
 namespace fovea::kernels {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <optional>
-#include "tensor/files.h"
+#include "tensor/support/files.h"
 
 namespace fovea::kernels {
 

@@ -16,7 +16,7 @@
 #include "kernels/activation.h"
 #include "kernels/cpu/targets.h"
 #include "kernels/op.h"
-#include "kernels/parallel.h"
+#include "kernels/runtime/parallel.h"
 
 /// For a table row: calls the best compiled form of a function named in HWY_EXPORT.
 #define FOVEA_SIMD(function) \

@@ -1,6 +1,6 @@
 // The threads behind parallel_for. A job ends when its tasks are done, and not, as with OpenMP,
-// when every thread has come by. So a thread that has lost its core to another program is not
-// waited for.
+// when every thread has come by.
+// So a thread that has lost its core to another program is not waited for.
 #pragma once
 
 #include <atomic>

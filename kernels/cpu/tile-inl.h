@@ -63,9 +63,9 @@ struct Product {
 };
 
 /// Memory that will be wanted next: one stretch, or several that lie `pitch` apart.
-struct Upcoming {
+struct PrefetchRange {
   /// The same share for each of `count` calls.
-  Upcoming part(int64_t index, int64_t count) const {
+  PrefetchRange part(int64_t index, int64_t count) const {
     if (stretches == 1)
       return {first.subspan(index * (std::ssize(first) / count), std::ssize(first) / count)};
     const int64_t begin = stretches * index / count;
@@ -80,8 +80,8 @@ struct Upcoming {
 };
 
 /// `count` neighbouring channels of each pixel in a range.
-inline Upcoming channels_of(std::span<const float> pixels, int64_t channels, int64_t first,
-                            int64_t count) {
+inline PrefetchRange channels_of(std::span<const float> pixels, int64_t channels, int64_t first,
+                                 int64_t count) {
   if (count == channels || pixels.empty()) return {pixels};
   return {pixels.subspan(first, count), std::ssize(pixels) / channels, channels};
 }
@@ -93,8 +93,8 @@ struct Lookahead {
     return {first.part(index, count), second.part(index, count)};
   }
 
-  Upcoming first = {};
-  Upcoming second = {};
+  PrefetchRange first = {};
+  PrefetchRange second = {};
 };
 
 /// Packs `depth` rows of a strided matrix for a Panel, filling the last vector with zeros.

@@ -14,22 +14,21 @@ namespace {
 constexpr int64_t kLineBytes = 64;
 constexpr int64_t kLineFloats = kLineBytes / sizeof(float);
 
-/// The inner loop takes this many steps in a round, and asks for a few cache lines of each
-/// Upcoming.
+/// The inner loop takes this many steps in a round,
+/// and asks for a few cache lines of each PrefetchRange.
 constexpr int kRoundSteps = 8;
 
 template <int kLines>
 class Fetcher {
  public:
-  Fetcher(const Upcoming& upcoming, int64_t tiles, int64_t tile_rounds, const float* otherwise)
-      : next_(reinterpret_cast<const char*>(upcoming.first.empty() ? otherwise
-                                                                   : upcoming.first.data())),
+  Fetcher(const PrefetchRange& range, int64_t tiles, int64_t tile_rounds, const float* otherwise)
+      : next_(reinterpret_cast<const char*>(range.first.empty() ? otherwise : range.first.data())),
         stride_(std::min(kLines * kLineBytes,
-                         ceil_div(static_cast<int64_t>(upcoming.first.size_bytes()),
-                                  upcoming.pitch > 0 ? tile_rounds : tiles * tile_rounds))),
+                         ceil_div(static_cast<int64_t>(range.first.size_bytes()),
+                                  range.pitch > 0 ? tile_rounds : tiles * tile_rounds))),
         stretch_(next_),
-        stretches_left_(upcoming.pitch > 0 ? upcoming.stretches : 0),
-        pitch_(upcoming.pitch * int64_t{sizeof(float)}) {}
+        stretches_left_(range.pitch > 0 ? range.stretches : 0),
+        pitch_(range.pitch * int64_t{sizeof(float)}) {}
 
   /// Of several stretches, each tile takes one.
   HWY_INLINE void begin_tile() {

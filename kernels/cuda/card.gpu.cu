@@ -1,5 +1,5 @@
-#include "kernels/card.h"
 #include "kernels/cuda/launch.cuh"
+#include "kernels/runtime/card.h"
 
 namespace fovea::kernels {
 namespace {

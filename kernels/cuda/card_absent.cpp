@@ -1,5 +1,5 @@
 // Stands in for card.gpu.cu in a build without the CUDA toolkit.
-#include "kernels/card.h"
+#include "kernels/runtime/card.h"
 #include "tensor/error.h"
 
 namespace fovea::kernels {

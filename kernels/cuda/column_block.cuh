@@ -73,8 +73,8 @@ struct ColumnPlan {
   }
 
   /// For work that needs no slices. All the blocks sweep the rows together, from the last to the
-  /// first. A convolution goes the other way, so each starts on what the other left in the L2
-  /// cache.
+  /// first. A convolution goes the other way, so each starts on
+  /// what the other left in the L2 cache.
   template <int kBatch, class Load, class Visit>
   __device__ void sweep_rows(Load load, Visit visit) const {
     in_batches<kBatch>(

@@ -10,11 +10,11 @@
 namespace fovea::kernels {
 inline namespace FOVEA_GPU {
 
-/// A number in a mixed radix: a pixel as (image, row, column) or a patch element as (r, s, c).
-struct Digits {
-  int high;
+/// An index with three axes, such as a pixel's (image, row, column) or a filter's (r, s, c).
+struct Index3 {
+  int outer;
   int middle;
-  int low;
+  int inner;
 };
 
 /// A GPU takes some 20 instructions to divide, and two to multiply by a reciprocal that the host
@@ -32,36 +32,39 @@ struct Divisor {
   unsigned reciprocal;
 };
 
-struct Radix {
-  Radix(int64_t middle_digits, int64_t low_digits)
-      : middle(static_cast<int>(std::max<int64_t>(middle_digits, 1))),
-        low(static_cast<int>(low_digits)),
+/// The sizes of an Index3's two inner axes. The outer axis has no limit.
+struct Extents3 {
+  Extents3(int64_t middle_size, int64_t inner_size)
+      : middle(static_cast<int>(std::max<int64_t>(middle_size, 1))),
+        inner(static_cast<int>(inner_size)),
         by_middle(middle),
-        by_low(low) {}
+        by_inner(inner) {}
 
-  __device__ Digits split(int value) const {
-    const int rest = by_low.divide(value);
-    const int high = by_middle.divide(rest);
-    return {high, rest - high * middle, value - rest * low};
+  /// Turns a flat index into three, as NumPy's unravel_index does.
+  __device__ Index3 unravel(int value) const {
+    const int rest = by_inner.divide(value);
+    const int outer = by_middle.divide(rest);
+    return {outer, rest - outer * middle, value - rest * inner};
   }
 
-  __device__ Digits add(Digits a, Digits b) const {
-    Digits sum{a.high + b.high, a.middle + b.middle, a.low + b.low};
-    if (sum.low >= low) {
-      sum.low -= low;
+  /// Advances an index with carries, which is cheaper than unravelling it again.
+  __device__ Index3 add(Index3 a, Index3 b) const {
+    Index3 sum{a.outer + b.outer, a.middle + b.middle, a.inner + b.inner};
+    if (sum.inner >= inner) {
+      sum.inner -= inner;
       sum.middle += 1;
     }
     if (sum.middle >= middle) {
       sum.middle -= middle;
-      sum.high += 1;
+      sum.outer += 1;
     }
     return sum;
   }
 
   int middle;
-  int low;
+  int inner;
   Divisor by_middle;
-  Divisor by_low;
+  Divisor by_inner;
 };
 
 struct SmallAxis {

@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "kernels/card.h"
 #include "kernels/op.h"
+#include "kernels/runtime/card.h"
 
 #ifdef __CUDACC__
 #define FOVEA_GPU gpu

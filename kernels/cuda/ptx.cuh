@@ -5,7 +5,7 @@
 #pragma once
 
 #include "kernels/cuda/launch.cuh"
-#include "kernels/precision.h"
+#include "kernels/runtime/precision.h"
 
 #ifndef __CUDACC__
 #include "kernels/emulator/tensor_cores.h"

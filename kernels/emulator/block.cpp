@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "kernels/emulator/source_lines.h"
-#include "tensor/emu_memory.h"
 #include "tensor/error.h"
+#include "tensor/memory/emu_memory.h"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -39,14 +39,6 @@ struct LentStack {
   void deallocate(boost::context::stack_context& /*stack*/) const {}
 };
 
-/// A fiber that is never destroyed. Destroying one unwinds its stack, which cannot be done from
-/// inside a memory hook, so the threads of a failed block are simply overwritten by the next.
-union FiberSlot {
-  FiberSlot() : fiber() {}
-  ~FiberSlot() {}  // NOLINT(modernize-use-equals-default): that would be deleted.
-  Fiber fiber;
-};
-
 struct SharedWindow {
   alignas(1024) std::byte bytes[3 * kSharedMargin];
 };
@@ -62,6 +54,14 @@ std::array<Offer*, 2> offer_sets() {
 }
 
 }  // namespace
+
+/// A fiber that is never destroyed. Destroying one unwinds its stack, which cannot be done from
+/// inside a memory hook, so the threads of a failed block are simply overwritten by the next.
+union FiberSlot {
+  FiberSlot() : fiber() {}
+  ~FiberSlot() {}  // NOLINT(modernize-use-equals-default): that would be deleted.
+  Fiber fiber;
+};
 
 struct Block::Thread {
   State state;

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "kernels/emulator/source_lines.h"
-#include "tensor/files.h"
+#include "tensor/support/files.h"
 
 namespace fovea::kernels::emulator {
 namespace {

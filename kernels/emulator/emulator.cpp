@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "kernels/emulator/block.h"
-#include "kernels/parallel.h"
-#include "tensor/emu_memory.h"
+#include "kernels/runtime/parallel.h"
 #include "tensor/error.h"
+#include "tensor/memory/emu_memory.h"
 
 namespace fovea::kernels::emulator {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/card.h"
+#include "kernels/runtime/card.h"
 
 namespace fovea::kernels::emulator {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "tensor/files.h"
+#include "tensor/support/files.h"
 
 namespace fovea::kernels::emulator {
 namespace {

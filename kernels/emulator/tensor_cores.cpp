@@ -5,7 +5,7 @@
 #include "kernels/emulator/truncated_sum.h"
 #include "kernels/emulator/unwatched.h"
 #include "tensor/error.h"
-#include "tensor/half.h"
+#include "tensor/support/half.h"
 
 namespace fovea::kernels::emulator {
 namespace {
@@ -15,8 +15,8 @@ constexpr char kLoadMatrices = 0;
 constexpr char kCopyRead = 0;
 constexpr char kCopyWrite = 0;
 
-/// A register's two values. One of tf32 has only the first, whose last 13 bits the hardware
-/// ignores.
+/// A register's two values. One of tf32 has only the first,
+/// whose last 13 bits the hardware ignores.
 std::array<float, 2> decode(Precision precision, uint32_t bits) {
   if (precision == Precision::Tf32) return {std::bit_cast<float>(bits & 0xFFFFE000), 0};
   const auto widen = precision == Precision::Bf16 ? from_bf16 : from_fp16;

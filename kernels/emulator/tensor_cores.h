@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "kernels/precision.h"
+#include "kernels/runtime/precision.h"
 
 namespace fovea::kernels::emulator {
 

@@ -24,8 +24,8 @@ inline Floats leading_bits(const Terms& terms) {
 
 /// Adds as a tensor core does (Fasi, Higham, Mikaitis and Pranesh, PeerJ Computer Science 7:e330).
 /// It lines the terms up with the largest, keeps one bit more than a float would, and cuts off the
-/// rest, as it does in the result. So a long sum drifts towards zero, where a rounded one would
-/// not.
+/// rest, as it does in the result. So a long sum drifts towards zero,
+/// where a rounded one would not.
 inline Floats truncated_sum(const Terms& terms) {
   const Floats largest = leading_bits(terms);
   const Integers is_ordinary = (largest > 0x1p-100F) & (largest < INFINITY);

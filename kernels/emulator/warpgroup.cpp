@@ -6,7 +6,7 @@
 #include "kernels/emulator/tensor_cores.h"
 #include "kernels/emulator/truncated_sum.h"
 #include "kernels/emulator/unwatched.h"
-#include "tensor/half.h"
+#include "tensor/support/half.h"
 
 namespace fovea::kernels::emulator {
 namespace {

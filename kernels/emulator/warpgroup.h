@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "kernels/precision.h"
+#include "kernels/runtime/precision.h"
 
 namespace fovea::kernels::emulator {
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "kernels/emulator/intrinsics.h"
-#include "tensor/emu_memory.h"
+#include "tensor/memory/emu_memory.h"
 
 namespace fovea::kernels::emulator {
 

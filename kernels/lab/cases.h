@@ -3,7 +3,7 @@
 
 #include "kernels/conv/conv.h"
 #include "kernels/lab/rig.h"
-#include "kernels/pool/pool.h"
+#include "kernels/ops/pool/pool.h"
 
 namespace fovea::kernels {
 

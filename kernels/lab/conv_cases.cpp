@@ -4,8 +4,8 @@
 
 #include "kernels/lab/cases.h"
 #include "kernels/lab/rig_of.h"
-#include "kernels/parallel.h"
-#include "kernels/reduce/reduce.h"
+#include "kernels/ops/reduce/reduce.h"
+#include "kernels/runtime/parallel.h"
 #include "tensor/random.h"
 
 namespace fovea::kernels {

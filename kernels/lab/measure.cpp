@@ -5,10 +5,10 @@
 #include <cmath>
 
 #include "kernels/copy/copy.h"
-#include "kernels/doctor.h"
 #include "kernels/lab/rig_of.h"
-#include "tensor/backend.h"
+#include "kernels/runtime/doctor.h"
 #include "tensor/error.h"
+#include "tensor/memory/backend.h"
 
 namespace fovea::kernels {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "kernels/lab/rig.h"
-#include "kernels/precision.h"
-#include "tensor/recording.h"
+#include "kernels/runtime/precision.h"
+#include "tensor/memory/recording.h"
 
 namespace fovea::kernels {
 

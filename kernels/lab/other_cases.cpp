@@ -1,9 +1,9 @@
 // These ops do little for each value, so the reference can check all of their outputs.
-#include "kernels/batchnorm/batchnorm.h"
 #include "kernels/lab/cases.h"
 #include "kernels/lab/rig_of.h"
-#include "kernels/matmul/matmul.h"
-#include "kernels/pixel_shuffle/pixel_shuffle.h"
+#include "kernels/ops/batchnorm/batchnorm.h"
+#include "kernels/ops/matmul/matmul.h"
+#include "kernels/ops/pixel_shuffle/pixel_shuffle.h"
 
 namespace fovea::kernels {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/checker.h"
+#include "kernels/runtime/checker.h"
 
 namespace fovea::kernels {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/card.h"
 #include "kernels/copy/copy.h"
 #include "kernels/lab/rig.h"
-#include "tensor/backend.h"
+#include "kernels/runtime/card.h"
 #include "tensor/error.h"
+#include "tensor/memory/backend.h"
 
 namespace fovea::kernels {
 

@@ -5,8 +5,8 @@
 
 #include "kernels/cuda/vendor_library.h"
 #include "kernels/ranks/transport.h"
-#include "tensor/backend.h"
-#include "tensor/recording.h"
+#include "tensor/memory/backend.h"
+#include "tensor/memory/recording.h"
 
 namespace fovea::ranks::nccl {
 namespace {

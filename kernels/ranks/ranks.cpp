@@ -8,11 +8,11 @@
 #include <thread>
 
 #include "kernels/cpu/cores.h"
-#include "kernels/parallel.h"
 #include "kernels/ranks/transport.h"
-#include "tensor/emu_memory.h"
+#include "kernels/runtime/parallel.h"
 #include "tensor/error.h"
-#include "tensor/silence.h"
+#include "tensor/memory/emu_memory.h"
+#include "tensor/support/silence.h"
 
 namespace fovea::ranks {
 namespace {

@@ -15,7 +15,7 @@ struct Model {
   static constexpr int kIrVersion = 1, kProducer = 2, kGraph = 7, kOpset = 8, kMetadata = 14;
   static constexpr int kOpsetVersion = 2, kKey = 1, kValue = 2;
 };
-struct Graph {
+struct GraphFields {
   static constexpr int kNode = 1, kName = 2, kInitializer = 5, kInput = 11, kOutput = 12;
 };
 struct NodeFields {
@@ -86,7 +86,7 @@ std::string GraphWriter::add_constant(const std::string& name, const Tensor& val
     fail("the weights are over 2 GiB, which one ONNX file cannot hold");
   std::string own_name = unused_name(name);
   pbf_writer graph(graph_);
-  pbf_writer tensor(graph, Graph::kInitializer);
+  pbf_writer tensor(graph, GraphFields::kInitializer);
   for (const int64_t size : host.shape()) tensor.add_int64(TensorFields::kSizes, size);
   tensor.add_int32(TensorFields::kType,
                    is_float ? TensorFields::kIsFloat : TensorFields::kIsInteger);
@@ -107,7 +107,7 @@ std::string GraphWriter::add_node(const std::string& name, const std::string& ty
 void GraphWriter::write_node(const std::string& output, const std::string& type,
                              const std::vector<std::string>& inputs, const Attributes& attributes) {
   pbf_writer graph(graph_);
-  pbf_writer node(graph, Graph::kNode);
+  pbf_writer node(graph, GraphFields::kNode);
   for (const std::string& input : inputs) node.add_string(NodeFields::kInput, input);
   node.add_string(NodeFields::kOutput, output);
   node.add_string(NodeFields::kName, output);
@@ -118,21 +118,21 @@ void GraphWriter::write_node(const std::string& output, const std::string& type,
 
 void GraphWriter::add_input(const std::string& name, const std::vector<Dimension>& shape) {
   pbf_writer graph(graph_);
-  write_value_info({graph, Graph::kInput}, name, shape);
+  write_value_info({graph, GraphFields::kInput}, name, shape);
 }
 
 void GraphWriter::add_output(const std::string& name, const std::string& value,
                              const std::vector<Dimension>& shape) {
   write_node(name, "Identity", {value}, {});
   pbf_writer graph(graph_);
-  write_value_info({graph, Graph::kOutput}, name, shape);
+  write_value_info({graph, GraphFields::kOutput}, name, shape);
 }
 
 std::string GraphWriter::to_model(const std::map<std::string, std::string>& metadata) const {
   constexpr int kOpset = 17;
   constexpr int kItsIrVersion = 8;
   std::string graph_name;
-  pbf_writer(graph_name).add_string(Graph::kName, "network");
+  pbf_writer(graph_name).add_string(GraphFields::kName, "network");
 
   std::string bytes;
   pbf_writer model(bytes);

@@ -1,15 +1,10 @@
-// Turns traced ops into ONNX's.
+// Turns the nodes of a Graph into ONNX's.
 //
-// ONNX's convolutions want channels first, and Fovea's ops were traced with channels last. So each
+// ONNX's convolutions want channels first, and Fovea's have channels last. So each
 // value remembers which way it lies, and is transposed only where an op needs the other.
-//
-// A trace has numbers where the code had `x.dim(0)`. So each op comes twice, traced on inputs of
-// two sizes, and whatever differs between the twins depends on the size.
 #pragma once
 
-#include <optional>
-
-#include "autograd/trace.h"
+#include "autograd/graph.h"
 #include "models/onnx/graph_writer.h"
 
 namespace fovea::onnx {
@@ -22,57 +17,64 @@ struct Value {
 class Translator {
  public:
   /// `own_ops` is as in OnnxOptions.
-  Translator(GraphWriter& graph, const std::map<std::string, std::string>& own_ops)
-      : graph_(graph), own_ops_(own_ops) {}
+  Translator(const Graph& graph, GraphWriter& writer,
+             const std::map<std::string, std::string>& own_ops)
+      : graph_(graph), writer_(writer), own_ops_(own_ops) {}
 
-  void add_input(uint64_t id, Value value) { values_[id] = std::move(value); }
-  void add_constant(uint64_t id, std::string name, Tensor value) {
-    constants_[id] = {std::move(name), std::move(value)};
+  void add_input(int node, Value value) { values_[node] = std::move(value); }
+  void add_constant(int node, std::string name, Tensor value) {
+    constants_[node] = {std::move(name), std::move(value)};
   }
 
   /// Throws if ONNX has nothing like it.
-  void add(const TracedOp& op, const TracedOp& twin);
+  void add(int node);
 
-  /// The name of a variable's value, lying as asked. Channels first needs four axes, or a constant.
-  std::string value_of(uint64_t id, bool channels_first);
+  /// The name of a node's value, lying as asked. Channels first needs four axes, or a constant.
+  std::string value_of(int node, bool channels_first);
 
  private:
   std::string node(const std::string& type, const std::vector<std::string>& inputs,
                    const Attributes& attributes = {});
   std::string input(size_t index, bool channels_first) {
-    return value_of(op_->inputs[index], channels_first);
+    return value_of(node_->inputs[index], channels_first);
   }
-  bool has_input(size_t index) const { return op_->inputs[index] != 0; }
+  bool has_input(size_t index) const { return node_->inputs[index] != kAbsent; }
   bool lies_channels_first() const;
   std::string number(double value);
   std::string list(const Integers& values);
-  double attribute(std::string_view name) const;
-  Integers integers(std::string_view name) const;
-  int64_t axis_as_it_lies(int64_t axis, bool channels_first) const;
-  Attributes window() const;
-
-  Value translate(std::string_view name);
+  int64_t axis_as_it_lies(int axis, bool channels_first) const;
   Value elementwise(const std::string& type, const std::vector<std::string>& more = {},
                     const Attributes& attributes = {});
-  Value affine();
-  Value finish_fused(Value value, size_t residual, std::optional<size_t> slope = {});
-  Value convolution();
-  Value batch_norm();
-  Value pixel_shuffle();
-  Value dense();
-  Value reduction(const std::string& type);
-  Value permute();
-  Value reshape();
-  Value slice();
-  Value concatenate();
+  Value unchanged() { return {input(0, lies_channels_first()), lies_channels_first()}; }
+  Value with_epilogue(Value value, size_t residual, Activation activation);
 
-  GraphWriter& graph_;
+  // One for each op that ONNX has.
+  Value translate(const op::Arithmetic& op);
+  Value translate(const op::Pointwise& op);
+  Value translate(const op::Activate& op);
+  Value translate(const op::Reduce& op);
+  Value translate(const op::Identity& /*op*/) { return unchanged(); }
+  Value translate(const op::Detach& /*op*/) { return unchanged(); }
+  Value translate(const op::Cast& /*op*/) { return unchanged(); }  ///< The file is all in fp32.
+  Value translate(const op::Reshape& op);
+  Value translate(const op::Permute& op);
+  Value translate(const op::Slice& op);
+  Value translate(const op::Concatenate& op);
+  Value translate(const op::PixelShuffle& op);
+  Value translate(const op::Matmul& op);
+  Value translate(const op::Conv2d& op);
+  Value translate(const op::Pool& op);
+  Value translate(const op::BatchNorm& op);
+  Value translate(const op::Softmax& op);
+  Value translate_by_name(std::string_view name);
+
+  const Graph& graph_;
+  GraphWriter& writer_;
   const std::map<std::string, std::string>& own_ops_;
-  std::map<uint64_t, Value> values_;
-  std::map<uint64_t, std::pair<std::string, Tensor>> constants_;
-  std::map<std::pair<uint64_t, bool>, std::string> converted_;
-  const TracedOp* op_ = nullptr;
-  const TracedOp* twin_ = nullptr;
+  std::map<int, Value> values_;
+  std::map<int, std::pair<std::string, Tensor>> constants_;
+  std::map<std::pair<int, bool>, std::string> converted_;
+  const GraphNode* node_ = nullptr;
 };
 
 }  // namespace fovea::onnx

@@ -1,10 +1,16 @@
 #include "tests/fuzz/parsers.h"
 
+#include <algorithm>
 #include <stdexcept>
 
-#include "data/formats.h"
-#include "models/timm_config.h"
-#include "models/viola_jones.h"
+#include "autograd/ops.h"
+#include "data/sets/formats.h"
+#include "models/dog_app/viola_jones.h"
+#include "models/files/timm_config.h"
+#include "models/graphs/graph_json.h"
+#include "models/graphs/graph_module.h"
+#include "nn/inspection/trace.h"
+#include "nn/layers.h"
 #include "tensor/error.h"
 #include "tensor/safetensors.h"
 
@@ -74,6 +80,56 @@ void parse_config(const std::string& bytes, const Path& /*folder*/) {
   expect(preprocessing.to_tensor(Image(3, 5, 3)).shape() == shape, "an image can be fitted");
 }
 
+/// It has most kinds of op, a constant, and modules inside modules.
+struct FuzzedNetwork : Module {
+  Variable forward(const Variable& x) override {
+    Variable y = body(x) + x * scale;
+    y = concatenate({max_pool(y), avg_pool(pixel_shuffle(y, 2), {4})}, 3);
+    return softmax(head(flatten(clamp(slice(y, 3, 1, 2), -1, 1))) - mean(y));
+  }
+
+  Sequential& body = add_module("body", Sequential(Conv2d(4, 4, 3, {.padding = 1, .groups = 2}),
+                                                   BatchNorm(4), PRelu(), Dropout(0.5F)));
+  Dense& head = add_module("head", Dense(8, 2));
+  Variable scale = Tensor::full({4}, 2);
+};
+
+struct GraphExample {
+  GraphExample() {
+    const Random draws = module_random();
+    FuzzedNetwork network;
+    module_random() = draws;
+    description = describe_network(network, {{1, 4, 4, 4}});
+    tensors = network.state_dict();
+  }
+
+  NetworkDescription description;
+  NamedTensors tensors;
+};
+
+const GraphExample& graph_example() {
+  static const GraphExample example;
+  return example;
+}
+
+/// A graph that loads must also run, forward and backward.
+void parse_graph(const std::string& bytes, const Path& /*folder*/) {
+  NetworkDescription description = parse_description(bytes);
+  description.constants = graph_example().description.constants;
+  const std::unique_ptr<Module> network = build_network(description, graph_example().tensors);
+  std::vector<Shape> shapes = description.input_shapes();
+  for (Shape& shape : shapes) shape[0] = 2;
+  const Graph graph = trace(*network, shapes).graph;
+  const auto is_large = [](const GraphNode& node) { return element_count(node.shape) > 2'000; };
+  if (std::ranges::any_of(graph.nodes, is_large)) return;  // It would only be slow.
+  Variables inputs;
+  for (const Shape& shape : shapes) inputs.emplace_back(Tensor::full(shape, 0.5));
+  const Variable output = network->call(inputs).front();
+  expect(output.value().shape() == graph.nodes[graph.outputs.front()].shape,
+         "a trace has the true shapes");
+  if (output.requires_grad()) sum(output).backward();
+}
+
 std::string example_weights() {
   const std::string header =
       R"({"__metadata__":{"k":"v"},"a":{"dtype":"F32","shape":[2,1],"data_offsets":[0,8]},)"
@@ -111,7 +167,8 @@ const std::vector<Parser>& parsers() {
        parse_idx},
       {"cifar", "cat\ndog\n\0\1"s + std::string(3072, 'x'), parse_cifar},
       {"cascade", kExampleCascade, parse_cascade},
-      {"config", kExampleConfig, parse_config}};
+      {"config", kExampleConfig, parse_config},
+      {"graph", to_json_text(graph_example().description), parse_graph}};
   return all;
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "tensor/files.h"
+#include "tensor/support/files.h"
 
 namespace fovea::test {
 

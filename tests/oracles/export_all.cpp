@@ -1,6 +1,6 @@
 // Usage: fovea_export_all FOLDER NAME. Exports an architecture with seeded weights, or `own` for a
 // network that has every op. Beside the file it saves inputs of other sizes, and Fovea's outputs.
-#include "autograd/graph.h"
+#include "autograd/node.h"
 #include "kernels/copy/copy.h"
 #include "models/onnx.h"
 #include "nn/layers.h"

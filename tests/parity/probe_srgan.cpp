@@ -3,8 +3,8 @@
 //   fovea_probe_srgan FOLDER LAYER
 #include <cstdio>
 
-#include "experiments/upscaler_losses.h"
-#include "models/srgan.h"
+#include "experiments/tasks/upscaler_losses.h"
+#include "models/upscalers/srgan.h"
 #include "nn/layers.h"
 #include "nn/optimizer.h"
 

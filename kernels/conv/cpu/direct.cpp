@@ -11,8 +11,8 @@
 #define HWY_TARGET_INCLUDE "kernels/conv/cpu/direct.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/batchnorm/cpu/slice_sums-inl.h"
 #include "kernels/conv/cpu/shared-inl.h"
+#include "kernels/ops/batchnorm/cpu/slice_sums-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace fovea::kernels::HWY_NAMESPACE {
@@ -84,7 +84,7 @@ class Direct {
   int64_t first_row_of(int64_t band) const { return rows_ * band / bands_; }
 
   /// The next band's input, and weights that are too many to stay in the cache, a piece ahead.
-  Lookahead lookahead(const Upcoming& next_input, int64_t panel) const {
+  Lookahead lookahead(const PrefetchRange& next_input, int64_t panel) const {
     const std::span<const float> all = packed_.values();
     if (std::ssize(all) <= 4 * kPieceFloats) return {next_input.part(panel, panels_)};
     const int64_t size = kPanelColumns * p_.patch_size();
@@ -100,7 +100,7 @@ class Direct {
     const Band band(p_, tensors_.in, first_row, end_row);
     const LeftMatrix patches = patches_of(p_, band, first_row, end_row);
     const std::span<const int64_t> outputs = outputs_of(p_, first_row, end_row);
-    const Upcoming next_input{input_under(p_, tensors_.in, end_row, first_row_of(index + 2))};
+    const PrefetchRange next_input{input_under(p_, tensors_.in, end_row, first_row_of(index + 2))};
     if (sums_ && share == 0) sums_->set_rows(index, std::ssize(outputs));
 
     for (int64_t i = panels_ * share / sharers_; i < panels_ * (share + 1) / sharers_; ++i) {

@@ -136,8 +136,8 @@ void weight_gradient(const ConvWeightGradient& call, const Context& /*context*/)
 }
 
 /// The vectors run across the outputs, and three would waste most of each. But the same weights
-/// also connect dy to x, as in the data gradient, and seen that way the vectors run across the
-/// inputs.
+/// also connect dy to x, as in the data gradient,
+/// and seen that way the vectors run across the inputs.
 void few_outputs(const ConvWeightGradient& call, const Context& /*context*/) {
   sum_products(data_gradient_correlations(call.problem).front(), call.dy, call.x, call.dw);
 }

@@ -72,8 +72,9 @@ class Segment {
     }
     const int64_t next_row =
         std::min(p_.rows.input_at(row + 1, p_.rows.taps - 1), p_.rows.input - 1);
-    const Upcoming next{{in + p_.in.index(image, std::max<int64_t>(next_row, 0), first_input_, 0),
-                         static_cast<size_t>(inputs_ * p_.in_channels)}};
+    const PrefetchRange next{
+        {in + p_.in.index(image, std::max<int64_t>(next_row, 0), first_input_, 0),
+         static_cast<size_t>(inputs_ * p_.in_channels)}};
     for (int64_t i = 0; i * kPanelColumns < pitch_; ++i) {
       const Panel panel = panel_of(wide_, packed, i);
       multiply_panel({in, input_rows_, runs, p_.in_channels},

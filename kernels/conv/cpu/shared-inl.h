@@ -102,8 +102,8 @@ inline Tensor packed_weights(const Correlation& p, const Tensors& tensors) {
 }
 
 /// A weight gradient whose sum over pixels is cut into slices, by shape alone. Each slice has a
-/// copy of its own, and they are added in order, so the bits do not depend on the number of
-/// threads.
+/// copy of its own, and they are added in order,
+/// so the bits do not depend on the number of threads.
 class SlicedGradient {
  public:
   SlicedGradient(const Output& dw, int64_t slices)

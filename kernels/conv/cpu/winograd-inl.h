@@ -4,7 +4,11 @@
 // multiplication for each. In matrices, y = A' [(G w G') * (B' x B)] A. Summed over the channels,
 // the elementwise product becomes 36 independent matrix products.
 //
-// The points are 0, +-5/8, +-3/2 and infinity, which round half as much as the textbook's.
+// The six interpolation points are 0, +a, -a, +b, -b and infinity, where a polynomial's value at
+// infinity means its leading coefficient. Every constant in the transforms is a power or a product
+// of a and b. Lavin and Gray take a = 1 and b = 2, which puts numbers from 1/24 to 8 into the
+// matrices. With a = 5/8 and b = 3/2 the numbers lie closer together, which halves the rounding
+// error. Points come in pairs of opposite sign so that each pair can share its even and odd terms.
 #if defined(FOVEA_KERNELS_CONV_CPU_WINOGRAD_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef FOVEA_KERNELS_CONV_CPU_WINOGRAD_INL_H
 #undef FOVEA_KERNELS_CONV_CPU_WINOGRAD_INL_H
@@ -26,7 +30,10 @@ using Vector = hn::Vec<Floats>;
 template <size_t kSize>
 using Line = std::array<Vector, kSize>;
 
+/// A transformed tile is 6 x 6, because 4 outputs of a 3-tap filter read 4 + 3 - 1 inputs.
 constexpr int64_t kPositions = 36;
+
+// The points a and b, and their squares. All four are exact in binary.
 constexpr float kA = 0.625F;
 constexpr float kB = 1.5F;
 constexpr float kA2 = kA * kA;
@@ -38,8 +45,10 @@ HWY_INLINE Vector add_times(float factor, Vector x, Vector y) {
 }
 HWY_INLINE Vector times(float factor, Vector x) { return hn::Set(Floats(), factor) * x; }
 
-/// B': each row holds the coefficients of the polynomial that is zero at all the other points.
-HWY_INLINE Line<6> spread(const Line<6>& x) {
+/// The input transform B'. A point's row holds the coefficients of the polynomial that is zero at
+/// all the other finite points. For 0 that is (t^2 - a^2)(t^2 - b^2), whose coefficients are
+/// a^2 b^2, -(a^2 + b^2) and 1. For +a it is t (t + a)(t^2 - b^2).
+HWY_INLINE Line<6> input_transform(const Line<6>& x) {
   const Vector even_a = add_times(-kB2, x[2], x[4]);
   const Vector odd_a = add_times(-kB2, x[1], x[3]);
   const Vector even_b = add_times(-kA2, x[2], x[4]);
@@ -84,7 +93,8 @@ HWY_INLINE Line<kSize> collect(const Line<6>& v) {
   }
 }
 
-/// The rest of G: divides by the values of spread()'s polynomials at their own points.
+/// The rest of G. Lagrange interpolation divides each of input_transform()'s polynomials by its
+/// value at its own point: a^2 b^2 at 0, 2 a^2 (a^2 - b^2) at +-a, and likewise at +-b.
 HWY_INLINE Line<6> normalise(const Line<6>& v) {
   constexpr float kAtA = 1 / (2 * kA2 * (kA2 - kB2));
   constexpr float kAtB = 1 / (2 * kB2 * (kB2 - kA2));
@@ -122,8 +132,8 @@ HWY_INLINE void transform(const Load& load, const Store& store) {
   }
 }
 
-/// 36 matrices. They lie a cache line further apart than their size, so that they use different
-/// sets.
+/// One matrix for each of a tile's 36 positions. A cache line of padding follows each, so that they
+/// do not all map to the same cache sets.
 struct Matrices {
   static int64_t floats_for(int64_t size) { return kPositions * (size + kWidestVector); }
 

@@ -5,9 +5,9 @@
 // input to the finished output, and the block stays in the core's cache.
 #include <optional>
 
-#include "kernels/batchnorm/cpu/slice_sums.h"
 #include "kernels/conv/cpu/winograd_shapes.h"
 #include "kernels/cpu/scratch.h"
+#include "kernels/ops/batchnorm/cpu/slice_sums.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/conv/cpu/winograd.cpp"
@@ -68,12 +68,12 @@ class Weights {
   }
 
   /// A 36th of what a later get() will read.
-  Upcoming part_to_fetch(int64_t panel, int64_t chunk, int64_t position) const {
+  PrefetchRange part_to_fetch(int64_t panel, int64_t chunk, int64_t position) const {
     if (panel * kPanelColumns >= p_.out_channels) return {};
     const Panel packed = panel_of(p_, values_.data(), panel);
     const float* tap =
         packed.data + (position / 4 * p_.in_channels + chunk * chunk_) * packed.width();
-    return Upcoming{{tap, tap + depth(chunk) * packed.width()}}.part(position % 4, 4);
+    return PrefetchRange{{tap, tap + depth(chunk) * packed.width()}}.part(position % 4, 4);
   }
 
  private:
@@ -187,15 +187,16 @@ class Winograd {
         product_rows_(multiples_of(group_width(), block_tiles_)) {}
 
   void run() {
-    // Tasks that share a block each transform its input, so they share only if threads would idle.
-    const int64_t sharers =
+    // A block's output channels can be split among several tasks. Each of them transforms the
+    // block's input again, so a block is split only if threads would otherwise be idle.
+    const int64_t splits =
         blocks_ % thread_count() == 0
             ? 1
             : std::min(groups_, ceil_div(int64_t{blocks_ == 1 ? 1 : 3} * thread_count(), blocks_));
     if (tensors_.statistics != nullptr) sums_.emplace(blocks_, p_.out_channels);
-    parallel_for(blocks_ * sharers, [&](int64_t task) HWY_ATTR {
-      const int64_t share = task % sharers;
-      run_task(task / sharers, groups_ * share / sharers, groups_ * (share + 1) / sharers);
+    parallel_for(blocks_ * splits, [&](int64_t task) HWY_ATTR {
+      const int64_t split = task % splits;
+      run_task(task / splits, groups_ * split / splits, groups_ * (split + 1) / splits);
     });
     if (sums_) sums_->merge_into(*tensors_.statistics);
   }
@@ -216,8 +217,8 @@ class Winograd {
     return {block.inputs + chunk * input_floats(), block_tiles_ * weights_.chunk()};
   }
 
-  /// The more weights have to be fetched or transformed for a block, the more tiles should use
-  /// them.
+  /// The more weights have to be fetched or transformed for a block,
+  /// the more tiles should use them.
   int64_t tiles_in_a_block() const {
     const int64_t most = p_.in_channels * p_.out_channels <= kChunk * kGroup ? 18 : 36;
     const int64_t count = tiling_.count();
@@ -238,9 +239,9 @@ class Winograd {
     for (int64_t tile = 0; tile < block.count; ++tile) {
       const auto pixels = tiling_.pixels(tensors_.in, tiling_.inputs(first + tile));
       for (int64_t chunk = 0; chunk < weights_.chunks(); ++chunk) {
-        winograd::transform_pixels<6, winograd::spread>(pixels, chunk * weights_.chunk(),
-                                                        weights_.depth(chunk),
-                                                        inputs_of(block, chunk), input_rows_[tile]);
+        winograd::transform_pixels<6, winograd::input_transform>(
+            pixels, chunk * weights_.chunk(), weights_.depth(chunk), inputs_of(block, chunk),
+            input_rows_[tile]);
       }
     }
     for (int64_t group = first_group; group < end_group; ++group) {

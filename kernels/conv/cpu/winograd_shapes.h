@@ -17,7 +17,9 @@ bool suits_winograd(const Pass& call) {
          p.in_channels % kWidestVector == 0 && p.out_channels % kWidestVector == 0;
 }
 
-/// Tiles may hang over the edges, and transforming the weights costs about as much as eight more.
+/// Compares multiplications for each pair of channels. A tile takes 36, even where it hangs over an
+/// edge, and transforming the weights costs about as much as 8 more tiles. Direct convolution takes
+/// 9 for each pixel, counted as 7 because it has no transforms to pay for.
 template <class Pass>
 bool winograd_pays(const Pass& call) {
   const Nhwc y = call.problem.y();

@@ -1,8 +1,8 @@
 // Winograd's weight gradient: dw = G' [sum over tiles of (A dy A') * (B' x B)] G.
 //
 // A task owns a square of 64 outputs by 64 inputs, whose 36 sums fit in the core's cache. It
-// transforms a few tiles at a time and adds their products, and transforms the sums back only at
-// the end.
+// transforms a few tiles at a time and adds their products,
+// and transforms the sums back only at the end.
 #include <bit>
 #include "kernels/conv/cpu/winograd_shapes.h"
 #include "kernels/cpu/scratch.h"
@@ -58,8 +58,8 @@ void transform_tiles(const winograd::Tiling& tiling, const ConvWeightGradient& c
     const auto pixels = tiling.pixels(call.x.data(), tiling.inputs(first + tile));
     for (int64_t c = 0; c < square.inputs; c += kPanelColumns) {
       const int64_t width = std::min(kPanelColumns, square.inputs - c);
-      winograd::transform_pixels<6, winograd::spread>(pixels, square.first_input + c, width, inputs,
-                                                      c * kBlockTiles + tile * width);
+      winograd::transform_pixels<6, winograd::input_transform>(
+          pixels, square.first_input + c, width, inputs, c * kBlockTiles + tile * width);
     }
   }
 }

@@ -37,18 +37,18 @@ struct Patches {
         rows(p.rows),
         columns(p.columns),
         batch(static_cast<int>(p.batch)),
-        pixel_radix(p.rows.output, p.columns.output),
-        element_radix(p.columns.taps, p.in_channels) {}
+        pixel_extents(p.rows.output, p.columns.output),
+        element_extents(p.columns.taps, p.in_channels) {}
 
-  __device__ bool has_pixel(Digits pixel) const { return pixel.high < batch; }
-  __device__ bool has_element(Digits element) const { return element.high < rows.taps; }
+  __device__ bool has_pixel(Index3 pixel) const { return pixel.outer < batch; }
+  __device__ bool has_element(Index3 element) const { return element.outer < rows.taps; }
 
-  __device__ float at(Digits pixel, Digits element) const {
+  __device__ float at(Index3 pixel, Index3 element) const {
     if (!has_pixel(pixel) || !has_element(element)) return 0;
-    const int row = rows.input_at(pixel.middle, element.high);
-    const int column = columns.input_at(pixel.low, element.middle);
+    const int row = rows.input_at(pixel.middle, element.outer);
+    const int column = columns.input_at(pixel.inner, element.middle);
     if (!rows.inside(row) || !columns.inside(column)) return 0;
-    return data[view.index(pixel.high, row, column, element.low)];
+    return data[view.index(pixel.outer, row, column, element.inner)];
   }
 
   const float* data;
@@ -56,35 +56,35 @@ struct Patches {
   SmallAxis rows;
   SmallAxis columns;
   int batch;
-  Radix pixel_radix;
-  Radix element_radix;
+  Extents3 pixel_extents;
+  Extents3 element_extents;
 };
 
 /// The forward pass, or one class of the data gradient.
 struct CorrelationGemm {
-  using RowCursor = Digits;
+  using RowCursor = Index3;
   using ColumnCursor = int;
   /// Whether neighbours in memory are neighbours in depth; it decides which thread loads what.
   static constexpr bool kDepthIsAdjacent = true;
 
-  __device__ RowCursor row(int index) const { return patches.pixel_radix.split(index); }
+  __device__ RowCursor row(int index) const { return patches.pixel_extents.unravel(index); }
   __device__ static ColumnCursor column(int index) { return index; }
-  __device__ Radix depth_radix() const { return patches.element_radix; }
+  __device__ Extents3 depth_extents() const { return patches.element_extents; }
   __device__ static int depth_begin() { return 0; }
   __device__ int depth_end() const { return depth; }
 
-  __device__ float a(RowCursor pixel, Digits element) const { return patches.at(pixel, element); }
+  __device__ float a(RowCursor pixel, Index3 element) const { return patches.at(pixel, element); }
 
-  __device__ float b(ColumnCursor channel, Digits element) const {
+  __device__ float b(ColumnCursor channel, Index3 element) const {
     if (channel >= columns || !patches.has_element(element)) return 0;
-    return weight[weight_view.index(channel, element.high, element.middle, element.low)];
+    return weight[weight_view.index(channel, element.outer, element.middle, element.inner)];
   }
 
   __device__ void store(int row_index, int channel, float sum) const {
     if (row_index >= rows || channel >= columns) return;
-    const Digits pixel = row(row_index);
+    const Index3 pixel = row(row_index);
     if (bias != nullptr) sum += bias[channel];
-    const int index = out_view.index(pixel.high, pixel.middle, pixel.low, channel);
+    const int index = out_view.index(pixel.outer, pixel.middle, pixel.inner, channel);
     if (residual != nullptr) sum += residual[index];
     out.store(index, activation.apply(sum));
   }
@@ -105,21 +105,21 @@ struct CorrelationGemm {
 /// The weight gradient has few outputs and long sums, so blockIdx.y cuts the sums into slices.
 struct WeightGradientGemm {
   using RowCursor = int;
-  using ColumnCursor = Digits;
+  using ColumnCursor = Index3;
   static constexpr bool kDepthIsAdjacent = false;
 
   __device__ static RowCursor row(int index) { return index; }
-  __device__ ColumnCursor column(int index) const { return patches.element_radix.split(index); }
-  __device__ Radix depth_radix() const { return patches.pixel_radix; }
+  __device__ ColumnCursor column(int index) const { return patches.element_extents.unravel(index); }
+  __device__ Extents3 depth_extents() const { return patches.pixel_extents; }
   __device__ int depth_begin() const { return static_cast<int>(blockIdx.y) * slice_depth; }
   __device__ int depth_end() const { return min(depth, depth_begin() + slice_depth); }
 
-  __device__ float a(RowCursor channel, Digits pixel) const {
+  __device__ float a(RowCursor channel, Index3 pixel) const {
     if (channel >= rows || !patches.has_pixel(pixel)) return 0;
-    return dy[dy_view.index(pixel.high, pixel.middle, pixel.low, channel)];
+    return dy[dy_view.index(pixel.outer, pixel.middle, pixel.inner, channel)];
   }
 
-  __device__ float b(ColumnCursor element, Digits pixel) const {
+  __device__ float b(ColumnCursor element, Index3 pixel) const {
     return patches.at(pixel, element);
   }
 

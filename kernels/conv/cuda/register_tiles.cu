@@ -51,9 +51,9 @@ struct RegisterTiles {
       rows[i] = gemm.row(place.first_row + place.load_lane + i * kTileThreads);
       columns[i] = gemm.column(place.first_column + place.load_lane + i * kTileThreads);
     }
-    const Radix radix = gemm.depth_radix();
-    const Digits step = radix.split(kTileDepth);
-    Digits depth = radix.split(gemm.depth_begin() + place.load_depth);
+    const Extents3 extents = gemm.depth_extents();
+    const Index3 step = extents.unravel(kTileDepth);
+    Index3 depth = extents.unravel(gemm.depth_begin() + place.load_depth);
 
     Sums sums = {};
     for (int done = gemm.depth_begin(); done < gemm.depth_end(); done += kTileDepth) {
@@ -63,7 +63,7 @@ struct RegisterTiles {
         tiles.a[place.load_depth][lane] = gemm.a(rows[i], depth);
         tiles.b[place.load_depth][lane] = gemm.b(columns[i], depth);
       }
-      depth = radix.add(depth, step);
+      depth = extents.add(depth, step);
       __syncthreads();
       add_products(tiles, my_row, my_column, sums);
       __syncthreads();

@@ -28,15 +28,15 @@ struct SharedTiles {
 
     const auto row = gemm.row(place.first_row + place.load_lane);
     const auto column = gemm.column(place.first_column + place.load_lane);
-    const Radix radix = gemm.depth_radix();
-    const Digits step = radix.split(kTileDepth);
-    Digits depth = radix.split(gemm.depth_begin() + place.load_depth);
+    const Extents3 extents = gemm.depth_extents();
+    const Index3 step = extents.unravel(kTileDepth);
+    Index3 depth = extents.unravel(gemm.depth_begin() + place.load_depth);
 
     float sum = 0;
     for (int done = gemm.depth_begin(); done < gemm.depth_end(); done += kTileDepth) {
       tiles.a[place.load_depth][place.load_lane] = gemm.a(row, depth);
       tiles.b[place.load_depth][place.load_lane] = gemm.b(column, depth);
-      depth = radix.add(depth, step);
+      depth = extents.add(depth, step);
       __syncthreads();  // The tiles are complete.
 
 #pragma unroll

@@ -37,7 +37,7 @@ using TileFor = std::conditional_t<kPrecision == Precision::Tf32 && !Product::kL
 template <class Shape, Precision kPrecision, class Product>
 __global__ void __launch_bounds__(kProductThreads, Shape::kBlocks)
     tma_kernel(const __grid_constant__ Boxed<Shape, Product> product,
-               const __grid_constant__ Radix grid) {
+               const __grid_constant__ Extents3 grid) {
   constexpr int kStages = Shape::kStages;
   // A long ring can spare a stage whose products run on past the barrier. With the row sums'
   // mma in the loop, the compiler would wait for them anyway.
@@ -117,8 +117,8 @@ struct Tma {
 };
 
 // Rows, columns, stages and blocks. On large layers, more blocks do better than a longer ring. The
-// smallest tile is for layers that leave it alone on a multiprocessor, and there the ring must be
-// long.
+// smallest tile is for layers that leave it alone on a multiprocessor,
+// and there the ring must be long.
 constexpr ProductKernel kKernels[] = {
     kernel_of<Tma, WarpgroupShape<128, 128, 2, 3>>("tma_128x128", 1),
     kernel_of<Tma, WarpgroupShape<128, 64, 2, 4>>("tma_128x64", 0.65),

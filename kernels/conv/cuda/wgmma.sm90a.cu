@@ -59,7 +59,7 @@ class Copier {
 
 template <class Shape, Precision kPrecision, class Product>
 __global__ void __launch_bounds__(kProductThreads, Shape::kBlocks)
-    wgmma_kernel(const __grid_constant__ Product product, const __grid_constant__ Radix grid) {
+    wgmma_kernel(const __grid_constant__ Product product, const __grid_constant__ Extents3 grid) {
   constexpr unsigned kStages = Shape::kStages;
   auto& ring = shared_memory<typename Shape::Stage[kStages]>();
   WarpgroupTile<Shape, kPrecision, Product> tile(product, grid);

@@ -8,9 +8,9 @@
 #include "kernels/conv/cudnn/padding.cuh"
 #include "kernels/conv/cudnn/plans.h"
 #include "kernels/cuda/workspace.cuh"
-#include "kernels/storage.h"
-#include "tensor/backend.h"
-#include "tensor/recording.h"
+#include "kernels/runtime/storage.h"
+#include "tensor/memory/backend.h"
+#include "tensor/memory/recording.h"
 
 namespace fovea::kernels {
 namespace {
@@ -96,8 +96,8 @@ std::shared_ptr<CUevent_st> timed_event(const Context& context) {
   return owned;
 }
 
-/// Of the library's call alone, on the real inputs, by the GPU's own clock. Empty if the plan
-/// cannot run.
+/// Of the library's call alone, on the real inputs, by the GPU's own clock.
+/// Empty if the plan cannot run.
 std::optional<float> milliseconds_of(Call call, const Choice& choice) try {
   call.tensors[call.result] = call.tensors[call.result].empty_like();
   const Tensor workspace = Tensor::empty({run(call, choice, nullptr)}, Device::Cuda);

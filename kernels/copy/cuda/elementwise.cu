@@ -3,7 +3,7 @@
 #include "kernels/copy/copy.h"
 #include "kernels/cuda/pack.cuh"
 
-namespace fovea::kernels {
+namespace fovea::kernels::copy_elementwise {
 namespace {
 
 template <int kWidth>
@@ -52,4 +52,4 @@ const Rows<1> plain;
 const Rows<8> vectors;
 
 }  // namespace
-}  // namespace fovea::kernels
+}  // namespace fovea::kernels::copy_elementwise

@@ -1,9 +1,9 @@
 // The peak of the ordinary cores, or of mma.sync. On sm_90, wgmma can go higher than that.
-#include "kernels/card.h"
 #include "kernels/cuda/ptx.cuh"
 #include "kernels/lab/measure.h"
+#include "kernels/runtime/card.h"
 
-namespace fovea::kernels {
+namespace fovea::kernels::peak_loop_cuda {
 namespace {
 
 constexpr int kTiles = 8;
@@ -49,4 +49,4 @@ void peak_loop(const PeakLoop& call, const Context& context) {
 const Row<PeakLoop> row({.name = "plain", .device = kThisDevice, .launch = peak_loop});
 
 }  // namespace
-}  // namespace fovea::kernels
+}  // namespace fovea::kernels::peak_loop_cuda

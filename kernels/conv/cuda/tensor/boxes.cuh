@@ -1,6 +1,6 @@
 // A product's factors as TMA's boxes. A box is 128 bytes of one tap's channels, which is called a
-// panel. TMA could pad fewer channels with zeros, but is slow at that, so such layers are left to
-// cp.async.
+// panel. TMA could pad fewer channels with zeros, but is slow at that,
+// so such layers are left to cp.async.
 #pragma once
 
 #include "kernels/conv/cuda/tensor/warpgroup_tiles.cuh"
@@ -25,7 +25,7 @@ inline bool suits_boxes(const ConvProblem& p) {
 struct PatchBoxes {
   PatchBoxes(const ChunkPatches& patches, Precision precision, int lines)
       : panel_channels(kLineChunks * chunk_values(precision)),
-        panel_radix(patches.element_radix.middle, patches.element_radix.low / kLineChunks) {
+        panel_extents(patches.element_extents.middle, patches.element_extents.inner / kLineChunks) {
     const auto walk = [](const SmallAxis& axis, int outputs) {
       return BoxedTensor::Walk{-axis.padding, (outputs - 1) * axis.stride - axis.padding,
                                axis.stride};
@@ -33,24 +33,24 @@ struct PatchBoxes {
     if (patches.rows.taps == 0) return;
     map = ptx::tensor_map({patches.data, precision == Precision::Tf32, patches.batch,
                            patches.rows.input, patches.columns.input, channels(), lines,
-                           /*is_patches=*/true, walk(patches.rows, patches.pixel_radix.middle),
-                           walk(patches.columns, patches.pixel_radix.low)});
+                           /*is_patches=*/true, walk(patches.rows, patches.pixel_extents.middle),
+                           walk(patches.columns, patches.pixel_extents.inner)});
   }
 
-  int channels() const { return panel_radix.low * panel_channels; }
+  int channels() const { return panel_extents.inner * panel_channels; }
 
-  __device__ void copy(const ChunkPatches& patches, Digits pixel, Digits panel, uint4* to,
+  __device__ void copy(const ChunkPatches& patches, Index3 pixel, Index3 panel, uint4* to,
                        ptx::Mbarrier* barrier) const {
     ptx::copy_patches(to, map,
-                      {pixel.high, patches.rows.input_at(pixel.middle, 0),
-                       patches.columns.input_at(pixel.low, 0), panel.low * panel_channels},
-                      panel.high * patches.rows.dilation, panel.middle * patches.columns.dilation,
+                      {pixel.outer, patches.rows.input_at(pixel.middle, 0),
+                       patches.columns.input_at(pixel.inner, 0), panel.inner * panel_channels},
+                      panel.outer * patches.rows.dilation, panel.middle * patches.columns.dilation,
                       barrier);
   }
 
   ptx::TensorMap map = {};
   int panel_channels;
-  Radix panel_radix;  ///< (r, s, panel of that tap)
+  Extents3 panel_extents;  ///< (r, s, panel of that tap)
 };
 
 // A Boxed product has a Feeder, which asks for the boxes of its current stage. kPanel is the
@@ -62,7 +62,7 @@ struct Boxed : Product {
   template <int kPanel>
   struct Feeder {
     __device__ Feeder(const Boxed& product, int first_row, int first_column)
-        : pixel(product.left.pixel_radix.split(first_row)), first_column(first_column) {}
+        : pixel(product.left.pixel_extents.unravel(first_row)), first_column(first_column) {}
 
     __device__ void copy_left(const Boxed& product, uint4* to, ptx::Mbarrier* barrier) const {
       product.patches.copy(product.left, pixel, panel, to, barrier);
@@ -70,8 +70,8 @@ struct Boxed : Product {
 
     __device__ void copy_right(const Boxed& product, uint4* to, ptx::Mbarrier* barrier) const {
       const int tap =
-          product.first_tap + panel.high * product.tap_down + panel.middle * product.tap_across;
-      const int depth = panel.low * kPanel;
+          product.first_tap + panel.outer * product.tap_down + panel.middle * product.tap_across;
+      const int depth = panel.inner * kPanel;
       if constexpr (Product::kRightRunsAlongDepth) {
         ptx::copy_box(to, product.filters, {first_column, 0, tap, depth}, barrier);
       } else {
@@ -83,12 +83,12 @@ struct Boxed : Product {
     }
 
     __device__ void advance(const Boxed& product) {
-      panel = product.patches.panel_radix.add(panel, {0, 0, 1});
+      panel = product.patches.panel_extents.add(panel, {0, 0, 1});
     }
 
-    Digits pixel;
+    Index3 pixel;
     int first_column;
-    Digits panel = {};
+    Index3 panel = {};
   };
 
   Boxed(const Product& product, Precision precision)
@@ -106,9 +106,9 @@ struct Boxed : Product {
 
   // Either way the map is of [filter, 1, tap, channel].
   void map_filters(const ChunkMatrix& matrix, bool is_tf32) {
-    tap_down = patches.panel_radix.middle;
+    tap_down = patches.panel_extents.middle;
     filters = ptx::tensor_map({matrix.data, is_tf32, matrix.lines, 1,
-                               matrix.chunks / kLineChunks / patches.panel_radix.low,
+                               matrix.chunks / kLineChunks / patches.panel_extents.inner,
                                patches.channels(), Shape::kColumns});
   }
   void map_filters(const TransposedFilters& matrix, bool is_tf32) {
@@ -135,12 +135,12 @@ struct Boxed<Shape, WeightGradientProduct> : WeightGradientProduct {
     __device__ Feeder(const Boxed& product, int first_row, int first_column)
         : first_row(first_row),
           depth(product.first_depth()),
-          pixel(product.right.pixel_radix.split(depth)),
-          step(product.right.pixel_radix.split(kPanel)) {
+          pixel(product.right.pixel_extents.unravel(depth)),
+          step(product.right.pixel_extents.unravel(kPanel)) {
 #pragma unroll
       for (int n = 0; n < kPanels; ++n) {  // Past the edge, the last panel stands in.
         const int column = min(first_column + n * kPanel, product.columns - 1);
-        panels[n] = product.patches.panel_radix.split(column / kPanel);
+        panels[n] = product.patches.panel_extents.unravel(column / kPanel);
       }
     }
 
@@ -158,15 +158,15 @@ struct Boxed<Shape, WeightGradientProduct> : WeightGradientProduct {
 
     __device__ void advance(const Boxed& product) {
       depth += kPanel;
-      pixel = product.right.pixel_radix.add(pixel, step);
+      pixel = product.right.pixel_extents.add(pixel, step);
     }
 
     static constexpr int kPanels = Shape::kColumns / kPanel;
     int first_row;
     int depth;
-    Digits pixel;
-    Digits step;
-    Digits panels[kPanels];
+    Index3 pixel;
+    Index3 step;
+    Index3 panels[kPanels];
   };
 
   Boxed(const WeightGradientProduct& product, Precision precision)

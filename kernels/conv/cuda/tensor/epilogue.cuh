@@ -3,8 +3,8 @@
 // its own for each kind of work, and a block tests once which it needs.
 #pragma once
 
-#include "kernels/batchnorm/cuda/merge.cuh"
 #include "kernels/conv/cuda/tensor/results.cuh"
+#include "kernels/ops/batchnorm/cuda/merge.cuh"
 
 namespace fovea::kernels {
 inline namespace FOVEA_GPU {
@@ -103,8 +103,8 @@ struct Epilogue {
 
   __device__ int offset_of(int pixel) const {
     if (is_dense) return pixel * channels;
-    const Digits at = pixel_radix.split(pixel);
-    return view.index(at.high, at.middle, at.low, 0);
+    const Index3 at = pixel_extents.unravel(pixel);
+    return view.index(at.outer, at.middle, at.inner, 0);
   }
 
   /// Calls visit(address, results, the inputs' values there) for this thread's rows. A
@@ -133,8 +133,8 @@ struct Epilogue {
     }
   }
 
-  /// All threads of a column share a pivot, which is its first value. The first of them passes it
-  /// on.
+  /// All threads of a column share a pivot, which is its first value.
+  /// The first of them passes it on.
   template <class Tile, int kWidth>
   __device__ void store_moments(const Share<Tile, kWidth>& mine, const Sums<kWidth, 2>& sums,
                                 const Pack<kWidth>& pivot) const {
@@ -149,7 +149,7 @@ struct Epilogue {
 
   void* out;
   SmallView view;
-  Radix pixel_radix;
+  Extents3 pixel_extents;
   int pixels;
   int channels;
   bool is_dense;             ///< False for one class of a stride.

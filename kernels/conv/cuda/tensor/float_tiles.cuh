@@ -15,11 +15,11 @@ inline namespace FOVEA_GPU {
 template <class Shape>
 class FloatGradientTile {
  public:
-  __device__ FloatGradientTile(const WeightGradientProduct& product, const Radix& grid)
-      : product_(product), tile_(grid.split(static_cast<int>(blockIdx.x))) {}
+  __device__ FloatGradientTile(const WeightGradientProduct& product, const Extents3& grid)
+      : product_(product), tile_(grid.unravel(static_cast<int>(blockIdx.x))) {}
 
-  __device__ int first_row() const { return tile_.high * Shape::kRows; }
-  __device__ int first_column() const { return tile_.low * Shape::kColumns; }
+  __device__ int first_row() const { return tile_.outer * Shape::kRows; }
+  __device__ int first_column() const { return tile_.inner * Shape::kColumns; }
 
   /// They are done when it returns.
   __device__ void start_products(const typename Shape::Stage& stage) {
@@ -102,7 +102,7 @@ class FloatGradientTile {
   }
 
   const WeightGradientProduct& product_;
-  Digits tile_;
+  Index3 tile_;
   alignas(16) float sums_[kDown][kAcross][4] = {};
   float row_sum_ = 0;
 };

@@ -86,27 +86,27 @@ struct TransposedFilters {
   struct Loader {
     __device__ Loader(const TransposedFilters& filters, int first, int /*first_depth*/)
         : place(Walk::first_place(first) + Walk::place(0)),
-          element(filters.element_radix.split(Walk::depth())),
-          step(filters.element_radix.split(Walk::kDepth)) {}
+          element(filters.element_extents.unravel(Walk::depth())),
+          step(filters.element_extents.unravel(Walk::kDepth)) {}
 
     __device__ Chunk at(const TransposedFilters& filters, int pass) const {
       const int chunk = place + pass * static_cast<int>(Walk::kPlacesAtOnce);
-      const int line = filters.view.index(0, element.high, element.middle, element.low);
+      const int line = filters.view.index(0, element.outer, element.middle, element.inner);
       return {filters.data + (line + chunk),
-              element.high < filters.window_rows && chunk < filters.chunks};
+              element.outer < filters.window_rows && chunk < filters.chunks};
     }
     __device__ void advance(const TransposedFilters& filters) {
-      element = filters.element_radix.add(element, step);
+      element = filters.element_extents.add(element, step);
     }
 
     int place;
-    Digits element;
-    Digits step;
+    Index3 element;
+    Index3 step;
   };
 
   const uint4* data;
   SmallView view;  ///< In chunks.
-  Radix element_radix;
+  Extents3 element_extents;
   int window_rows;
   int chunks;  ///< Of c.
 };
@@ -125,12 +125,13 @@ struct ChunkPatches {
     static constexpr bool kDepthIsPixels = !Walk::kChunksRunAlongDepth;
 
     __device__ Loader(const ChunkPatches& patches, int first, int first_depth)
-        : depth(patches.radix<kDepthIsPixels>().split(first_depth + Walk::depth())),
-          step(patches.radix<kDepthIsPixels>().split(Walk::kDepth)) {
+        : depth(patches.extents<kDepthIsPixels>().unravel(first_depth + Walk::depth())),
+          step(patches.extents<kDepthIsPixels>().unravel(Walk::kDepth)) {
 #pragma unroll
       for (int pass = 0; pass < Walk::kPasses; ++pass) {
         const int place = Walk::first_place(first) + Walk::place(pass);
-        fixed[pass] = patches.shift<!kDepthIsPixels>(patches.radix<!kDepthIsPixels>().split(place));
+        fixed[pass] =
+            patches.shift<!kDepthIsPixels>(patches.extents<!kDepthIsPixels>().unravel(place));
       }
     }
 
@@ -141,36 +142,37 @@ struct ChunkPatches {
                   patches.columns.inside(fixed[pass].across + moving.across)};
     }
     __device__ void advance(const ChunkPatches& patches) {
-      depth = patches.radix<kDepthIsPixels>().add(depth, step);
+      depth = patches.extents<kDepthIsPixels>().add(depth, step);
     }
 
     Shift fixed[Walk::kPasses];
-    Digits depth;
-    Digits step;
+    Index3 depth;
+    Index3 step;
   };
 
   template <bool kOfPixel>
-  __device__ const Radix& radix() const {
-    return kOfPixel ? pixel_radix : element_radix;
+  __device__ const Extents3& extents() const {
+    return kOfPixel ? pixel_extents : element_extents;
   }
 
   /// Of a pixel (image, row, column), or of a patch element (r, s, chunk).
   template <bool kOfPixel>
-  __device__ Shift shift(Digits at) const {
+  __device__ Shift shift(Index3 at) const {
     constexpr int kFarOutside = -(1 << 30);
-    const int down = kOfPixel ? rows.input_at(at.middle, 0) : at.high * rows.dilation;
-    const int across = kOfPixel ? columns.input_at(at.low, 0) : at.middle * columns.dilation;
-    const int row = kOfPixel ? at.high * rows.input + down : down;
-    const int offset = (row * columns.input + across) * element_radix.low + (kOfPixel ? 0 : at.low);
-    return {offset, at.high < (kOfPixel ? batch : rows.taps) ? down : kFarOutside, across};
+    const int down = kOfPixel ? rows.input_at(at.middle, 0) : at.outer * rows.dilation;
+    const int across = kOfPixel ? columns.input_at(at.inner, 0) : at.middle * columns.dilation;
+    const int row = kOfPixel ? at.outer * rows.input + down : down;
+    const int offset =
+        (row * columns.input + across) * element_extents.inner + (kOfPixel ? 0 : at.inner);
+    return {offset, at.outer < (kOfPixel ? batch : rows.taps) ? down : kFarOutside, across};
   }
 
   const uint4* data;
   SmallAxis rows;
   SmallAxis columns;
   int batch;
-  Radix pixel_radix;
-  Radix element_radix;
+  Extents3 pixel_extents;
+  Extents3 element_extents;
 };
 
 }  // namespace FOVEA_GPU

@@ -2,8 +2,8 @@
 
 #include "kernels/cuda/column_block.cuh"
 #include "kernels/cuda/ptx.cuh"
-#include "kernels/storage.h"
-#include "tensor/shadow.h"
+#include "kernels/runtime/storage.h"
+#include "tensor/memory/shadow.h"
 
 namespace fovea::kernels {
 namespace {
@@ -17,8 +17,9 @@ struct Unfolding {
   }
 
   int chunks;
-  Radix chunk_radix;  ///< (row, column, chunk)
-  Radix value_radix;  ///< Within a packed pixel: (0, tap, channel), unless it is past the last tap.
+  Extents3 chunk_extents;  ///< (row, column, chunk)
+  Extents3
+      value_extents;  ///< Within a packed pixel: (0, tap, channel), unless it is past the last tap.
   int source_width;
   SmallAxis axis;
   bool is_reversed;
@@ -28,27 +29,28 @@ template <class T>
 __global__ void unfold_kernel(Unfolding unfolding, const T* source, T* to) {
   wait_for_earlier_kernels();
   if (thread_item() >= unfolding.chunks) return;
-  const Digits at = unfolding.chunk_radix.split(static_cast<int>(thread_item()));
+  const Index3 at = unfolding.chunk_extents.unravel(static_cast<int>(thread_item()));
   Pack<kVector<T>> chunk{};
 #pragma unroll
   for (int i = 0; i < kVector<T>; ++i) {
-    const auto [past_the_end, tap, channel] = unfolding.value_radix.split(at.low * kVector<T> + i);
+    const auto [past_the_end, tap, channel] =
+        unfolding.value_extents.unravel(at.inner * kVector<T> + i);
     const int column = unfolding.source_column(at.middle, tap);
     if (past_the_end > 0 || column < 0 || column >= unfolding.source_width) continue;
-    chunk[i] =
-        source[(at.high * unfolding.source_width + column) * unfolding.value_radix.low + channel];
+    chunk[i] = source[(at.outer * unfolding.source_width + column) * unfolding.value_extents.inner +
+                      channel];
   }
   chunk.store(to + thread_item() * kVector<T>);
 }
 
 /// A thread for each value of the matrix.
-__global__ void pack_filters_kernel(FilterLayout layout, Radix element_radix, const float* weights,
-                                    AnyFloats to) {
+__global__ void pack_filters_kernel(FilterLayout layout, Extents3 element_extents,
+                                    const float* weights, AnyFloats to) {
   wait_for_earlier_kernels();
   if (thread_item() >= int64_t{layout.filters} * layout.elements()) return;
   const auto item = static_cast<int>(thread_item());
   int k = item / layout.elements();
-  auto [r, s, c] = element_radix.split(item % layout.elements());
+  auto [r, s, c] = element_extents.unravel(item % layout.elements());
   if (layout.fold == Fold::IntoInputs) {
     s = c / layout.inputs;
     c %= layout.inputs;
@@ -63,8 +65,9 @@ __global__ void pack_filters_kernel(FilterLayout layout, Radix element_radix, co
 }
 
 /// Where a weight lies in one slice of the product's sums.
-__device__ int place_in_slice(const FilterLayout& layout, const Radix& filter_radix, int weight) {
-  const auto [row, s, c] = filter_radix.split(weight);
+__device__ int place_in_slice(const FilterLayout& layout, const Extents3& filter_extents,
+                              int weight) {
+  const auto [row, s, c] = filter_extents.unravel(weight);
   const int k = row / layout.window_rows;
   const int r = row % layout.window_rows;
   const int filter = layout.fold == Fold::IntoOutputs ? s * layout.outputs + k : k;
@@ -76,14 +79,15 @@ __device__ int place_in_slice(const FilterLayout& layout, const Radix& filter_ra
 /// A column for each kWidth weights, and then for each kWidth biases. It is more than 1 only where
 /// the slices are laid out as the weights are.
 template <int kWidth>
-__global__ void add_slices_kernel(ColumnPlan plan, FilterLayout layout, Radix filter_radix,
+__global__ void add_slices_kernel(ColumnPlan plan, FilterLayout layout, Extents3 filter_extents,
                                   int weights, GradientSlices slices, OutputView<float> dw,
                                   OutputView<float> dbias) {
   wait_for_earlier_kernels();
   const int first = static_cast<int>(plan.column()) * kWidth;
   const bool is_weight = first < weights;
   const int index = is_weight ? first : first - weights;
-  const int place = is_weight && kWidth == 1 ? place_in_slice(layout, filter_radix, index) : index;
+  const int place =
+      is_weight && kWidth == 1 ? place_in_slice(layout, filter_extents, index) : index;
   const float* sums = is_weight ? slices.weights : slices.bias;
   const int stride = layout.filters * (is_weight ? layout.elements() : 1);
   Pack<kWidth> sum{};
@@ -95,12 +99,12 @@ __global__ void add_slices_kernel(ColumnPlan plan, FilterLayout layout, Radix fi
 }
 
 template <class T>
-__global__ void shift_and_add_kernel(FilterLayout layout, SmallAxis columns, Radix output_radix,
-                                     const float* partial,
+__global__ void shift_and_add_kernel(FilterLayout layout, SmallAxis columns,
+                                     Extents3 output_extents, const float* partial,
                                      const __grid_constant__ Epilogue epilogue) {
   wait_for_earlier_kernels();
   if (thread_item() >= int64_t{epilogue.pixels} * epilogue.channels) return;
-  const auto [row, out_column, channel] = output_radix.split(static_cast<int>(thread_item()));
+  const auto [row, out_column, channel] = output_extents.unravel(static_cast<int>(thread_item()));
   float sum = epilogue.bias != nullptr ? epilogue.bias[channel] : 0;
   for (int s = 0; s < columns.taps; ++s) {
     const int column = columns.input_at(out_column, s);
@@ -108,7 +112,7 @@ __global__ void shift_and_add_kernel(FilterLayout layout, SmallAxis columns, Rad
       sum +=
           partial[(row * columns.input + column) * layout.filters + s * layout.outputs + channel];
   }
-  const int offset = epilogue.offset_of(row * output_radix.middle + out_column) + channel;
+  const int offset = epilogue.offset_of(row * output_extents.middle + out_column) + channel;
   if (epilogue.residual != nullptr) sum += static_cast<const T*>(epilogue.residual)[offset];
   static_cast<T*>(epilogue.out)[offset] = epilogue.activation.apply(sum);
 }
@@ -175,7 +179,7 @@ Tensor packed_filters(const FilterLayout& layout, const Tensor& weights, const C
   const Context queue = Context{context.stream}.moving(4 * weight_count(layout), layout.bytes());
   const auto pack = [layout, queue](const Tensor& from, const Tensor& to) {
     launch(pack_filters_kernel, thread_each(to.size()).early(), queue, layout,
-           Radix(layout.taps_across, layout.padded_inputs), from.data(), AnyFloats(to));
+           Extents3(layout.taps_across, layout.padded_inputs), from.data(), AnyFloats(to));
   };
   return Shadow::of(weights, {shadow_key(layout, weights),
                               {layout.filters, layout.elements()},
@@ -196,7 +200,7 @@ void add_slices(const FilterLayout& layout, const GradientSlices& slices,
   launch(has_vectors ? add_slices_kernel<4> : add_slices_kernel<1>,
          plan.geometry<Pack<4>>().early(),
          context.moving(4 * slices.count * values, call.dw, call.dbias), plan, layout,
-         Radix(layout.window_columns, layout.inputs), static_cast<int>(call.dw.tensor.size()),
+         Extents3(layout.window_columns, layout.inputs), static_cast<int>(call.dw.tensor.size()),
          slices, OutputView<float>(call.dw), OutputView<float>(call.dbias));
 }
 
@@ -204,7 +208,7 @@ void shift_and_add(const Correlation& p, const FilterLayout& layout, const float
                    const Epilogue& epilogue, const Context& context) {
   with_storage(storage_type(layout.precision), [&]<class T>(T) {
     launch(shift_and_add_kernel<T>, thread_each(p.pixels() * p.out_channels).early(), context,
-           layout, SmallAxis(p.columns), Radix(p.columns.output, p.out_channels), partial,
+           layout, SmallAxis(p.columns), Extents3(p.columns.output, p.out_channels), partial,
            epilogue);
   });
 }

@@ -128,7 +128,7 @@ bool reads_plain_filters(const ConvDataGradient& call, Fold fold) {
 Epilogue plain_epilogue(const Correlation& p, const Output& out, bool has_vectors) {
   return {.out = out.tensor.raw_data(),
           .view = SmallView(p.out),
-          .pixel_radix = {p.rows.output, p.columns.output},
+          .pixel_extents = {p.rows.output, p.columns.output},
           .pixels = static_cast<int>(p.pixels()),
           .channels = static_cast<int>(p.out_channels),
           .is_dense = p.pixels() * p.out_channels == out.tensor.size(),

@@ -3,10 +3,10 @@
 
 #include <span>
 
-#include "kernels/card.h"
 #include "kernels/conv/cuda/tensor/packing.cuh"
 #include "kernels/conv/cuda/tensor/tiles.cuh"
 #include "kernels/example.h"
+#include "kernels/runtime/card.h"
 
 namespace fovea::kernels {
 inline namespace FOVEA_GPU {
@@ -54,7 +54,7 @@ constexpr ProductKernel kernel_of(const char* name, double efficiency) {
 
 /// A block for each tile of each slice.
 template <class Shape, class Product>
-void launch_tiles(void (*kernel)(Product, Radix), size_t shared_bytes, const Product& product,
+void launch_tiles(void (*kernel)(Product, Extents3), size_t shared_bytes, const Product& product,
                   int64_t slices, const Context& context) {
   const int64_t across = ceil_div(product.columns, Shape::kColumns);
   const int64_t tiles = ceil_div(product.rows, Shape::kRows) * across;
@@ -62,14 +62,14 @@ void launch_tiles(void (*kernel)(Product, Radix), size_t shared_bytes, const Pro
   // Blocks that start early crowd onto the first multiprocessors to fall free.
   const bool is_small = tiles * slices <= int64_t{2} * card_of(kThisDevice).multiprocessors;
   launch(kernel, {grid, kProductThreads, shared_bytes, /*starts_early=*/is_small}, context, product,
-         Radix(1, across));
+         Extents3(1, across));
 }
 
 /// A Loop has `template <class Shape, class Tile> static void multiply(Tile&)`, for a BlockTile.
 /// A multiprocessor holds two blocks or more, so that one multiplies while another stores.
 template <class Loop, class Shape, Precision kPrecision, class Product>
 __global__ void __launch_bounds__(kProductThreads, Shape::kBlocks)
-    product_kernel(const __grid_constant__ Product product, const __grid_constant__ Radix grid) {
+    product_kernel(const __grid_constant__ Product product, const __grid_constant__ Extents3 grid) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
   if constexpr (kPrecision == Precision::Fp16)  // It would never launch the others.
 #endif

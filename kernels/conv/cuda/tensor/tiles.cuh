@@ -1,6 +1,6 @@
 // The vocabulary of the tensor-core rungs: a stage's tiles in shared memory, and a warp's tile of
-// sums in registers. One body serves tf32, bf16 and fp16, because in bytes their layouts are the
-// same.
+// sums in registers. One body serves tf32, bf16 and fp16,
+// because in bytes their layouts are the same.
 #pragma once
 
 #include "kernels/conv/cuda/tensor/products.cuh"
@@ -99,18 +99,18 @@ class BlockTile {
   static constexpr int kCopies = kLeftCopies + Right::Walk::kPasses;
 
   // Neighbouring blocks share their rows, which then come from the L2 cache.
-  __device__ BlockTile(const Product& product, const Radix& grid)
+  __device__ BlockTile(const Product& product, const Extents3& grid)
       : product_(product),
-        results_{grid.split(static_cast<int>(blockIdx.x)).high * Shape::kRows,
-                 grid.split(static_cast<int>(blockIdx.x)).low * Shape::kColumns},
+        results_{grid.unravel(static_cast<int>(blockIdx.x)).outer * Shape::kRows,
+                 grid.unravel(static_cast<int>(blockIdx.x)).inner * Shape::kColumns},
         left_(product.left, results_.first_row, product.first_depth()),
         right_(product.right, results_.first_column, product.first_depth()),
         stages_to_load_(stages()) {}
 
   __device__ int stages() const { return product_.stages(chunk_values(kPrecision)); }
 
-  /// One of this thread's chunks of the stage that is to be loaded next. Past the end they are
-  /// zeros.
+  /// One of this thread's chunks of the stage that is to be loaded next.
+  /// Past the end they are zeros.
   __device__ Chunk source(int copy) const {
     const Chunk chunk = copy < kLeftCopies ? left_.at(product_.left, copy)
                                            : right_.at(product_.right, copy - kLeftCopies);
@@ -149,8 +149,8 @@ class BlockTile {
     }
   }
 
-  /// Multiplies a stage, and calls start_copy(copy) for each copy, at even intervals among the
-  /// mmas.
+  /// Multiplies a stage, and calls start_copy(copy) for each copy,
+  /// at even intervals among the mmas.
   template <class StartCopy>
   __device__ void multiply(const Stage& stage, StartCopy start_copy) {
     constexpr int kIntervals = kSteps * kDown;

@@ -57,10 +57,10 @@ class WarpgroupTile {
   using Stage = typename Shape::Stage;
 
  public:
-  __device__ WarpgroupTile(const Product& product, const Radix& grid)
+  __device__ WarpgroupTile(const Product& product, const Extents3& grid)
       : product_(product),
-        results_{grid.split(static_cast<int>(blockIdx.x)).high * Shape::kRows,
-                 grid.split(static_cast<int>(blockIdx.x)).low * Shape::kColumns} {}
+        results_{grid.unravel(static_cast<int>(blockIdx.x)).outer * Shape::kRows,
+                 grid.unravel(static_cast<int>(blockIdx.x)).inner * Shape::kColumns} {}
 
   __device__ int first_row() const { return results_.first_row; }
   __device__ int first_column() const { return results_.first_column; }

@@ -1,0 +1,87 @@
+#include "data/loading/augmentation.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <sstream>
+
+#include "data/resize.h"
+#include "tensor/error.h"
+
+namespace fovea {
+namespace {
+
+double parse_amount(const std::string& word, double usual, double most) {
+  const size_t equals = word.find('=');
+  if (equals == std::string::npos) return usual;
+  double amount = NAN;
+  std::istringstream text(word.substr(equals + 1));  // macOS has no from_chars for a double.
+  text.imbue(std::locale::classic());
+  const bool is_valid =
+      text >> std::noskipws >> amount && text.eof() && amount >= 0 && amount <= most;
+  if (!is_valid) fail("augmentation '{}' needs a number from 0 to {}", word, most);
+  return amount;
+}
+
+}  // namespace
+
+Augmentation Augmentation::parse(const std::vector<std::string>& words) {
+  Augmentation result;
+  for (const std::string& word : words) {
+    const std::string name = word.substr(0, word.find('='));
+    if (word == "flip") {
+      result.flip = true;
+    } else if (name == "crop") {
+      result.crop = parse_amount(word, 0.25, 0.9);
+    } else if (name == "shift") {
+      result.shift = parse_amount(word, 0.1, 0.9);
+    } else if (name == "rotate") {
+      result.rotate = parse_amount(word, 15, 180);
+    } else if (word != "none") {
+      fail("unknown augmentation '{}': choose from flip, crop, shift, rotate and none", word);
+    }
+  }
+  return result;
+}
+
+kernels::Warp<float> Augmentation::draw(Size2 size, Random& random) const {
+  const double mirror = flip && random.coin() ? -1 : 1;
+  const double zoom = 1 - random.uniform(0, crop);
+  const double angle = random.uniform(-rotate, rotate) * std::numbers::pi / 180;
+  const auto draw_centre = [&](int64_t pixels) {
+    const auto side = static_cast<double>(pixels);
+    const double crop_offset = random.uniform(-0.5, 0.5) * (1 - zoom);
+    return (side - 1) / 2 + side * (crop_offset + random.uniform(-shift, shift));
+  };
+  const double centre_y = draw_centre(size.height);
+  const double centre_x = draw_centre(size.width);
+  const double cosine = zoom * std::cos(angle);
+  const double sine = zoom * std::sin(angle);
+
+  // The first pixel, from the middle of the image.
+  const double v = -static_cast<double>(size.height - 1) / 2;
+  const double u = -mirror * static_cast<double>(size.width - 1) / 2;
+  const auto narrow = [](auto... values) {
+    return kernels::Warp<float>{static_cast<float>(values)...};
+  };
+  return narrow(centre_y + sine * u + cosine * v, cosine, sine * mirror,
+                centre_x + cosine * u - sine * v, -sine, cosine * mirror);
+}
+
+Image Augmentation::apply(const Image& image, Random& random) const {
+  const kernels::Warp<float> warp = draw({image.height, image.width}, random);
+  Image result = image.blank(image.height, image.width);
+  with_value_type(image.depth, [&]<class T>(T) {
+    T* out = result.at<T>(0, 0);
+    for (int64_t row = 0; row < image.height; ++row) {
+      for (int64_t column = 0; column < image.width; ++column, out += image.channels) {
+        const auto y = static_cast<float>(row);
+        const auto x = static_cast<float>(column);
+        sample_bilinear(image, warp.y(y, x), warp.x(y, x), out);
+      }
+    }
+  });
+  return result;
+}
+
+}  // namespace fovea

@@ -1,0 +1,125 @@
+// Tells lists of labels, such as "spots mould", from names of several words, such as "sea lion".
+#include <algorithm>
+#include <boost/algorithm/string/finder.hpp>
+#include <boost/algorithm/string/iter_find.hpp>
+#include <set>
+
+#include "data/sets/class_names.h"
+#include "data/support/text.h"
+#include "tensor/error.h"
+
+namespace fovea {
+namespace {
+
+using Parts = std::vector<std::string>;
+
+bool is_integer(const std::string& text) {
+  return text.find_first_not_of("0123456789") == std::string::npos;
+}
+
+/// As Python, JSON or a database writes a list.
+bool is_bracketed_list(const std::string& label) {
+  const std::string ends{label.front(), label.back()};
+  return label == "[]" ||
+         ((ends == "[]" || ends == "{}" || ends == "()") &&
+          (label.find(',') < label.size() - 2 || label.find("' '") != std::string::npos));
+}
+
+/// The labels, cut at one separator.
+class CutLabels {
+ public:
+  CutLabels(const LabelCounts& labels, const std::string& separator) : separator_(separator) {
+    for (const auto& [label, count] : labels) {
+      Parts parts;
+      const std::string folded = case_folded(label);
+      boost::iter_split(parts, folded, boost::first_finder(separator));
+      std::ranges::transform(parts, parts.begin(), trimmed);
+      std::erase(parts, "");
+      orders_[sorted(parts)].insert(parts);
+      for (size_t place = 0; place < parts.size(); ++place) places_[parts[place]].insert(place);
+      if (std::set(parts.begin(), parts.end()).size() > 1) compounds_[label] = parts;
+      are_integers_ = are_integers_ && std::ranges::all_of(parts, is_integer);
+    }
+  }
+
+  /// A label that is a list, or an empty string.
+  std::string find_list(bool is_titled_as_lists) const {
+    Parts lists;
+    Parts extensions;
+    for (const auto& [label, parts] : compounds_) {
+      const bool is_surely_separator = is_titled_as_lists || is_never_in_names(label);
+      if (is_combination(parts) || (is_surely_separator && shares_a_part(parts)))
+        lists.push_back(label);
+      if (extends_a_compound(parts)) extensions.push_back(label);
+    }
+    // Among many names of several words, "baseball bat" beside "baseball" and "bat" is chance.
+    constexpr size_t kMostNamesForAList = 5;
+    if (!lists.empty() && kMostNamesForAList * lists.size() >= compounds_.size())
+      return lists.front();
+    constexpr size_t kFewestExtensions = 3;
+    if (extensions.size() >= kFewestExtensions && 3 * extensions.size() >= orders_.size())
+      return extensions.front();
+    // "1,5" may be a decimal, and "1/2" a fraction.
+    const bool are_indices = are_integers_ && separator_.find_first_of(",/") == std::string::npos;
+    return are_indices && !compounds_.empty() ? compounds_.begin()->first : "";
+  }
+
+ private:
+  static Parts sorted(Parts parts) {
+    std::ranges::sort(parts);
+    return parts;
+  }
+
+  bool is_label(const std::string& part) const { return orders_.contains({part}); }
+
+  bool is_never_in_names(const std::string& label) const {
+    return separator_ == "|" || separator_ == ";" || separator_ == "\n" ||
+           (separator_ == "," && label.find(", ") == std::string::npos && !are_integers_);
+  }
+
+  /// Each part is a label by itself, or the same parts come in another order too.
+  bool is_combination(const Parts& parts) const {
+    return std::ranges::all_of(parts, [&](const std::string& part) { return is_label(part); }) ||
+           orders_.at(sorted(parts)).size() > 1;
+  }
+
+  /// The ranks of "animal|bird|owl" keep their places, and the members of lists do not.
+  bool shares_a_part(const Parts& parts) const {
+    return std::ranges::any_of(parts, [&](const std::string& part) {
+      return is_label(part) || places_.at(part).size() > 1;
+    });
+  }
+
+  /// As "clear forest road" extends "clear forest", where no part need ever stand alone.
+  bool extends_a_compound(const Parts& parts) const {
+    return parts.size() > 2 && std::ranges::any_of(parts, [&](const std::string& part) {
+             Parts rest = sorted(parts);
+             std::erase(rest, part);
+             return orders_.contains(rest) && places_.at(part).size() > 1;
+           });
+  }
+
+  std::string separator_;
+  std::map<std::string, Parts> compounds_;
+  std::map<Parts, std::set<Parts>> orders_;  // The orders in which each set of parts occurs.
+  std::map<std::string, std::set<size_t>> places_;
+  bool are_integers_ = true;
+};
+
+}  // namespace
+
+void refuse_label_lists(const LabelCounts& labels, const std::string& title) {
+  const auto refuse = [](const std::string& label) {
+    fail("'{}' is a list of labels, and {}: if it is one class, rename it", label, kSeveralLabels);
+  };
+  for (const auto& [label, count] : labels) {
+    if (is_bracketed_list(label)) refuse(label);
+  }
+  const bool is_titled_as_lists = title == "tags" || title == "genres" || title == "attributes";
+  for (const char* separator : {"|", ";", ",", "\n", "\t", "/", "+", "&", " and ", " "}) {
+    const std::string list = CutLabels(labels, separator).find_list(is_titled_as_lists);
+    if (!list.empty()) refuse(list);
+  }
+}
+
+}  // namespace fovea

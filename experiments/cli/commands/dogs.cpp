@@ -1,0 +1,134 @@
+#include <fmt/format.h>
+
+#include "data/images/depth.h"
+#include "data/images/drawing.h"
+#include "experiments/cli/commands.h"
+#include "experiments/cli/pictures.h"
+#include "models/classifiers/imagenet.h"
+#include "models/dog_app.h"
+#include "models/pretrained.h"
+
+namespace fovea::cli {
+namespace {
+
+struct DogsOptions {
+  std::vector<std::string> images;
+  std::string model;
+  std::string architecture;
+  std::string detector = "resnet50";
+  std::string cascade;
+  std::string out;
+  int64_t top = 3;
+};
+
+void add_dogs_options(CLI::App& app, DogsOptions& options) {
+  add_images(app, options.images);
+  app.add_option("--model", options.model, "A classifier that names the breed [the detector]");
+  add_architecture(app, options.architecture);
+  app.add_option("--top", options.top, "How many breeds to list")->check(positive());
+  app.add_option("--out", options.out,
+                 "Write the picture with its boxes and labels: a .png or .jpg file, or a folder");
+  app.add_option("--detector", options.detector, "The ImageNet classifier that finds dogs");
+  app.add_option("--cascade", options.cascade,
+                 "OpenCV's face cascade [haarcascade_frontalface_alt.xml]");
+}
+
+DogApp open_app(const DogsOptions& options) {
+  Cascade faces =
+      load_cascade(options.cascade.empty() ? find_face_cascade() : Path(options.cascade));
+  std::optional<Classifier> breeds;
+  if (!options.model.empty()) breeds.emplace(load_trained(options.model, options.architecture));
+  return {load_trained(options.detector), std::move(faces), std::move(breeds)};
+}
+
+/// In 8-bit sRGB, which is all that the detectors know.
+Image load_photo(const Path& file) {
+  Image image = load_in_srgb(file);
+  try {
+    return with_channels(over_white(in_8_bits(std::move(image))), 3);
+  } catch (const Error& error) {
+    fail("cannot use {}: {}", file.string(), error.what());
+  }
+}
+
+Json describe(const Path& file, const Sighting& sighting, const LabelOf& label_of) {
+  Json faces = Json::array();
+  for (const auto& [box, breeds] : sighting.faces) {
+    faces.push_back({{"left", box.left},
+                     {"top", box.top},
+                     {"width", box.width},
+                     {"height", box.height},
+                     {"predictions", to_json(breeds, label_of)}});
+  }
+  return {{"image", file},
+          {"kind", to_string(sighting.subject)},
+          {"predictions", to_json(sighting.breeds, label_of)},
+          {"faces", faces}};
+}
+
+std::string tell(const Path& file, const Sighting& sighting, const LabelOf& label_of) {
+  const std::string name = printable(file.native());
+  if (sighting.subject == Subject::Neither) return name + ": neither a dog nor a face";
+  if (sighting.subject == Subject::Dog)
+    return name + ": a dog" + to_lines(sighting.breeds, label_of);
+  const size_t count = sighting.faces.size();
+  std::string text = name + (count == 1 ? ": a human" : fmt::format(": {} humans", count));
+  for (const auto& [box, breeds] : sighting.faces) {
+    text += fmt::format("\n  The face at ({}, {}) resembles:{}", box.left, box.top,
+                        to_lines(breeds, label_of));
+  }
+  return text;
+}
+
+Image annotated(Image photo, const Sighting& sighting, const LabelOf& label_of) {
+  constexpr Colour kGreen{0, 110, 60};
+  constexpr Colour kGrey{70, 70, 70};
+  const int64_t scale = std::max<int64_t>(1, std::max(photo.height, photo.width) / 240);
+  const auto caption = [&](const Prediction& breed) {
+    return fmt::format("{} {:.0f}%", label_of(breed), 100 * breed.probability);
+  };
+  if (sighting.subject == Subject::Neither)
+    draw_caption(photo, "no dog, no face", 0, 0, scale, kGrey);
+  if (sighting.subject == Subject::Dog)
+    draw_caption(photo, caption(sighting.breeds.front()), 0, 0, scale, kGreen);
+  for (const auto& [box, breeds] : sighting.faces) {
+    // In a crowd, captions shrink with the faces.
+    const int64_t face_scale = std::clamp<int64_t>(box.width / 70, 1, scale);
+    outline_box(photo, box, face_scale + 1, kGreen);
+    draw_caption(photo, caption(breeds.front()), box.bottom(), box.left, face_scale, kGreen);
+  }
+  return photo;
+}
+
+int run_dogs(const Session& session, const DogsOptions& options) {
+  const std::vector<Path> files = expand_folders(options.images);
+  const std::vector<Path> outputs =
+      options.out.empty()
+          ? std::vector<Path>()
+          : output_paths(files, options.out,
+                         {session, {options.model, options.detector, options.cascade}});
+  DogApp app = open_app(options);
+  app.to(session.device);
+  const LabelOf label_of = [&](const Prediction& breed) { return readable_name(app.label(breed)); };
+  return for_each_picture(files, [&](size_t i) {
+    const Image photo = load_photo(files[i]);
+    const Sighting sighting = app.look_at(photo, options.top);
+    Json object = describe(files[i], sighting, label_of);
+    std::string text = tell(files[i], sighting, label_of);
+    if (!outputs.empty()) {
+      save_image(outputs[i], annotated(photo, sighting, label_of));
+      object["output"] = outputs[i];
+      text += "\n  Wrote " + printable(outputs[i].native());
+    }
+    report(session, object, text);
+  });
+}
+
+}  // namespace
+
+Command dogs_command() {
+  return {"dogs", "Name a dog's breed, or the breed that a person resembles",
+          "photo.jpg --out labelled.jpg", add_dogs_options, run_dogs};
+}
+
+}  // namespace fovea::cli

@@ -1,0 +1,141 @@
+#include "data/prepare.h"
+#include "data/support/checksum.h"
+#include "experiments/cli/commands.h"
+#include "experiments/cli/output.h"
+#include "experiments/evaluation.h"
+#include "experiments/training/run_folder.h"
+#include "kernels/ranks/ranks.h"
+#include "models/classifiers/imagenet.h"
+#include "models/pretrained.h"
+#include "nn/summary.h"
+#include "tensor/error.h"
+
+namespace fovea::cli {
+namespace {
+
+struct EvalOptions {
+  std::string model;
+  std::string architecture;
+  std::string data;
+  int64_t top = 5;
+  std::optional<int64_t> batch_size;
+  std::optional<int64_t> limit;
+  bool all_images = false;
+};
+
+void add_eval_options(CLI::App& app, EvalOptions& options) {
+  app.add_option("model", options.model, kTrainedModel)->required();
+  app.add_option("--data", options.data, kData)->required();
+  add_architecture(app, options.architecture);
+  app.add_option("--top", options.top, "The k of top-k accuracy")->check(positive());
+  app.add_option("--batch", options.batch_size, "Images in a batch [to suit their size]")
+      ->check(positive());
+  app.add_option("--limit", options.limit, "Use at most this many images")->check(positive());
+  app.add_flag("--all-images", options.all_images,
+               "Count copies, and images that the model was trained on, too");
+}
+
+/// Leaves only the images to be judged, as the test split, and says which they were.
+std::string keep_judged_split(Dataset& data) {
+  const Samples rest = std::exchange(data.train, {});
+  const Samples valid = std::exchange(data.valid, {});
+  if (!data.test.empty()) return "test";
+  data.test = valid.empty() ? rest : valid;
+  return valid.empty() ? "all" : "valid";
+}
+
+/// What the model learnt from. Where its file has no list, as one of format 1 has not, that is
+/// taken to be the data's training split.
+std::vector<Signature> seen_by(const Classifier& model, const Dataset& data) {
+  const bool is_split = !data.test.empty() || !data.valid.empty();
+  if (!model.trained_on.empty() || !is_split || data.is_benchmark ||
+      model.classes == imagenet_classes())
+    return model.trained_on;
+  Dataset training{.train = data.train};
+  prepare_images(training, model.preprocessing, /*cache_bytes=*/0);
+  std::vector<Signature> seen = signatures_of(training.train);
+  for (Signature& picture : seen) {
+    const auto found = std::ranges::find(model.classes, data.classes[picture.label]);
+    picture.sketch.reset();
+    picture.label = static_cast<int32_t>(found - model.classes.begin());
+  }
+  return seen;
+}
+
+/// Prints each class's accuracy, worst last, where it stays in view.
+Json report_classes(const Session& session, const Score& score, const Classifier& model,
+                    int64_t k) {
+  Json list = Json::array();
+  std::multimap<double, std::string, std::greater<>> lines;
+  for (const auto& [label, part] : score.by_class()) {
+    const std::string& name = model.classes[label];
+    list.push_back({{"label", name},
+                    {"index", label},
+                    {"images", part.images()},
+                    {"top1", part.top(1)},
+                    {"topk", part.top(k)}});
+    lines.emplace(part.top(1), fmt::format("{:6.1f}% {:6.1f}% {:7}  {}", 100 * part.top(1),
+                                           100 * part.top(k), part.images(), printable(name)));
+  }
+  if (!session.json) {
+    say(session,
+        fmt::format("{:>7} {:>7} {:>7}  Class", "Top-1", fmt::format("Top-{}", k), "Images"));
+    for (const auto& [accuracy, line] : lines) say(session, line);
+  }
+  return list;
+}
+
+int run_eval(const Session& session, const EvalOptions& options) {
+  Classifier model = load_trained(options.model, options.architecture);
+  Dataset data = open_dataset(options.data);
+  const std::vector<Signature> seen =
+      options.all_images ? std::vector<Signature>() : seen_by(model, data);
+  const std::string split = keep_judged_split(data);
+  model.relabel(data);
+  if (options.limit) data.limit(*options.limit, 0);
+  const int64_t skipped = prepare_images(data, model.preprocessing);
+  if (data.test.empty()) fail("{} has no readable images", options.data);
+  const int64_t left_out = options.all_images ? 0 : data.leave_out_copies(seen);
+  if (data.test.empty()) {
+    fail(
+        "the model was trained on all {} of these images, so a score would not say how it does on "
+        "others: add --all-images to have it anyway",
+        left_out);
+  }
+
+  model.network.to(session.device);
+  if (ranks::count() > 1) {
+    check_ranks_agree({{"the images", describe_exactly(data.test)},
+                       {"the model", describe_exactly(model.network.state_dict())}});
+  }
+  const Score score = evaluate(model.network, data.test, model.preprocessing,
+                               options.batch_size.value_or(inference_batch(model.preprocessing)));
+  const Json classes = report_classes(session, score, model, options.top);
+  if (left_out > 0)
+    say(session, fmt::format("Left out, as copies or as images that the model was trained on: {}",
+                             with_commas(left_out)));
+  report(session,
+         {{"split", split},
+          {"images", score.images()},
+          {"skipped", skipped},
+          {"left_out", left_out},
+          {"loss", score.loss()},
+          {"top1", score.top(1)},
+          {"top5", score.top(5)},
+          {"k", options.top},
+          {"topk", score.top(options.top)},
+          {"classes", classes}},
+         fmt::format("{} images ({}): top-1 {:.2f}%, top-{} {:.2f}%, loss {:.4f}",
+                     with_commas(score.images()), split, 100 * score.top(1), options.top,
+                     100 * score.top(options.top), score.loss()));
+  return skipped > 0 ? 1 : 0;
+}
+
+}  // namespace
+
+Command eval_command() {
+  return {"eval", "Judge a trained model on labelled images",
+          "runs/cnn9-fashion-mnist --data fashion-mnist", add_eval_options, run_eval};
+}
+
+}  // namespace fovea::cli

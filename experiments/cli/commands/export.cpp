@@ -1,0 +1,54 @@
+#include "data/support/text.h"
+#include "experiments/cli/any_model.h"
+#include "experiments/cli/commands.h"
+#include "experiments/cli/output.h"
+#include "experiments/cli/output_guard.h"
+#include "models/onnx.h"
+
+namespace fovea::cli {
+namespace {
+
+struct ExportOptions {
+  std::string model;
+  std::string architecture;
+  Path out;
+};
+
+void add_export_options(CLI::App& app, ExportOptions& options) {
+  app.add_option("model", options.model, kTrainedModel)->required();
+  add_architecture(app, options.architecture);
+  app.add_option("--out", options.out, "A .onnx file")->required()->default_str("");
+}
+
+int run_export(const Session& session, const ExportOptions& options) {
+  if (lowercase(options.out.extension()) != ".onnx")
+    fail("the file's name must end in .onnx, not {}", options.out.string());
+  OutputGuard(session, {options.model}).check(options.out, NamedBy::User);
+  if (find_architecture(options.model) == nullptr &&
+      kind_of_model(options.model) == ModelKind::Network) {
+    const LoadedNetwork network = load_network(options.model);
+    create_directories(absolute(options.out).parent_path());
+    export_onnx(options.out, *network.module, network.inputs.front(),
+                {.has_free_size = network.has_free_size && network.inputs.front().size() == 4,
+                 .metadata = {{"fovea.architecture", network.name}},
+                 .more_inputs = more_inputs(network)});
+  } else {
+    AnyModel model = load_any_model(options.model, options.architecture);
+    create_directories(absolute(options.out).parent_path());
+    std::visit([&](auto& either) { export_onnx(options.out, either); }, model);
+  }
+  const uintmax_t bytes = file_size(options.out);
+  report(session, {{"output", options.out}, {"bytes", bytes}},
+         fmt::format("Wrote {} ({:.1f} MB)", printable(options.out.native()),
+                     static_cast<double>(bytes) / 1e6));
+  return 0;
+}
+
+}  // namespace
+
+Command export_command() {
+  return {"export", "Write a model as ONNX", "resnet18 --out resnet18.onnx", add_export_options,
+          run_export};
+}
+
+}  // namespace fovea::cli

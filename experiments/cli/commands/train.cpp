@@ -1,0 +1,167 @@
+#include "experiments/cli/commands.h"
+#include "experiments/cli/train_report.h"
+#include "models/pretrained.h"
+
+namespace fovea::cli {
+namespace {
+
+void add_recipe_options(CLI::App& app, Recipe& recipe) {
+  CLI::Option* epochs = app.add_option("--epochs", recipe.epochs,
+                                       "Passes over the data [to suit the data and the model]")
+                            ->check(positive());
+  app.add_option("--steps", recipe.steps, "Batches to train on, instead of epochs")
+      ->check(positive())
+      ->excludes(epochs);
+  app.add_option("--batch", recipe.batch_size, "Images in a batch [64, or 32 to fine-tune]")
+      ->check(positive());
+  app.add_option("--optimizer,--optimiser", recipe.optimizer, "[adam, or muon for srresnet]")
+      ->check(CLI::IsMember({"adam", "adamw", "muon", "sgd", "rmsprop"}));
+  app.add_option("--lr", recipe.learning_rate,
+                 "The highest learning rate [0.001, or 0.02 for sgd; tripled for one-cycle; a "
+                 "hundredth of that to fine-tune]")
+      ->check(within(0, 1e30));
+
+  app.add_option("--schedule", recipe.schedule,
+                 "step divides the rate by 10 after each third of the run [one-cycle, or constant "
+                 "on cached features]")
+      ->check(CLI::IsMember({"one-cycle", "cosine", "linear", "step", "halves", "constant"}));
+  app.add_option("--momentum", recipe.momentum,
+                 "sgd's momentum, adam's first beta, or rmsprop's decay")
+      ->check(within(0, 0.9999));
+  app.add_option("--weight-decay", recipe.weight_decay, "[0, or 0.01 for adamw]")
+      ->check(within(0, 100));
+  app.add_option("--clip-norm", recipe.clip_norm,
+                 "Scale the gradients down to this total L2 norm [never]")
+      ->check(within(1e-12, 1e12));
+  app.add_option("--label-smoothing", recipe.label_smoothing)->check(within(0, 1));
+  const auto parse_augmentation = [&recipe](const std::vector<std::string>& words) {
+    try {
+      recipe.augmentation = Augmentation::parse(words);
+    } catch (const Error& error) {
+      throw CLI::ValidationError("--augment", error.what());
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(
+         "--augment", parse_augmentation,
+         "Any of flip,crop=0.25,shift=0.1,rotate=15; the numbers are optional [none]")
+      ->delimiter(',');
+  app.add_option("--seed", recipe.seed, "The same seed gives the same model")
+      ->check(within(0, 1e19));
+}
+
+void add_upscaler_options(CLI::App& app, UpscalerOptions& options) {
+  app.add_option("--preset", options.preset,
+                 "The recipe of Ledig et al., in place of defaults that suit an hour")
+      ->check(CLI::IsMember({"paper"}));
+  app.add_option("--from", options.from,
+                 "The generator to start from [for srgan, the srresnet that comes with Fovea]");
+  app.add_option("--scale", options.scale, "[4]")->check(CLI::IsMember({2, 4}));
+  app.add_option("--crop", options.crop, "Side of the large crops; srgan takes no other [96]")
+      ->check(within(16, 8192));
+  app.add_option("--loss", options.loss, "[mse, or vgg for srgan]")
+      ->check(CLI::IsMember({"mse", "l1", "vgg"}));
+  add_loss_network(app, options.loss_network, options.loss_layer,
+                   "vgg19, vgg16 or a weights file [vgg19]");
+  app.add_option("--pixel-weight", options.pixel_weight,
+                 "Of the MSE that is added to the VGG loss [10]")
+      ->check(within(0, 1e9));
+  app.add_option("--adversarial-weight", options.adversarial_weight, "[0.001]")
+      ->check(within(0, 1e9));
+  app.add_option("--discriminator-lr", options.discriminator_rate, "[0.0001]")
+      ->check(within(0, 1e30));
+  app.add_option("--jpeg-share", options.jpeg_share,
+                 "Of the inputs, how many are compressed [0.15]")
+      ->check(within(0, 1));
+  app.add_option("--measuring-steps", options.measuring_steps,
+                 "Steps before batchnorm keeps its statistics [two thirds from scratch, else 0]")
+      ->check(within(0, 1e18));
+  app.add_option("--report-every", options.report_every,
+                 "Steps between saving the model, its PSNR and a sample [250]")
+      ->check(positive());
+  app.add_flag("--save-fp16", options.save_fp16, "Save the model at half the size");
+}
+
+void add_train_options(CLI::App& app, TrainOptions& options) {
+  app.add_option("--model", options.model,
+                 architecture_names() +
+                     ", or a trained model to go on from [cnn9, or resnet18 if pretrained]");
+  add_architecture(app, options.architecture);
+  app.add_flag("--pretrained", options.pretrained,
+               "Start from trained weights, with a new head for the data's classes");
+  app.add_flag("--freeze-backbone", options.freeze_backbone, "The same, but only the head learns");
+  add_head_option(app, options.head)->each([&](const std::string&) {
+    options.head_is_given = true;
+  });
+  app.add_option("--data", options.data, kData);
+  app.add_option("--out", options.out, "The run's folder [runs/MODEL-DATA]");
+  add_recipe_options(app, options.recipe);
+  add_image_size(app, options.image_size, "[the model's usual one, or the images' own if smaller]");
+  app.add_option("--framing", options.framing,
+                 "Resize whole pictures to the input, cut out their centres, or cut them unless "
+                 "that loses over half [stretch, or that of a model that goes on]")
+      ->check(CLI::IsMember({"stretch", "crop", "auto"}));
+  app.add_option("--valid-fraction", options.valid_fraction,
+                 "Training images to hold out if there is no validation split [0.1, or 0 if there "
+                 "is a test split]")
+      ->check(within(0, 0.9));
+  app.add_option("--limit", options.limit, "Use at most this many images of each split")
+      ->check(positive());
+  app.add_flag("--resume", options.resume, "Go on from the folder's checkpoint, if it has one");
+  app.add_option("--checkpoint-every", options.checkpoint_every,
+                 "Steps between checkpoints [two minutes' worth]")
+      ->check(positive());
+  add_upscaler_options(*app.add_option_group("For srresnet and srgan"), options.upscaler);
+}
+
+void train_a_classifier(const Session& session, const TrainOptions& options) {
+  ClassifierSetup setup = set_up_classifier(options);
+  auto& [model, data, recipe, folder, left_out] = setup;
+  announce(session, options.data, setup);
+  announce_copies(session, left_out.copies);
+  const auto [last, saved] =
+      train_classifier(model, data, recipe, *folder, std::bind_front(report_epoch, session));
+  if (left_out.is_postponed) announce_copies(session, left_out.copies = data.leave_out_copies());
+  report_result(session, *folder, saved.epoch, model, data, recipe.batch(),
+                {{"steps", last.steps},
+                 {"epochs", last.epoch},
+                 {"loss", last.train.loss()},
+                 {"skipped", left_out.unreadable},
+                 {"left_out", left_out.copies}});
+  suggest_prediction(session, *folder, data);
+}
+
+void train_an_upscaler(const Session& session, const TrainOptions& options) {
+  UpscalerSetup setup = set_up_upscaler(options);
+  auto& [model, losses, data, plan, folder, left_out] = setup;
+  announce(session, setup);
+  const UpscalerReport last =
+      train_upscaler(model, losses, data, plan, *folder,
+                     std::bind_front(report_progress, session, losses.discriminator.has_value()));
+  if (left_out.is_postponed) left_out.copies = data.leave_out_copies();
+  announce_copies(session, left_out.copies);
+  report_saved_model(session, *folder, data,
+                     {{"steps", last.steps},
+                      {"loss", last.loss},
+                      {"skipped", left_out.unreadable},
+                      {"left_out", left_out.copies}});
+}
+
+int run_train(const Session& session, const TrainOptions& given) {
+  if (!given.out.empty()) RunFolder::check_is_free(given.out, given.resume);
+  TrainOptions options = given;
+  options.device = session.device;
+  options.arithmetic = session.arithmetic;
+  (is_upscaler(options.model, options.architecture) ? train_an_upscaler : train_a_classifier)(
+      session, options);
+  return 0;
+}
+
+}  // namespace
+
+Command train_command() {
+  return {"train", "Train a classifier, SRResNet or SRGAN",
+          "--model resnet50 --pretrained --freeze-backbone --data photos", add_train_options,
+          run_train};
+}
+
+}  // namespace fovea::cli

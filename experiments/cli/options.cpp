@@ -1,0 +1,100 @@
+#include "experiments/cli/options.h"
+
+#include <regex>
+
+namespace fovea::cli {
+
+CLI::Validator within(double low, double high) {
+  return {[=](const std::string& text) {
+            const double value = std::strtod(text.c_str(), nullptr);
+            return value >= low && value <= high
+                       ? ""
+                       : fmt::format("{} is not a number from {:g} to {:g}", text, low, high);
+          },
+          ""};
+}
+
+CLI::Validator positive() { return within(1, 1e9); }
+
+void add_image_size(CLI::App& app, std::optional<Size2>& size, const std::string& usual) {
+  const auto parse = [&size](const std::string& text) {
+    std::smatch sides;
+    if (!std::regex_match(text, sides, std::regex(R"(0*([1-9]\d{0,8})(?:[xX]0*([1-9]\d{0,8}))?)")))
+      throw CLI::ValidationError(
+          "--image-size",
+          text + " is not a side such as 224, or a height and a width such as 64x256");
+    size = Size2(std::stoll(sides[1]), std::stoll(sides[sides[2].matched ? 2 : 1]));
+  };
+  app.add_option_function<std::string>("--image-size", parse, "Of the input " + usual)
+      ->type_name("SIDE|HxW");
+}
+
+void add_architecture(CLI::App& app, std::string& architecture) {
+  app.add_option("--arch", architecture, "The architecture of a file that Fovea did not save");
+}
+
+CLI::Option* add_head_option(CLI::App& app, std::string& head) {
+  return app.add_option("--head", head, "transfer is dense 128, ReLU, dropout and dense")
+      ->check(CLI::IsMember({"linear", "transfer"}));
+}
+
+void add_images(CLI::App& app, std::vector<std::string>& images) {
+  app.add_option("images", images, "Pictures, or folders of them")->required()->default_str("");
+}
+
+CLI::Option* add_loss_network(CLI::App& app, std::string& network, std::string& layer,
+                              const std::string& purpose) {
+  app.add_option("--loss-layer", layer,
+                 "Of that network, such as conv2_2 [the last: conv5_4 of vgg19]");
+  return app.add_option("--loss-network", network, purpose);
+}
+
+void add_common_options(CLI::App& app, CommonOptions& options) {
+  const auto has_equals = [](const std::string& text) {
+    return text.find('=') != std::string::npos ? "" : "'" + text + "' is not OP=VARIANT";
+  };
+  CLI::App& group = *app.add_option_group("For every command");
+  group
+      .add_option("--device", options.device,
+                  "auto takes a GPU if there is one; emu runs the CUDA kernels on the CPU")
+      ->check(CLI::IsMember({"auto", "cpu", "cuda", "emu"}));
+  group.add_option("--threads", options.threads, "CPU threads [one for each core]")
+      ->check(within(1, 1024));
+  group
+      .add_option("--kernel", options.kernels,
+                  "Use this variant of an op, as in conv=naive; `kernels` lists them")
+      ->type_name("OP=VARIANT")
+      ->check(has_equals)
+      ->allow_extra_args(false)
+      ->default_str("");
+  group.add_option("--without", options.banned, "Never use this variant")
+      ->type_name("OP=VARIANT")
+      ->check(has_equals)
+      ->allow_extra_args(false)
+      ->default_str("");
+  group
+      .add_option("--precision", options.precision,
+                  "Of a GPU's products, and in 16 bits of its activations [tf32 where the card has "
+                  "it, else fp32]")
+      ->check(CLI::IsMember({"fp32", "tf32", "bf16", "fp16"}));
+  group.add_option("--tuning", options.tuning,
+                   "The table that `kernels --tune` writes [tuning.tsv in the cache]");
+  group.add_option("--vector-target", options.vector_target,
+                   "CPU instruction set, as doctor names them [the best]");
+  group.add_option("--emu-card", options.emu_card,
+                   "The GPU whose limits the emulator enforces [sm_75, or sm_80 for inspect]");
+  group.add_flag("--emu-fast", options.emu_fast,
+                 "Let the emulator skip its checks of memory accesses");
+  group.add_flag("--no-fusion", options.no_fusion,
+                 "Run activations and residuals as ops of their own");
+  group.add_flag("--no-replay", options.no_replay,
+                 "Launch each step's kernels one by one, not as a graph");
+  group.add_flag("--find-nan", options.find_nan,
+                 "Stop at the first op that gives a NaN, and name it");
+  group.add_flag(
+      "--overwrite", options.overwrite,
+      "Let results replace files that you did not name; inputs and runs are never replaced");
+  group.add_flag("--json", options.json, "Print only JSON on standard output, one object a line");
+}
+
+}  // namespace fovea::cli

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "data/loading/augmentation.h"
+#include "experiments/training/checkpoint.h"
+#include "nn/optimizer.h"
+#include "nn/schedule.h"
+
+namespace fovea {
+
+enum class Regime : uint8_t {
+  Whole,     ///< Every layer learns at one rate.
+  FineTune,  ///< Every layer of a trained backbone learns, slowly.
+  HeadOnly,  ///< The backbone is frozen.
+};
+
+/// How to train, as `fovea train` takes it. What is left empty gets a default that suits the rest;
+/// docs/commands.md has the table.
+struct Recipe {
+  Regime regime = Regime::Whole;
+  std::optional<int64_t> epochs;
+  std::optional<int64_t> steps;
+  std::optional<int64_t> batch_size;
+  std::optional<std::string> optimizer;  ///< adam, adamw, muon, sgd or rmsprop.
+  std::optional<double> learning_rate;
+
+  float momentum = 0.9F;  ///< SGD's momentum, Adam's first beta, or RMSprop's decay.
+  std::optional<float> weight_decay;
+  std::optional<std::string> schedule;  ///< one-cycle, cosine, linear, step, halves or constant.
+  Augmentation augmentation;
+  float label_smoothing = 0;
+  uint64_t seed = 0;
+  bool keeps_lowest_loss = false;  ///< On validation. Otherwise the most accurate epoch is kept.
+
+  /// Whether the head is trained already. The model is then kept as it is unless an epoch beats it.
+  bool goes_on = false;
+  std::optional<float> clip_norm;  ///< The largest total L2 norm that gradients may have.
+
+  /// Whether the backbone need see each image only once.
+  bool reuses_features() const { return regime == Regime::HeadOnly && augmentation.is_none(); }
+
+  int64_t batch() const { return batch_size.value_or(regime == Regime::FineTune ? 32 : 64); }
+  std::string optimizer_name() const { return optimizer.value_or("adam"); }
+  std::string schedule_name() const {
+    return schedule.value_or(reuses_features() ? "constant" : "one-cycle");
+  }
+  int64_t total_steps(int64_t steps_per_epoch) const;
+  double peak_rate() const;
+
+  Optimizer make_optimizer(const std::vector<Variable>& parameters) const;
+
+  Schedule make_schedule(int64_t total_steps) const;
+  Settings settings(int64_t total_steps) const;
+};
+
+}  // namespace fovea

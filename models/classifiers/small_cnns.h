@@ -1,0 +1,16 @@
+// Small networks in the style of Keras tutorials. They end in a global average, so they take
+// images of any size.
+#pragma once
+
+#include "models/classifiers/head.h"
+
+namespace fovea {
+
+/// Three stages of batchnorm, ReLU, 3x3 convolution units, with 32, 64 and 128 filters.
+Sequential cnn9(const NetworkOptions& options);
+Sequential cnn18(const NetworkOptions& options);
+
+/// Three 2x2 convolutions, each with ReLU and a max-pool.
+Sequential dog_cnn(const NetworkOptions& options);
+
+}  // namespace fovea
