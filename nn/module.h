@@ -114,6 +114,7 @@ class Module {
 
  private:
   friend class ModeScope;
+  friend class Sequential;
 
   struct Mode {
     bool is_training = true;
@@ -123,6 +124,8 @@ class Module {
 
   Variable only_output(const Variables& outputs) const;
   Variables run_traced(const Variables& inputs, const std::function<Variables()>& body) const;
+  void check_outermost_call(const Variables& inputs, const Variables& outputs,
+                            uint64_t first_node) const;
   void set_frozen(bool frozen);
   Variable::Member add_slot(std::string name, Variable variable, Role role,
                             std::vector<int> file_order = {});
@@ -174,7 +177,10 @@ class Sequential : public Module {
   Variable run_first(size_t count, const Variable& x) const;
 
  protected:
-  Variable forward(const Variable& x) override { return run_first(size(), x); }
+  Variable forward(const Variable& x) override { return run_parts(size(), x); }
+
+ private:
+  Variable run_parts(size_t count, const Variable& x) const;
 };
 
 /// Changes a module's mode while it lives. Then each module inside gets its own mode back.

@@ -116,8 +116,8 @@ TEST_CASE("a saved model describes itself") {
   };
   file.tensors.erase("fc.bias");
   CHECK_CONTAINS(refusal(), "changed: tensor 'fc.bias' is missing");
-  file.metadata["fovea.format_version"] = "3";
-  CHECK_CONTAINS(refusal(), "format version 3, and this Fovea reads versions 1 to 2");
+  file.metadata["fovea.format_version"] = "4";
+  CHECK_CONTAINS(refusal(), "format version 4, and this Fovea reads versions 1 to 3");
 }
 
 TEST_SUITE_END();

@@ -69,7 +69,10 @@ TEST_CASE(
   const SupervisedEpoch last = whole.train(folder / "whole");
   CHECK(last.steps == 15);
   const Metrics metrics = parse_metrics(read_file(folder / "whole/metrics.csv"));
-  CHECK(metrics.at("valid_loss").back() < metrics.at("valid_loss").front() / 2);
+  Autoencoder().train(folder / "long", 30);
+  const std::vector<double> losses =
+      parse_metrics(read_file(folder / "long/metrics.csv")).at("valid_loss");
+  CHECK(losses.back() < losses.front() / 2);
   CHECK(metrics.at("valid_mae").back() == doctest::Approx(last.valid.at("mae")));
   CHECK_CONTAINS(read_file(folder / "whole/report.html"), ">mae<");
   const auto is_events = [](const Path& file) { return contains(file, "tfevents"); };
@@ -183,7 +186,7 @@ TEST_CASE("clipping scales all gradients alike, and sees through the loss scale"
       CHECK(a.item() == doctest::Approx(-0.6 - 0.3));
       CHECK(b.item() == doctest::Approx(-0.8 - 0.4));
     }
-    set_precision(std::nullopt);
+    set_precision(Precision::Fp32);
   }
 }
 

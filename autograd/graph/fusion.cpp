@@ -1,5 +1,5 @@
-// Fusion is the table of rules at the end of this file. Each rule looks at one node and at the ops
-// that made its inputs, and does nothing unless they match its pattern.
+// Fusion is the table of rules at the end of this file. Each rule looks at one node and at its
+// neighbours, and does nothing unless they match its pattern.
 #include "autograd/graph/fusion.h"
 
 #include <algorithm>
@@ -40,6 +40,16 @@ class Rewriter {
     const bool is_free = is_pending(producer) && uses_[producer] == 1 &&
                          graph_.nodes[producer].no_grad == graph_.nodes[node].no_grad;
     return is_free ? graph_.nodes[producer].as<T>() : nullptr;
+  }
+
+  /// The one node that needs a node's result, or else kAbsent.
+  int sole_user(int node) const {
+    for (int user = node + 1; user < graph_.size() && uses_[node] == 1; ++user) {
+      const GraphNode& next = graph_.nodes[user];
+      if (std::ranges::count(next.inputs, node) > 0)
+        return next.no_grad == graph_.nodes[node].no_grad ? user : kAbsent;
+    }
+    return kAbsent;
   }
 
   /// The op that makes a node's input takes that node's place, and leaves its own empty.
@@ -132,6 +142,22 @@ void add_in_epilogue(Rewriter& graph, int node) {
   }
 }
 
+/// max_pool(relu(conv2d(x))) in training: an activation that keeps the order of values can as well
+/// come after the pooling. There are fewer values there, and the large tensor need not be saved.
+void activate_after_max_pool(Rewriter& graph, int node) {
+  const auto* activate = graph[node].as<op::Activate>();
+  if (activate == nullptr || !activate->activation.keeps_sign() || !graph.requires_grad(node))
+    return;
+  const int user = graph.sole_user(node);
+  const auto* pool = user != kAbsent ? graph[user].as<op::Pool>() : nullptr;
+  if (pool == nullptr || pool->kind != op::Pool::Kind::Max ||
+      graph.sole_producer<op::Conv2d>(node) == nullptr)
+    return;
+  std::swap(graph[node], graph[user]);
+  std::swap(graph[node].inputs.front(), graph[user].inputs.front());
+  graph[user].shape = graph[node].shape;
+}
+
 /// activate(T(x)): the epilogue applies the activation.
 template <class T>
 void activate_in_epilogue(Rewriter& graph, int node) {
@@ -159,16 +185,6 @@ void fix_slope(Rewriter& graph, int node) {
   }
 }
 
-/// max_pool(relu(conv2d(x))) in training: an activation that keeps the order of values can as well
-/// come after the pooling. There are fewer values there, and the large tensor need not be saved.
-void activate_after_max_pool(Rewriter& graph, int node) {
-  auto* pool = graph[node].as<op::Pool>();
-  if (pool == nullptr || pool->kind != op::Pool::Kind::Max || !graph.requires_grad(node)) return;
-  auto* conv = graph.sole_producer<op::Conv2d>(node);
-  if (conv != nullptr && conv->activation.keeps_sign() && pool->activation.is_identity())
-    std::swap(conv->activation, pool->activation);
-}
-
 using Rule = void (*)(Rewriter& graph, int node);
 
 /// Nodes are visited in order, so a rule sees what earlier rules made of its inputs. That is how
@@ -179,10 +195,10 @@ constexpr Rule kRules[] = {
     add_in_epilogue<op::BatchNorm>,
     add_in_epilogue<op::Conv2d>,
     fix_slope,
+    activate_after_max_pool,
     activate_in_epilogue<op::Conv2d>,
     activate_in_epilogue<op::BatchNorm>,
     activate_in_epilogue<op::PixelShuffle>,
-    activate_after_max_pool,
 };
 
 }  // namespace

@@ -77,11 +77,12 @@ Attributes op::Conv2d::attributes() {
 
 Shape op::Conv2d::shape(const Variables& in) const {
   const Shape& filters = in[Weight].shape();
-  if (filters.size() == 4) {
+  if (filters.size() == 4 && in[X].shape().size() == 4 &&
+      filters[3] * geometry.groups != in[X].dim(3)) {
     const int64_t channels = filters[3] * geometry.groups;
-    if (const auto hint = channels_first_hint(in[X].shape(), channels); !hint.empty())
-      fail("conv2d: it takes {} channels, but the input is {}{}", channels,
-           to_string(in[X].shape()), hint);
+    fail("conv2d: the weights {} take {} channels, but the input {} has {}{}", to_string(filters),
+         channels, to_string(in[X].shape()), in[X].dim(3),
+         channels_first_hint(in[X].shape(), channels));
   }
   Shape result = kernels::ConvProblem::from(in[X].shape(), filters, geometry).y().shape();
   if (in[Bias] && in[Bias].shape() != Shape{filters[0]})

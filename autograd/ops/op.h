@@ -202,7 +202,6 @@ struct Pool {
 
   Kind kind;
   PoolGeometry geometry = {};
-  Activation activation = {};
 };
 
 // ---- batchnorm.cpp

@@ -40,10 +40,8 @@ Variable average_into(const Variable& x, int axis, int64_t count) {
 }  // namespace
 
 Attributes op::Pool::attributes() {
-  return {{"window", &geometry.window},
-          {"stride", &geometry.stride},
-          {"padding", &geometry.padding},
-          {"activation", &activation}};
+  return {
+      {"window", &geometry.window}, {"stride", &geometry.stride}, {"padding", &geometry.padding}};
 }
 
 Shape op::Pool::shape(const Variables& in) const {
@@ -52,7 +50,7 @@ Shape op::Pool::shape(const Variables& in) const {
 
 Variable op::Pool::run(const Variables& in) const {
   const auto problem = kernels::PoolProblem::from(name(), in[0].shape(), geometry);
-  return activate((kind == Kind::Max ? run_max_pool : run_avg_pool)(problem, in[0]), activation);
+  return (kind == Kind::Max ? run_max_pool : run_avg_pool)(problem, in[0]);
 }
 
 Variable max_pool(const Variable& x, const PoolGeometry& geometry) {

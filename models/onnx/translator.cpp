@@ -152,7 +152,6 @@ Value Translator::translate(const op::Conv2d& op) {
 }
 
 Value Translator::translate(const op::Pool& op) {
-  if (!op.activation.is_identity()) fail("its activation must be an op of its own");
   Attributes attributes =
       window_attributes(op.geometry.window, op.geometry.stride, op.geometry.padding);
   if (op.kind == op::Pool::Kind::Max) return {node("MaxPool", {input(0, true)}, attributes), true};

@@ -43,11 +43,16 @@ Variables run_fused(const std::function<Variables()>& body) {
 Variables Module::call(const Variables& inputs) {
   const uint64_t first_node = Node::next_sequence();
   Variables outputs = in_scope(inputs, [&] { return forward_many(inputs); });
-  if (call_stack.innermost != nullptr || Recorder::tracing() != nullptr) return outputs;
+  check_outermost_call(inputs, outputs, first_node);
+  return outputs;
+}
+
+void Module::check_outermost_call(const Variables& inputs, const Variables& outputs,
+                                  uint64_t first_node) const {
+  if (call_stack.innermost != nullptr || Recorder::tracing() != nullptr) return;
   for (const Variable& output : outputs) {
     if (needs_gradient(output)) check_leaves_were_added(inputs, output, first_node);
   }
-  return outputs;
 }
 
 Variable Module::forward(const Variable& /*x*/) {
@@ -98,13 +103,23 @@ Variables Module::run_traced(const Variables& inputs,
   return outputs;
 }
 
+Variable Sequential::run_parts(size_t count, const Variable& x) const {
+  Variable y = x;
+  for (size_t i = 0; i < count; ++i) y = part(i)(y);
+  return y;
+}
+
+/// It is not a whole call of the Sequential, so it runs none of the Sequential's own hooks.
 Variable Sequential::run_first(size_t count, const Variable& x) const {
-  const auto run_parts = [&] {
-    Variable y = x;
-    for (size_t i = 0; i < count; ++i) y = part(i)(y);
-    return Variables{y};
-  };
-  return run_fused(run_parts).front();
+  for (size_t i = 0; i < count && call_stack.innermost != nullptr; ++i)
+    part(i).check_was_added(*call_stack.innermost);
+  const uint64_t first_node = Node::next_sequence();
+  const Variables outputs = run_fused([&] {
+    const Entered inside(this);
+    return Variables{run_parts(count, x)};
+  });
+  check_outermost_call({x}, outputs, first_node);
+  return outputs.front();
 }
 
 }  // namespace fovea
