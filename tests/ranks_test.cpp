@@ -5,7 +5,9 @@
 #include <csignal>
 
 #include "experiments/report/metrics.h"
+#include "experiments/supervised.h"
 #include "nn/layers.h"
+#include "nn/losses.h"
 #include "nn/optimizer.h"
 #include "nn/training/gradient_averager.h"
 #include "tensor/memory/recording.h"
@@ -222,6 +224,39 @@ TEST_CASE("ranks stay equal in every kind of run" * needs_mpi) {
         run_fovea(folder, "train --data data --batch 2 --steps 2 --json " + options, on_ranks(2));
     CHECK_MESSAGE(outcome.status == 0, options, outcome.err);
   }
+}
+
+// The next test runs this one in processes of their own.
+TEST_CASE("a task as a program" * doctest::skip()) {
+  const ranks::Job job;
+  Dense network(3, 2);
+  const auto load = [](int64_t index, Random& random) {
+    return Tensors{random.normal_tensor({1, 3}),
+                   Tensor::full({1, 2}, static_cast<double>(index % 3))};
+  };
+  const auto loss = [](const Variables& outputs, const Tensors& targets) {
+    return mse_loss(outputs[0], targets[0]);
+  };
+  train_supervised(
+      {.name = "dense", .network = network, .train = {17, load}, .valid = {11, load}, .loss = loss},
+      {.epochs = 3, .batch_size = 6 / ranks::count(), .learning_rate = 0.1},
+      environment("RUN_FOLDER"));
+}
+
+TEST_CASE("two ranks learn a task of one's own as one process does" * needs_mpi) {
+  const TempFolder folder;
+  const auto metrics_on = [&](int count) {
+    const Path run = folder / std::to_string(count);
+    const std::string command =
+        fmt::format("RUN_FOLDER='{}' {} '{}' --no-skip -tc='a task as a program' --minimal",
+                    run.string(), on_ranks(count), program_file().string());
+    REQUIRE(std::system(command.c_str()) == 0);  // NOLINT(bugprone-command-processor)
+    return parse_metrics(read_file(run / "metrics.csv"));
+  };
+  const Metrics alone = metrics_on(1);
+  const Metrics together = metrics_on(2);
+  for (const char* column : {"loss", "valid_loss"})
+    CHECK(together.at(column).at(2) == Approx(alone.at(column).at(2)).epsilon(1e-5));
 }
 
 TEST_CASE("a rank that dies ends the job, which then resumes to the same bits" * needs_mpi) {
