@@ -145,10 +145,12 @@ void write_report(const RunFolder& folder, const RunStatus& status) {
   for (const auto& [column, values] : metrics) {
     const std::string name = column.starts_with("valid_") ? column.substr(6) : column;
     if (name == "epoch" || name == "steps" || (name != column && metrics.contains(name))) continue;
+    std::string title = name;
+    std::ranges::replace(title, '_', ' ');
     charts.insert(name == "loss" ? charts.begin() : charts.end(),
-                  {name,
+                  {title,
                    across,
-                   name,
+                   "",
                    {line_of(metrics, "training", across, name),
                     line_of(metrics, "validation", across, "valid_" + name)}});
   }
