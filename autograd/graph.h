@@ -25,8 +25,12 @@ struct GraphNode {
   const T* as() const {
     return std::get_if<T>(&op);
   }
+  template <class... Kinds>
+  bool is_any() const {
+    return (std::holds_alternative<Kinds>(op) || ...);
+  }
   /// False for the nodes that are given, and for those that fusion has emptied.
-  bool is_op() const { return !as<op::Input>() && !as<op::Leaf>() && !as<op::Absorbed>(); }
+  bool is_op() const { return !is_any<op::Input, op::Leaf, op::Absorbed>(); }
 
   Op op;
   std::vector<int> inputs = {};

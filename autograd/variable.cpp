@@ -72,7 +72,10 @@ void Variable::fulfil(const Variable& result) {
 
 Variable::State& Variable::computed_state() const {
   if (state_->pending) run_deferred_work();
-  if (state_->pending) fail("this variable has no value, as the forward pass that made it failed");
+  if (state_->pending)
+    fail(
+        "this variable has no value: the forward pass that made it failed, or is still running on "
+        "another thread");
   return *state_;
 }
 
@@ -103,7 +106,7 @@ void Variable::set_requires_grad(bool wanted) {
 Tensor Variable::grad() const { return node() ? node()->gradient : Tensor(); }
 
 void Variable::clear_grad() {
-  if (node()) node()->gradient = {};
+  if (node()) state_->node->gradient = {};
 }
 
 void Variable::backward() const {

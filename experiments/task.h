@@ -14,13 +14,15 @@ struct Learner {
   Module& network;
   Optimizer& optimizer;
   Schedule schedule = nullptr;   ///< Null leaves the optimiser at its own rate.
-  std::string name = "network";  ///< In the checkpoint.
+  std::string name = "network";  ///< In the checkpoint. Each learner needs its own.
 };
 
 /// How far a run has come.
 struct RunPosition {
   int64_t steps = 0;
   bool awaits_judging = false;  ///< A round has ended, but the run stopped before it was judged.
+  double round_loss = 0;        ///< The sum over the round's steps so far.
+  int64_t round_steps = 0;
 };
 
 struct StepSummary {
@@ -41,9 +43,9 @@ class Task {
   virtual int64_t begin_round() = 0;
   /// On the CPU. To resume to the same bits, a batch must follow from a seed and its step alone. If
   /// this throws LostImage, the run is saved before it stops.
-  virtual Tensors next_batch() = 0;
+  virtual Tensors next_batch(int64_t step) = 0;
   /// Forward, backward and update, on the batch as it is on the device. A GPU replays this, so it
-  /// must read nothing back.
+  /// must read nothing back. Gradients that it leaves on the learners are dropped afterwards.
   virtual Tensors step(const Tensors& batch) = 0;
   /// Gets what each step returned, on the CPU, perhaps one step later.
   virtual StepSummary count(const Tensors& results) = 0;
@@ -53,6 +55,11 @@ class Task {
   virtual void judge() {}
   /// Writing and printing after a round. If it fails on any rank, the run is saved before it stops.
   virtual void report() {}
+
+  /// After each round, train_task() adds the mean loss and these values to metrics.csv, and writes
+  /// the report. A task that does both itself says so.
+  virtual std::map<std::string, double> metrics() const { return {}; }
+  virtual bool writes_own_report() const { return false; }
 
   /// These two are called before and after a new run's first checkpoint.
   virtual void prepare_new_run() {}
@@ -68,14 +75,16 @@ class Task {
 /// Stopped.
 void train_task(Task& task, RunFolder& folder);
 
-/// For a program that keeps checkpoints in its own way. Both may be null.
-struct Checkpointing {
-  std::function<bool(int64_t steps)> is_due = nullptr;  ///< It is asked between steps.
-  std::function<void()> save = nullptr;  ///< All steps up to the task's position are then complete.
+/// For a program that keeps checkpoints in its own way. Any of these may be null.
+struct RunCallbacks {
+  std::function<bool(int64_t steps)> checkpoint_is_due = nullptr;  ///< It is asked between steps.
+  /// All steps up to the task's position are then complete.
+  std::function<void()> save_checkpoint = nullptr;
+  std::function<void()> after_judging = nullptr;
 };
 
 /// The loop alone, from the task's position to its end.
-void run_rounds(Task& task, const Checkpointing& checkpointing = {});
+void run_rounds(Task& task, const RunCallbacks& callbacks = {});
 
 /// Warns, before training starts, that the saved model will have no graph.
 void warn_of_graph_obstacle(std::string_view model, const std::string& obstacle);

@@ -6,6 +6,7 @@
 #include "data/dataset.h"
 #include "data/loading/preprocessing.h"
 #include "models/architectures.h"
+#include "models/graphs/graph_memo.h"
 
 namespace fovea {
 
@@ -44,6 +45,9 @@ struct Classifier {
     return likeliest(logits(image), count);
   }
 
+  /// Throws unless the network takes the preprocessing's pictures and gives a logit for each class.
+  void check_outputs();
+
   /// Renumbers the data's labels to be this model's. Throws at a class that the model lacks.
   void relabel(Dataset& data) const;
 
@@ -53,9 +57,7 @@ struct Classifier {
 
   Module& head() const { return network.part(network.size() - 1); }
   /// What the backbone gives the head: [batch, features].
-  Variable features(const Variable& images) const {
-    return network.run_first(network.size() - 1, images);
-  }
+  Variable features(const Variable& images) const;
 
   const Architecture* architecture;
   std::vector<std::string> classes;
@@ -65,10 +67,12 @@ struct Classifier {
   std::vector<Signature> trained_on = {};
   /// Whether its backbone first learnt on other data, and so should change only slowly.
   bool has_pretrained_backbone = false;
-  /// Why its network cannot be written down as a graph, once saving has found that out.
-  mutable std::string graph_obstacle = {};
+  mutable GraphMemo graph_memo = {};
 
  private:
+  bool ends_in_head() const;
+  void check_ends_in_head() const;
+
   template <class Network>
   static Sequential alone(Network network) {
     Sequential whole;

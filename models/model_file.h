@@ -13,7 +13,7 @@ constexpr const char* kModelFileName = "model.safetensors";
 std::map<std::string, std::string> metadata_of(const Classifier& classifier);
 
 /// The file holds the network's graph, so any program can load it. If the network cannot be written
-/// down, the file holds just its weights, and `classifier.graph_obstacle` says why.
+/// down, the file holds just its weights, and find_graph_obstacle() says why.
 void save_classifier(const Path& file, const Classifier& classifier);
 
 /// Why save_classifier() could write no graph, or nothing if it can.
@@ -36,7 +36,7 @@ struct NetworkToSave {
   std::string name;
   const Module& module;
   std::vector<Shape> inputs;
-  mutable std::string graph_obstacle = {};  ///< As a Classifier's.
+  mutable GraphMemo graph_memo = {};
 };
 
 struct LoadedNetwork {

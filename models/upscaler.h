@@ -3,6 +3,7 @@
 #include <functional>
 #include "data/sets/fingerprint.h"
 #include "models/architectures.h"
+#include "models/graphs/graph_memo.h"
 
 namespace fovea {
 
@@ -23,7 +24,7 @@ struct Upscaler {
   Sequential network;
   /// The photos that it trained or was watched on, as far as that is known.
   std::vector<Fingerprint> trained_on = {};
-  mutable std::string graph_obstacle = {};  ///< As a Classifier's.
+  mutable GraphMemo graph_memo = {};
 };
 
 }  // namespace fovea

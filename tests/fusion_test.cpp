@@ -241,6 +241,12 @@ struct Restless : Module {
     y = y + offset;
     offset.mutable_values()[0] += 1;
     y = y * offset;
+    Tensor noise = Tensor::empty({2});
+    const std::span<float> refilled = noise.mutable_values();
+    for (int round = 0; round < 2; ++round) {
+      for (float& value : refilled) value = static_cast<float>(random.uniform());
+      y = conv(y) + noise;
+    }
     if (last) y = y + last;
     last = y.detach();
     scale += 0.5F;
@@ -249,7 +255,7 @@ struct Restless : Module {
 
   Conv2d& conv = add_module("conv", Conv2d(2, 2, 1));
   BatchNorm& norm = add_module("norm", BatchNorm(2));
-  Random random{{5}};
+  Random random{5};
   float scale = 1;
   Tensor offset = Tensor::zeros({1});
   Variable last;

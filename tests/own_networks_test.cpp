@@ -176,11 +176,116 @@ TEST_CASE("several inputs and outputs, ties and both modes survive a file") {
 
 TEST_CASE("a graph that holds for one size refuses another") {
   const TempFolder folder;
-  Lambda network([](In x) { return x / static_cast<float>(x.dim(1)); });
-  save_network(folder / "a.safetensors", {"net", network, {{1, 4, 4, 2}}});
-  const LoadedNetwork loaded = load_network(folder / "a.safetensors");
-  CHECK(outputs_of(*loaded.module, {5, 4, 4, 2}) == outputs_of(network, {5, 4, 4, 2}));
-  CHECK_FAILS(outputs_of(*loaded.module, {5, 8, 4, 2}), "only for the size that it was saved with");
+  const auto at_another_size = [&](const std::function<Variable(In)>& function) {
+    Lambda network(function);
+    save_network(folder / "a.safetensors", {"net", network, {{1, 4, 4, 2}}});
+    const LoadedNetwork loaded = load_network(folder / "a.safetensors");
+    CHECK(outputs_of(*loaded.module, {5, 4, 4, 2}) == outputs_of(network, {5, 4, 4, 2}));
+    return error_of([&] {
+      CHECK(outputs_of(*loaded.module, {5, 31, 7, 2}) == outputs_of(network, {5, 31, 7, 2}));
+    });
+  };
+  const char* refusal = "only for the size that it was saved with";
+  CHECK_CONTAINS(at_another_size([](In x) { return x / static_cast<float>(x.dim(1)); }), refusal);
+  CHECK_CONTAINS(at_another_size([](In x) { return slice(x, 1, 0, x.dim(1) / 2 * 2); }), refusal);
+  CHECK_CONTAINS(at_another_size([](In x) { return x.dim(1) > 20 ? max_pool(x) : x; }), refusal);
+  CHECK(at_another_size([](In x) { return adaptive_avg_pool(slice(x, 1, 1, x.dim(1) - 1), 3); }) ==
+        "no error");
+}
+
+struct Moody : Module {
+  explicit Moody(std::function<Variable(Moody&, In)> body) : body(std::move(body)) {}
+  Variable forward(const Variable& x) override { return body(*this, x); }
+
+  std::function<Variable(Moody&, In)> body;
+  Variable average = add_buffer("average", Tensor::zeros({}));
+  Conv2d& stem = add_module("stem", Conv2d(3, 3, 1));
+  Dense& one = add_module("one", Dense(3, 3));
+  Dense& other = add_module("other", Dense(3, 3));
+};
+
+TEST_CASE("saving disturbs a network as little as it can") {
+  const TempFolder folder;
+  const auto obstacle = [](const Module& network) {
+    return find_graph_obstacle(NetworkToSave{"net", network, {{1, 4, 4, 3}}});
+  };
+  const Moody averaging([](Moody& self, In x) {
+    if (self.is_training()) self.average.set_value((self.average + mean(x)).value());
+    return x - self.average;
+  });
+  CHECK_CONTAINS(obstacle(averaging), "reads or writes");
+  CHECK(averaging.average.item() == 0);
+  Random random({1});
+  CHECK_CONTAINS(obstacle(Moody([&](Moody& self, In x) {
+                   return self.is_training() && random.integer(0, 9) == 0 ? x : -x;
+                 })),
+                 "from call to call");
+
+  int training_calls = 0;
+  float scale = 1;
+  Moody counting([&](Moody& self, In x) {
+    training_calls += self.is_training() ? 1 : 0;
+    return x * scale;
+  });
+  const NetworkToSave model{"net", counting, {{1, 4, 4, 3}}};
+  save_network(folder / "a", model);
+  training_calls = 0;
+  save_network(folder / "a", model);
+  CHECK(training_calls == 0);
+  scale = 3;
+  save_network(folder / "a", model);
+  CHECK(outputs_of(*load_network(folder / "a").module, {2, 4, 4, 3}) ==
+        outputs_of(counting, {2, 4, 4, 3}));
+}
+
+TEST_CASE("a loaded module follows its own mode, inside one that has another") {
+  const TempFolder folder;
+  Sequential network{
+      Relu(),
+      Sequential{Relu(), Moody([](Moody& self, In x) { return self.is_training() ? x * 2 : x; })}};
+  save_network(folder / "a", {"net", network, {{1, 4, 4, 3}}});
+  const LoadedNetwork loaded = load_network(folder / "a");
+  network.find("1.1").freeze();
+  loaded.module->find("1.1").freeze();
+  CHECK(outputs_of(*loaded.module, {2, 4, 4, 3}) == outputs_of(network, {2, 4, 4, 3}));
+}
+
+TEST_CASE("transfer learning finds the head, or says that it cannot") {
+  const auto transferred = [](const std::function<Variable(Moody&, In)>& body) {
+    return error_of([&] {
+      Classifier moved =
+          Classifier("net", Moody(body), {"a", "b", "c"}, kInput).with_new_head({"x", "y"});
+      moved.check_outputs();
+      moved.freeze_backbone();
+    });
+  };
+  CHECK(transferred([](Moody& m, In x) { return softmax(m.one(global_avg_pool(m.stem(x)))); }) ==
+        "no error");
+  CHECK(transferred([](Moody& m, In x) { return global_avg_pool(m.stem(relu(x))); }) == "no error");
+  const char* unclear = "it is unclear what its head is";
+  CHECK_CONTAINS(transferred([](Moody& m, In x) {
+                   return m.one(global_avg_pool(m.stem(x))) + m.other(global_avg_pool(x));
+                 }),
+                 unclear);
+  CHECK_CONTAINS(transferred([](Moody& m, In x) {
+                   return (m.is_training() ? m.one : m.other)(global_avg_pool(x));
+                 }),
+                 unclear);
+  CHECK_CONTAINS(transferred([](Moody& m, In x) {
+                   return permute(matmul(m.one.weight, permute(global_avg_pool(x), {1, 0})),
+                                  {1, 0});
+                 }),
+                 unclear);
+  CHECK_CONTAINS(transferred([](Moody&, In x) { return global_avg_pool(x); }),
+                 "no head to replace");
+}
+
+TEST_CASE("a head of the wrong size is refused before training") {
+  const TempFolder folder;
+  const Dataset data = striped_data(folder);
+  Classifier model("wide", gated_net({10}), data.classes, kInput);
+  CHECK_FAILS(train_in(folder / "run", model, data),
+              "wide gives [1, 10] for one picture, but it has 3 classes");
 }
 
 TEST_CASE("what a graph would get wrong is named") {
@@ -197,6 +302,15 @@ TEST_CASE("what a graph would get wrong is named") {
                  "changes from call to call");
   float calls = 0;
   CHECK_CONTAINS(obstacle_of([&](In x) { return x * ++calls; }), "changes from call to call");
+
+  Tensor mask = Tensor::zeros({2});
+  CHECK_CONTAINS(obstacle_of([&](In x) {
+                   mask.mutable_values()[0] += 1;
+                   return x * mask;
+                 }),
+                 "changes from call to call");
+  CHECK_CONTAINS(obstacle_of([](In x) { return x + Tensor::zeros(x.shape()); }),
+                 "let it broadcast");
 
   Variable skip;
   const Classifier leaky("leaky",
@@ -218,7 +332,7 @@ TEST_CASE("a network with no graph still trains, and loads in the program that d
   const Architecture mine{"branching", 8, 3, branching_net};
   Classifier model(mine, data.classes, kInput);
   CHECK(train_in(folder / "run", model, data).images() == 6);
-  CHECK_CONTAINS(model.graph_obstacle, "in layer 1, and may branch");
+  CHECK_CONTAINS(find_graph_obstacle(model), "in layer 1, and may branch");
 
   Classifier loaded = load_classifier(folder / "run", &mine);
   CHECK(outputs_of(loaded.network, {2, 8, 8, 3}) == outputs_of(model.network, {2, 8, 8, 3}));
@@ -256,6 +370,15 @@ TEST_CASE("a built-in model's file has a graph that gives the same network") {
   save_classifier(folder / "a.safetensors", model);
   CHECK(outputs_of(*load_network(folder / "a.safetensors").module, {3, 40, 33, 3}) ==
         outputs_of(model.network, {3, 40, 33, 3}));
+}
+
+TEST_CASE("a model of format version 3 gives what it gave") {
+  Classifier model = load_classifier(stored_file("model-v3.safetensors"));
+  CHECK(model.architecture->name == "gated");
+  const Tensor x = Random({7}).normal_tensor({2, 9, 8, 3});
+  CHECK(near(slice(model.network(x), 0, 0, 1).value(), {0.004691, 0.544864, -0.701288}, 1e-5));
+  const Inference inference(model.network);
+  CHECK(near(slice(model.network(x), 0, 0, 1).value(), {0.098112, 0.378221, -0.447184}, 1e-5));
 }
 
 TEST_CASE("a graph in a file is not trusted") {

@@ -3,6 +3,7 @@
 
 #include "experiments/recipes.h"
 #include "experiments/supervised.h"
+#include "experiments/task.h"
 #include "models/model_file.h"
 #include "nn/layers.h"
 #include "nn/losses.h"
@@ -65,7 +66,7 @@ void check_same_run(const Path& one, const Path& other) {
 TEST_CASE(
     "a task of one's own learns, reports, and resumes to the same bits wherever it is stopped") {
   const TempFolder folder;
-  Autoencoder whole;
+  const Autoencoder whole;
   const SupervisedEpoch last = whole.train(folder / "whole");
   CHECK(last.steps == 15);
   const Metrics metrics = parse_metrics(read_file(folder / "whole/metrics.csv"));
@@ -80,7 +81,7 @@ TEST_CASE(
         1);
   CHECK(run_fovea(folder, "summary whole --json").result()["model"] == "autoencoder");
 
-  // One sample is loaded to learn the shapes, and an epoch then loads 18 and 5.
+  // Two samples are loaded at the start, and an epoch then loads 18 and 5.
   for (const int loads : {3, 17, 21, 30, 69}) {
     for (const bool is_signal : {true, false}) {
       const Path run = folder / fmt::format("broken-{}-{}", loads, is_signal);
@@ -126,6 +127,12 @@ TEST_CASE("a task's mistakes are named") {
     return error_of([&] { run.train(RunFolder::unused_name(folder / "run")); });
   };
   CHECK_CONTAINS(refusal([](SupervisedTask& task) { task.loss = nullptr; }), "and a loss");
+  CHECK_CONTAINS(refusal([](SupervisedTask& task) {
+                   task.metrics["all"] = [](const Variables& outputs, const Tensors&) {
+                     return outputs[0];
+                   };
+                 }),
+                 "'all' must give a single value");
   CHECK_CONTAINS(refusal([](SupervisedTask& task) { task.metrics["a,b"] = task.loss; }),
                  "cannot be named 'a,b'");
   CHECK_CONTAINS(refusal([](SupervisedTask& task) {
@@ -140,6 +147,71 @@ TEST_CASE("a task's mistakes are named") {
                    };
                  }),
                  "cannot share a batch");
+}
+
+/// A GAN on pairs of numbers, written with no care for the gradients that each update leaves
+/// behind.
+struct Gan : Task {
+  explicit Gan(Device device) : device(device) {}
+
+  Dense on_device(Dense layer) const {
+    layer.to(device);
+    return layer;
+  }
+
+  std::vector<Learner> learners() override {
+    return {{maker, making}, {judge_network, judging, nullptr, second_name}};
+  }
+  int64_t total_steps() const override { return 12; }
+  int64_t begin_round() override { return position.steps / 5 * 5 + 5; }
+  Tensors next_batch(int64_t step) override {
+    if (step == stop_at) std::raise(SIGINT);
+    Random random({static_cast<uint64_t>(step)});
+    return {random.normal_tensor({4, 2}), random.normal_tensor({4, 2}, 3)};
+  }
+  Tensors step(const Tensors& batch) override {
+    const Variable made = maker(batch[0]);
+    judging.backward(
+        mean(softplus(judge_network(made.detach())) + softplus(-judge_network(batch[1]))));
+    judging.step();
+    const Variable loss = mean(softplus(-judge_network(made)));
+    making.backward(loss);
+    making.step();
+    return {loss.value()};
+  }
+  StepSummary count(const Tensors& results) override { return {results[0].item(), 4, ""}; }
+  std::map<std::string, double> metrics() const override {
+    return {{"shift", mean(maker.bias).item()}};
+  }
+
+  Device device;
+  Dense maker = (seed_modules(1), on_device(Dense(2, 2)));
+  Dense judge_network = on_device(Dense(2, 1));
+  Optimizer making = adam(maker.parameters());
+  Optimizer judging = adam(judge_network.parameters());
+  std::string second_name = "judge";
+  int64_t stop_at = -1;
+};
+
+TEST_CASE("a task with a step of its own gets a report, and resumes to the same bits") {
+  for (const Device device : devices()) {
+    const TempFolder folder;
+    const auto train = [&](const char* name, int64_t stop_at, const char* second_name = "judge") {
+      Gan gan(device);
+      gan.stop_at = stop_at;
+      gan.second_name = second_name;
+      RunFolder run(folder / name, {.resume = true});
+      train_task(gan, run);
+    };
+    train("whole", -1);
+    for (const int64_t step : {2, 4, 8}) CHECK_FAILS(train("broken", step), "Stopped after step");
+    train("broken", -1);
+    for (const char* file : {"checkpoint.safetensors", "metrics.csv", "report.html"})
+      CHECK_MESSAGE(read_file(folder / "whole" / file) == read_file(folder / "broken" / file),
+                    file);
+    CHECK(parse_metrics(read_file(folder / "whole/metrics.csv")).at("shift").size() == 3);
+    CHECK_FAILS(train("clash", -1, "network"), "'network' is taken");
+  }
 }
 
 TEST_CASE("the library's recipe trains the command's model") {

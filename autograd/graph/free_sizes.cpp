@@ -50,21 +50,36 @@ op::Slice free_slice(const TracedNode& one, const TracedNode& other) {
   return {first.axis, free_edge(&op::Slice::start), free_edge(&op::Slice::end)};
 }
 
-bool is_same_constant(const Tensor& one, const Tensor& other) {
-  if (one.shape() != other.shape() || one.dtype() != other.dtype()) return false;
+bool have_same_values(const Tensor& one, const Tensor& other) {
   if (one.raw_data() == other.raw_data()) return true;
   const Tensor first = one.to(Device::Cpu);
   return std::memcmp(first.raw_data(), other.to(Device::Cpu).raw_data(), first.bytes()) == 0;
+}
+
+/// A tensor that forward() fills is a constant only if each call makes a new one, and fills it
+/// before any op uses it.
+bool is_rewritten(const Trace& trace, const Tensor& leaf, bool outlives_the_call) {
+  return std::ranges::any_of(trace.accesses, [&](const Trace::Access& access) {
+    return access.tensor.storage_id() == leaf.storage_id() && access.version != leaf.version() &&
+           (outlives_the_call || access.is_after_use);
+  });
 }
 
 void check_same_leaves(const TracedNode& one, const TracedNode& other) {
   for (size_t i = 0; i < one.node().inputs.size(); ++i) {
     const int input = one.node().inputs[i];
     if (input == kAbsent || one.trace.graph.nodes[input].as<op::Leaf>() == nullptr) continue;
-    if (!is_same_constant(one.trace.variables[input].value(),
-                          other.trace.variables[input].value())) {
-      fail("input {} of {} changes from call to call, but no op made it", i, describe(one.node()));
+    const Tensor& first = one.trace.variables[input].value();
+    const Tensor& second = other.trace.variables[input].value();
+    if (first.shape() != second.shape() || first.dtype() != second.dtype()) {
+      fail(
+          "input {} of {} follows the input's size, but no op made it: let it broadcast, or make "
+          "it with ops, as in x * 0",
+          i, describe(one.node()));
     }
+    if (!have_same_values(first, second) ||
+        is_rewritten(one.trace, first, first.storage_id() == second.storage_id()))
+      fail("input {} of {} changes from call to call, but no op made it", i, describe(one.node()));
   }
 }
 

@@ -25,7 +25,7 @@ Recorder* current_recorder() { return dynamic_cast<Recorder*>(DeferredWork::curr
 
 }  // namespace
 
-Recorder::Recorder(Options options) : options_(options), outer_(current) {
+Recorder::Recorder(Options options) : options_(options) {
   run_deferred_work();
   current = this;
 }
@@ -54,6 +54,11 @@ Variable Recorder::defer(Op op, const Variables& inputs, Shape shape) {
   add_node({std::move(op), nodes_of(inputs), std::move(shape), kernels::LayerScope::path()},
            result);
   has_pending_ = true;
+  // Through a pointer that it has kept, forward() could change an input without anyone noticing.
+  const auto is_exposed = [&](const Variable& input) {
+    return accessed_.contains(memory_of(input));
+  };
+  if (!options_.keeps_trace && std::ranges::any_of(inputs, is_exposed)) run_pending();
   return result;
 }
 
@@ -93,9 +98,14 @@ std::vector<int> Recorder::nodes_of(const Variables& variables) {
 
 void Recorder::run(const Tensor* accessed) {
   if (is_running_) return;
-  if (accessed != nullptr && options_.keeps_trace)
-    trace_.accesses.push_back({*accessed, kernels::LayerScope::path()});
-  run_pending();
+  if (accessed == nullptr) return run_pending();
+  const void* memory = accessed->storage_id();
+  const bool is_in_use = will_read_.contains(memory) || will_write_.contains(memory);
+  accessed_.insert(memory);
+  if (options_.keeps_trace)
+    trace_.accesses.push_back(
+        {*accessed, kernels::LayerScope::path(), accessed->version(), is_in_use});
+  if (is_in_use) run_pending();
 }
 
 void Recorder::run_pending() {

@@ -2,9 +2,9 @@
 // running, each op only checks its shapes, adds a node to a Graph and returns a pending Variable.
 // When the outermost module returns, the rules of fusion.cpp rewrite the graph, and it runs.
 //
-// Reading a value, or touching any tensor's memory, first runs all that is pending. Every call is
-// recorded anew. So forward() may branch, draw random numbers or change its members, and still
-// gives what it would give if each op ran at once.
+// Reading a value, or touching memory that a pending op uses, first runs all that is pending. Every
+// call is recorded anew. So forward() may branch, draw random numbers or change its members, and
+// still gives what it would give if each op ran at once.
 #pragma once
 
 #include <unordered_map>
@@ -20,6 +20,8 @@ struct Trace {
   struct Access {
     Tensor tensor;
     std::string layer;
+    int64_t version = 0;        ///< Before the access.
+    bool is_after_use = false;  ///< Whether an op had taken it as an input by then.
   };
   /// Each is called "input", "output" or by the name that its op gave it.
   using SavedTensors = std::vector<std::pair<std::string, Tensor>>;
@@ -74,12 +76,13 @@ class Recorder : public DeferredWork {
   void keep_saved(int node, const Variable& result);
 
   Options options_;
-  DeferredWork* outer_;
+  DeferredWork* outer_ = current;
   Trace trace_;
   std::unordered_map<uint64_t, int> node_by_id_;
   /// The memory that pending ops will read, and the running statistics that they will write.
   std::unordered_set<const void*> will_read_;
   std::unordered_set<const void*> will_write_;
+  std::unordered_set<const void*> accessed_;  ///< The memory that forward() has had a pointer to.
   bool has_pending_ = false;
   bool is_running_ = false;
   int call_ = kAbsent;

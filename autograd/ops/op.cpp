@@ -45,6 +45,7 @@ std::vector<Op> named_ops() {
                       op::Conv2d{},
                       op::Pool{op::Pool::Kind::Max},
                       op::Pool{op::Pool::Kind::Average},
+                      op::AdaptiveAvgPool{},
                       op::BatchNorm{},
                       op::Dropout{},
                       op::Softmax{},

@@ -29,8 +29,8 @@ struct Arity {
   size_t most = required;
 };
 
-/// The defaults: one input, a result of its shape, and no attributes.
-struct Unary {
+/// For an op that has no attributes, and passes its one input on.
+struct PassThrough {
   static constexpr Arity kArity{1};
   static Shape shape(const Variables& in) { return in[0].shape(); }
   static Attributes attributes() { return {}; }
@@ -50,7 +50,8 @@ struct Arithmetic {
 
 // ---- pointwise.cpp
 
-struct Pointwise : Unary {
+struct Pointwise {
+  static constexpr Arity kArity{1};
   std::string_view name() const;
   Shape shape(const Variables& in) const;
   Variable run(const Variables& in) const;
@@ -87,18 +88,20 @@ struct Reduce {
 
 // ---- shapes.cpp
 
-struct Identity : Unary {
+struct Identity : PassThrough {
   static std::string_view name() { return "identity"; }
   static Variable run(const Variables& in);
 };
 
-struct Detach : Unary {
+struct Detach : PassThrough {
   static std::string_view name() { return "detach"; }
   static Variable run(const Variables& in) { return in[0].value(); }
 };
 
-struct Cast : Unary {
+struct Cast {
+  static constexpr Arity kArity{1};
   static std::string_view name() { return "cast"; }
+  static Shape shape(const Variables& in) { return in[0].shape(); }
   Variable run(const Variables& in) const;
   Attributes attributes() { return {{"dtype", &dtype}}; }
 
@@ -204,6 +207,21 @@ struct Pool {
   PoolGeometry geometry = {};
 };
 
+struct AdaptiveAvgPool {
+  static constexpr Arity kArity{1};
+  static std::string_view name() { return "adaptive_avg_pool"; }
+  Shape shape(const Variables& in) const;
+  Variable run(const Variables& in) const;
+  Attributes attributes() { return {{"size", &size}}; }
+
+  /// The first position and the end of one of the `count` windows along an axis.
+  static std::pair<int64_t, int64_t> window(int64_t index, int64_t count, int64_t length) {
+    return {index * length / count, kernels::ceil_div((index + 1) * length, count)};
+  }
+
+  Size2 size = 1;
+};
+
 // ---- batchnorm.cpp
 
 struct BatchNorm {
@@ -241,10 +259,12 @@ struct Dropout {
 
 // ---- softmax.cpp
 
-struct Softmax : Unary {
+struct Softmax {
+  static constexpr Arity kArity{1};
   std::string_view name() const { return logarithm ? "log_softmax" : "softmax"; }
   static Shape shape(const Variables& in);
   Variable run(const Variables& in) const;
+  static Attributes attributes() { return {}; }
 
   bool logarithm = false;
 };
@@ -279,11 +299,11 @@ struct Absorbed {};
 
 }  // namespace op
 
-using Op =
-    std::variant<op::Input, op::Leaf, op::Custom, op::Absorbed, op::Arithmetic, op::Pointwise,
-                 op::Activate, op::Reduce, op::Identity, op::Detach, op::Cast, op::Reshape,
-                 op::Permute, op::Slice, op::Concatenate, op::PixelShuffle, op::Matmul, op::Conv2d,
-                 op::Pool, op::BatchNorm, op::Dropout, op::Softmax, op::CrossEntropy>;
+using Op = std::variant<op::Input, op::Leaf, op::Custom, op::Absorbed, op::Arithmetic,
+                        op::Pointwise, op::Activate, op::Reduce, op::Identity, op::Detach, op::Cast,
+                        op::Reshape, op::Permute, op::Slice, op::Concatenate, op::PixelShuffle,
+                        op::Matmul, op::Conv2d, op::Pool, op::AdaptiveAvgPool, op::BatchNorm,
+                        op::Dropout, op::Softmax, op::CrossEntropy>;
 
 /// Checks the inputs and runs the op. Inside a module it is recorded instead, and runs a little
 /// later, fused with its neighbours. Nothing else about an op depends on which of the two happens.

@@ -40,7 +40,7 @@ Variable run_prelu(const Variable& x, const Variable& slope) {
 }
 
 Variable pointwise(const Variable& x, kernels::UnaryFunction function) {
-  return call_op(op::Pointwise{.function = function}, {x});
+  return call_op(op::Pointwise{function}, {x});
 }
 
 }  // namespace

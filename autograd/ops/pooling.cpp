@@ -1,5 +1,6 @@
 #include "autograd/ops/op.h"
 #include "kernels/dispatch.h"
+#include "tensor/error.h"
 
 namespace fovea {
 namespace {
@@ -24,14 +25,12 @@ Variable run_avg_pool(const kernels::PoolProblem& problem, const Variable& x) {
   });
 }
 
-/// Window i covers the inputs from floor(i * n / count) up to ceil((i + 1) * n / count).
 Variable average_into(const Variable& x, int axis, int64_t count) {
   const int64_t length = x.dim(axis);
   if (length == count) return x;
   std::vector<Variable> averages;
   for (int64_t i = 0; i < count; ++i) {
-    const int64_t first = i * length / count;
-    const int64_t end = kernels::ceil_div((i + 1) * length, count);
+    const auto [first, end] = op::AdaptiveAvgPool::window(i, count, length);
     averages.push_back(mean(slice(x, axis, first, end - first), {axis}, /*keep_axes=*/true));
   }
   return concatenate(averages, axis);
@@ -61,9 +60,19 @@ Variable avg_pool(const Variable& x, const PoolGeometry& geometry) {
   return call_op(op::Pool{op::Pool::Kind::Average, geometry}, {x});
 }
 
+Shape op::AdaptiveAvgPool::shape(const Variables& in) const {
+  const kernels::Nhwc x = kernels::image_sizes(name(), in[0].shape());
+  if (size.height < 1 || size.width < 1)
+    fail("adaptive_avg_pool: it cannot give a size of {}x{}", size.height, size.width);
+  return {x.batch, size.height, size.width, x.channels};
+}
+
+Variable op::AdaptiveAvgPool::run(const Variables& in) const {
+  return average_into(average_into(in[0], 1, size.height), 2, size.width);
+}
+
 Variable adaptive_avg_pool(const Variable& x, Size2 size) {
-  kernels::image_sizes("adaptive_avg_pool", x.shape());
-  return identity(average_into(average_into(x, 1, size.height), 2, size.width));
+  return call_op(op::AdaptiveAvgPool{size}, {x});
 }
 
 Variable global_avg_pool(const Variable& x) {

@@ -34,7 +34,7 @@ Variable op::Cast::run(const Variables& in) const {
   return record(name(), in, x.to(dtype), pass_on);
 }
 
-Variable cast(const Variable& x, DType dtype) { return call_op(op::Cast{.dtype = dtype}, {x}); }
+Variable cast(const Variable& x, DType dtype) { return call_op(op::Cast{dtype}, {x}); }
 
 Shape op::Reshape::shape(const Variables& in) const {
   Shape wanted = sizes;
@@ -157,7 +157,7 @@ Variable op::PixelShuffle::run(const Variables& in) const {
   const Variable& x = in[X];
   const Variable& slope = in[Slope];
   // The kernels' epilogue is PReLU with one slope.
-  if (!activation.is_identity() && !(fusion_enabled() && slope.value().size() == 1))
+  if (!activation.is_identity() && (!fusion_enabled() || slope.value().size() != 1))
     return activate(pixel_shuffle(x, factor), activation, slope);
   const kernels::Nhwc deep = kernels::image_sizes(name(), x.shape());
   const Tensor y = x.value().new_empty(shape(in));

@@ -1,5 +1,7 @@
 #include "experiments/report/metrics.h"
+#include "tensor/error.h"
 
+#include <algorithm>
 #include <boost/algorithm/string/split.hpp>
 #include <cmath>
 #include <sstream>
@@ -22,6 +24,16 @@ Metrics parse_metrics(const std::string& csv) {
       metrics[names[i]].push_back(cells[i].empty() ? NAN : std::strtod(cells[i].c_str(), nullptr));
   }
   return metrics;
+}
+
+void check_metric_name(const std::string& name) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_';
+  };
+  if (name.empty() || !std::ranges::all_of(name, is_plain))
+    fail("a metric cannot be named '{}': use letters, digits and underscores", name);
+  if (name == "loss" || name == "steps" || name == "learning_rate")
+    fail("a metric cannot be named '{}', as every run has that column", name);
 }
 
 }  // namespace fovea

@@ -11,4 +11,7 @@ using Metrics = std::map<std::string, std::vector<double>>;
 
 Metrics parse_metrics(const std::string& csv);
 
+/// Throws unless a metric of the user's can have that name as its column.
+void check_metric_name(const std::string& name);
+
 }  // namespace fovea

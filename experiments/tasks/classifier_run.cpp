@@ -198,6 +198,7 @@ Settings settings_of(const Classifier& model, const Dataset& data, const Recipe&
 ClassifierResult train_classifier(Classifier& model, const Dataset& data, const Recipe& recipe,
                                   RunFolder& folder,
                                   const std::function<void(const EpochResult&)>& after_epoch) {
+  model.check_outputs();
   warn_of_graph_obstacle(model.architecture->name, find_graph_obstacle(model));
   Optimizer optimizer = recipe.make_optimizer(model.network.parameters());
   ClassifierRun run(model, optimizer, data, recipe, folder, after_epoch);

@@ -34,7 +34,7 @@ int64_t ClassifierTask::begin_round() {
   return first_step_ - first_batch + steps_in_epoch();
 }
 
-Tensors ClassifierTask::next_batch() {
+Tensors ClassifierTask::next_batch(int64_t /*step*/) {
   const std::optional<Batch> batch = loader_ ? loader_->next() : std::nullopt;
   if (!batch) fail("the epoch has no more batches");
   Tensors inputs = resident_ ? Tensors{batch->labels, batch->picks, batch->warps}

@@ -18,11 +18,12 @@ class ClassifierTask : public Task {
   std::vector<Learner> learners() override { return {{network_, optimizer_, options_.schedule}}; }
   int64_t total_steps() const override { return options_.steps; }
   int64_t begin_round() override;
-  Tensors next_batch() override;
+  Tensors next_batch(int64_t step) override;
   Tensors step(const Tensors& batch) override;
   StepSummary count(const Tensors& results) override;
   void judge() override;
   void report() override;
+  bool writes_own_report() const override { return true; }
 
   /// The epoch so far.
   EpochResult result() const;

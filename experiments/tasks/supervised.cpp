@@ -101,6 +101,8 @@ class SupervisedRun : public Task {
         optimizer_(recipe.make_optimizer(task.network.parameters())),
         model_{task.name, task.network, input_shapes_of(task)} {
     warn_of_graph_obstacle(task.name, find_graph_obstacle(model_));
+    if (task.valid.size > 0)
+      measure({1, task.valid.load});  // A mistake should not wait for an epoch.
     if (task.adjust_optimizer) task.adjust_optimizer(optimizer_);
     if (task.average_decay > 0) average_.emplace(task.network, task.average_decay);
   }
@@ -115,6 +117,8 @@ class SupervisedRun : public Task {
   }
   int64_t total_steps() const override { return steps_; }
 
+  bool writes_own_report() const override { return true; }
+
   int64_t begin_round() override {
     const int64_t epoch = position.steps / steps_in_epoch() + 1;
     const int64_t first_batch = position.steps % steps_in_epoch();
@@ -128,7 +132,7 @@ class SupervisedRun : public Task {
   }
 
   /// Its last tensor is the weight of this rank's share.
-  Tensors next_batch() override {
+  Tensors next_batch(int64_t /*step*/) override {
     auto [tensors, share] = pass_->ahead.next().value_or(SampleBatch());
     under_way_.emplace_back(share, tensors.front().dim(0));
     tensors.push_back(Tensor::full({}, share.weight));
@@ -159,7 +163,9 @@ class SupervisedRun : public Task {
     };
     swap_average(this);
     const std::unique_ptr<SupervisedRun, decltype(swap_average)> swap_back(this, swap_average);
-    valid_ = validate();
+    valid_ = measure(task_.valid);
+    if (!valid_.empty() && !std::isfinite(valid_.at("loss")))
+      fail("the validation loss is {}: try a lower learning rate", valid_.at("loss"));
     if (valid_.empty() || valid_.at("loss") < best_loss_) {
       if (ranks::is_leader()) save_network(folder_.path() / kModelFileName, model_);
       if (!valid_.empty()) best_loss_ = valid_.at("loss");
@@ -207,25 +213,27 @@ class SupervisedRun : public Task {
     return {task_.network.call({batch.begin(), first_target}), {first_target, batch.end()}};
   }
 
-  std::map<std::string, double> validate() const {
-    if (task_.valid.size == 0) return {};
+  std::map<std::string, double> measure(const SampleSet& samples) const {
+    if (samples.size == 0) return {};
     std::map<std::string, Measure> measures = task_.metrics;
     measures["loss"] = task_.loss;
     const Inference inference(task_.network);
-    SamplePass pass(task_, task_.valid, {task_.valid.size, recipe_.batch()}, recipe_.seed,
+    SamplePass pass(task_, samples, {samples.size, recipe_.batch()}, recipe_.seed,
                     /*epoch=*/0, /*first=*/0);
     std::map<std::string, RunningMean> means;
     while (std::optional<SampleBatch> batch = pass.ahead.next()) {
       for (Tensor& tensor : batch->tensors) tensor = tensor.to(task_.network.device());
       const auto [outputs, targets] = run_network(batch->tensors);
-      for (const auto& [name, measure] : measures)
-        means[name].add(batch->share, measure(outputs, targets).item(),
-                        batch->tensors.front().dim(0));
+      for (const auto& [name, function] : measures) {
+        const Variable value = function(outputs, targets);
+        if (element_count(value.shape()) != 1)
+          fail("'{}' must give a single value, the mean over its batch, and gives {}", name,
+               to_string(value.shape()));
+        means[name].add(batch->share, value.item(), batch->tensors.front().dim(0));
+      }
     }
     std::map<std::string, double> values;
     for (const auto& [name, mean] : means) values[name] = mean.value();
-    if (!std::isfinite(values["loss"]))
-      fail("the validation loss is {}: try a lower learning rate", values["loss"]);
     return values;
   }
 
@@ -264,14 +272,7 @@ void check_task(const SupervisedTask& task, const Recipe& recipe) {
     fail(
         "a recipe's augmentation and label smoothing are for classifiers: put yours in the task's "
         "load and loss");
-  for (const auto& [name, metric] : task.metrics) {
-    const auto is_plain = [](unsigned char letter) {
-      return std::isalnum(letter) != 0 || letter == '_';
-    };
-    if (name.empty() || name == "loss" || !std::ranges::all_of(name, is_plain))
-      fail("a metric cannot be named '{}': use letters, digits and underscores, and not 'loss'",
-           name);
-  }
+  for (const auto& [name, metric] : task.metrics) check_metric_name(name);
 }
 
 }  // namespace

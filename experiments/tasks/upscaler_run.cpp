@@ -42,6 +42,7 @@ class SrResNetTask : public Task {
 
   std::vector<Learner> learners() override { return {{model_.network, optimizer_, schedule_}}; }
   int64_t total_steps() const override { return plan_.steps; }
+  bool writes_own_report() const override { return true; }
 
   /// A round also ends where batchnorm ceases to measure, as that changes the step.
   int64_t begin_round() override {
@@ -51,12 +52,12 @@ class SrResNetTask : public Task {
     return next_report;
   }
 
-  Tensors next_batch() override {
+  Tensors next_batch(int64_t step) override {
     if (!loader_) {
       CropOptions crops = plan_.crops;
       if (!ranks::is_leader())
         crops.seed = Random({crops.seed, static_cast<uint64_t>(ranks::rank())}).bits();
-      loader_.emplace(data_.train, crops, position.steps);
+      loader_.emplace(data_.train, crops, step);
     }
     return loader_->next();
   }

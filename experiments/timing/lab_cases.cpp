@@ -23,8 +23,8 @@ Cases cases_of(const Graph& graph, const GraphNode& node) {
     return kernels::max_pool_cases(node.layer,
                                    kernels::PoolProblem::from(pool->name(), input, pool->geometry));
   if (const auto* shuffle = node.as<op::PixelShuffle>())
-    return kernels::pixel_shuffle_cases(node.layer, kernels::image_sizes(shuffle->name(), input),
-                                        shuffle->factor);
+    return kernels::pixel_shuffle_cases(
+        node.layer, kernels::image_sizes(op::PixelShuffle::name(), input), shuffle->factor);
   if (node.as<op::Matmul>() != nullptr)
     return kernels::dense_cases(node.layer, input[0], input[1], node.shape[1]);
   return node.as<op::BatchNorm>() != nullptr ? kernels::batchnorm_cases(node.layer, input)

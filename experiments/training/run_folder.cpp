@@ -177,10 +177,9 @@ void RunFolder::save(Checkpoint checkpoint) {
   if (ranks::is_leader()) checkpoint.save(path_ / kCheckpointFileName);
   since_saved_ = {};
   if (const int signal = ranks::largest(StopSignals::received())) {
-    throw Stopped(
-        fmt::format("Stopped after step {}. To go on, run it again with --resume and --out {}",
-                    checkpoint.steps, path_.string()),
-        signal);
+    throw Stopped(fmt::format("Stopped after step {}. To go on, resume the run in {}",
+                              checkpoint.steps, path_.string()),
+                  signal, checkpoint.steps, path_);
   }
 }
 

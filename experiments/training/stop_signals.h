@@ -4,15 +4,19 @@
 #include <map>
 
 #include "tensor/error.h"
+#include "tensor/support/files.h"
 
 namespace fovea {
 
 /// Training was asked to stop, and has saved its checkpoint.
 class Stopped : public Error {
  public:
-  Stopped(const std::string& message, int signal) : Error(message), signal(signal) {}
+  Stopped(const std::string& message, int signal, int64_t steps = 0, Path folder = {})
+      : Error(message), signal(signal), steps(steps), folder(std::move(folder)) {}
 
   int signal;
+  int64_t steps;
+  Path folder;
 };
 
 /// While one lives, SIGINT and SIGTERM do not end the program, but are noted. So are SIGHUP and the

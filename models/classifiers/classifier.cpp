@@ -7,6 +7,8 @@
 #include "kernels/copy/copy.h"
 #include "models/classifiers/imagenet.h"
 #include "models/graphs/graph_module.h"
+#include "nn/inspection/trace.h"
+#include "nn/layers.h"
 #include "tensor/error.h"
 
 namespace fovea {
@@ -62,10 +64,11 @@ Classifier regrafted_with_head(const Classifier& source, const std::vector<std::
   try {
     NetworkDescription backbone = describe_network(const_cast<Sequential&>(source.network),
                                                    {source.preprocessing.batch_shape(1)});
-    const int64_t features = remove_head(backbone);
+    const Shape features = remove_head(backbone);
     Sequential network = build_sequential(backbone, source.network.state_dict());
+    if (features.size() == 4) network.add("average_for_head", GlobalAvgPool());
     const bool is_name_free = std::ranges::count(backbone.paths(), source.head().name()) == 0;
-    add_head(network, is_name_free ? source.head().name() : "head", features,
+    add_head(network, is_name_free ? source.head().name() : "head", features.back(),
              {.classes = std::ssize(classes), .head = head});
     return {name, std::move(network), classes, source.preprocessing};
   } catch (const Error& error) {
@@ -125,7 +128,7 @@ void Classifier::relabel(Dataset& data) const {
 }
 
 Classifier Classifier::with_new_head(std::vector<std::string> new_classes, Head head) const {
-  const bool can_rebuild = architecture->build != nullptr && network.size() > 1;
+  const bool can_rebuild = architecture->build != nullptr && ends_in_head();
   Classifier result = can_rebuild ? rebuilt_with_head(*this, std::move(new_classes), head)
                                   : regrafted_with_head(*this, new_classes, head);
   // From zero, a linear head has no noise to unlearn, and sends none into the backbone.
@@ -138,10 +141,28 @@ Classifier Classifier::with_new_head(std::vector<std::string> new_classes, Head 
   return result;
 }
 
-void Classifier::freeze_backbone() const {
-  if (network.size() < 2)
-    fail("{} is all one part, so it has no backbone: call with_new_head() first",
+void Classifier::check_outputs() {
+  const Shape logits = output_shape(network, preprocessing.batch_shape(1));
+  if (logits != Shape{1, std::ssize(classes)})
+    fail("{} gives {} for one picture, but it has {} classes", architecture->name,
+         to_string(logits), classes.size());
+}
+
+bool Classifier::ends_in_head() const { return network.size() > 1 && !head().parameters().empty(); }
+
+void Classifier::check_ends_in_head() const {
+  if (!ends_in_head())
+    fail("the last part of {} is not a head on a backbone: call with_new_head() first",
          architecture->name);
+}
+
+Variable Classifier::features(const Variable& images) const {
+  check_ends_in_head();
+  return network.run_first(network.size() - 1, images);
+}
+
+void Classifier::freeze_backbone() const {
+  check_ends_in_head();
   for (size_t i = 0; i + 1 < network.size(); ++i) network.part(i).freeze();
 }
 

@@ -100,12 +100,6 @@ ModelDescription read_metadata(const TensorFile& contents, const Architecture* g
           parse_preprocessing(preprocessing)};
 }
 
-Shape output_shape(Module& network, const Shape& input) {
-  const Inference inference(network);
-  const Graph graph = trace(network, {input}).graph;
-  return graph.nodes[graph.outputs.front()].shape;
-}
-
 /// With the program's own function if it has named one, and otherwise from the graph.
 Classifier own_classifier(const ModelDescription& description, const TensorFile& contents) {
   const auto& [architecture, classes, preprocessing] = description;
@@ -122,10 +116,7 @@ Classifier own_classifier(const ModelDescription& description, const TensorFile&
   Classifier model(std::string(architecture->name),
                    build_sequential(stored_graph(contents), contents.tensors), classes,
                    preprocessing);
-  const Shape logits = output_shape(model.network, preprocessing.batch_shape(1));
-  if (logits != Shape{1, std::ssize(classes)})
-    fail("its network gives {} for one picture, but it has {} classes", to_string(logits),
-         classes.size());
+  model.check_outputs();
   return model;
 }
 
@@ -225,28 +216,26 @@ Classifier read_classifier(const Path& file_or_folder, const Architecture* archi
 }
 
 /// What every model file has. `kind` is empty for a built-in architecture.
-TensorFile contents_of(const NetworkToSave& network, const std::string& kind,
-                       std::string& obstacle) {
+TensorFile contents_of(const NetworkToSave& network, const std::string& kind, GraphMemo& memo) {
   TensorFile contents{network.module.state_dict(),
                       {{kVersionKey, std::to_string(kModelFormatVersion)},
                        {kArchitectureKey, checked_name(network.name)}}};
   if (!kind.empty()) contents.metadata[kOwnKey] = kind;
   const Verify verify = kind == "network" ? Verify::AsModule : Verify::AsSequential;
-  store_graph(contents, network.module, network.inputs, obstacle,
-              kind.empty() ? Verify::No : verify);
+  store_graph(contents, network.module, network.inputs, memo, kind.empty() ? Verify::No : verify);
   return contents;
 }
 
 TensorFile contents_of(const Classifier& model) {
   return contents_of(
       {std::string(model.architecture->name), model.network, {model.preprocessing.batch_shape(1)}},
-      model.architecture->is_built_in() ? "" : "classifier", model.graph_obstacle);
+      model.architecture->is_built_in() ? "" : "classifier", model.graph_memo);
 }
 
 TensorFile contents_of(const Upscaler& model) {
   const int64_t side = model.architecture->usual_size;
   return contents_of({std::string(model.architecture->name), model.network, {{1, side, side, 3}}},
-                     model.architecture->is_built_in() ? "" : "upscaler", model.graph_obstacle);
+                     model.architecture->is_built_in() ? "" : "upscaler", model.graph_memo);
 }
 
 }  // namespace
@@ -289,7 +278,7 @@ Upscaler load_upscaler(const Path& file_or_folder, const Architecture* architect
 }
 
 void save_network(const Path& file, const NetworkToSave& network) {
-  save_safetensors(file, contents_of(network, "network", network.graph_obstacle));
+  save_safetensors(file, contents_of(network, "network", network.graph_memo));
 }
 
 LoadedNetwork load_network(const Path& file_or_folder) {
@@ -311,17 +300,17 @@ void load_weights(const Path& file_or_folder, Module& module) {
 
 std::string find_graph_obstacle(const Classifier& classifier) {
   if (!classifier.architecture->is_built_in()) contents_of(classifier);
-  return classifier.graph_obstacle;
+  return classifier.graph_memo.obstacle;
 }
 
 std::string find_graph_obstacle(const Upscaler& upscaler) {
   if (!upscaler.architecture->is_built_in()) contents_of(upscaler);
-  return upscaler.graph_obstacle;
+  return upscaler.graph_memo.obstacle;
 }
 
 std::string find_graph_obstacle(const NetworkToSave& network) {
-  contents_of(network, "network", network.graph_obstacle);
-  return network.graph_obstacle;
+  contents_of(network, "network", network.graph_memo);
+  return network.graph_memo.obstacle;
 }
 
 ModelKind kind_of_model(const Path& file_or_folder) {

@@ -1,9 +1,11 @@
 #include "models/graphs/description.h"
 
 #include <algorithm>
+#include <optional>
 #include <set>
 
 #include "autograd/graph/free_sizes.h"
+#include "models/graphs/graph_json.h"
 #include "nn/inspection/trace.h"
 #include "tensor/error.h"
 
@@ -12,14 +14,30 @@ namespace {
 
 std::string in_layer(const std::string& path) { return path.empty() ? "" : " in layer " + path; }
 
-std::vector<Shape> resized_inputs(std::vector<Shape> inputs, int64_t batch, Size2 factor = 1) {
-  for (Shape& shape : inputs) {
-    if (shape.empty()) fail("each of its inputs needs a batch axis");
-    shape[0] = batch;
-    if (shape.size() == 4)
-      shape = {batch, shape[1] * factor.height, shape[2] * factor.width, shape[3]};
+/// Other inputs to trace on: a batch size, and each side of an image times `factor`, plus `extra`.
+struct Probe {
+  std::vector<Shape> applied_to(std::vector<Shape> inputs) const {
+    for (Shape& shape : inputs) {
+      if (shape.empty()) fail("each of its inputs needs a batch axis");
+      shape[0] = batch;
+      if (shape.size() != 4) continue;
+      shape[1] = shape[1] * factor.height + extra;
+      shape[2] = shape[2] * factor.width + extra;
+    }
+    return inputs;
   }
-  return inputs;
+
+  int64_t batch;
+  Size2 factor = 1;
+  int64_t extra = 0;
+};
+
+constexpr int64_t kOtherBatch = 3;
+/// A layer that is skipped at random in one step of ten shows in this many traces 97 times in 100.
+constexpr int kRepeatedTraces = 32;
+
+bool have_same_bits(const Tensor& one, const Tensor& other) {
+  return one.shape() == other.shape() && one.to_vector<double>() == other.to_vector<double>();
 }
 
 class Describer {
@@ -29,15 +47,17 @@ class Describer {
     add_part(network, kAbsent, "");
   }
 
-  NetworkDescription finish() {
+  NetworkDescription finish(const NetworkDescription* earlier) {
     const WithGrad with_grad;  // So that any NoGrad in the graph is the network's own.
     description_.has_free_size = true;
     {
       const EvaluationMode mode(network_);
-      description_.evaluation = write_down(/*batch=*/1);
+      description_.evaluation = write_down(/*batch=*/1, /*repeats=*/0);
     }
+    if (earlier != nullptr && evaluates_as(*earlier)) return *earlier;
     const TrainingMode mode(network_);
-    description_.training = write_down(/*batch=*/2);  // Batchnorm cannot train on one value.
+    // Batchnorm cannot train on one value.
+    description_.training = write_down(/*batch=*/2, earlier == nullptr ? kRepeatedTraces : 0);
     return description_;
   }
 
@@ -68,10 +88,26 @@ class Describer {
       add_part(*inner, part, joined_path(path, inner->name()));
   }
 
-  Graph write_down(int64_t batch) {
-    const Trace first = trace(network_, resized_inputs(inputs_, batch));
-    check_has_only_ops(first);
+  bool evaluates_as(const NetworkDescription& earlier) const {
+    NetworkDescription now = description_;
+    now.training = earlier.training;
+    now.has_free_size &= earlier.has_free_size;
+    return to_json_text(now) == to_json_text(earlier) &&
+           std::ranges::all_of(now.constants, [&](const auto& entry) {
+             return have_same_bits(entry.second, earlier.constants.at(entry.first));
+           });
+  }
+
+  Trace traced(const Probe& probe) const {
+    Trace result = trace(network_, probe.applied_to(inputs_));
+    check_has_only_ops(result);
+    return result;
+  }
+
+  Graph write_down(int64_t batch, int repeats) {
+    const Trace first = traced({batch});
     Graph graph = generalised(first);
+    for (int i = 0; i < repeats; ++i) with_free_sizes(first, traced({batch}));
     for (const GraphNode& node : graph.nodes) {
       if (node.as<op::Dropout>() != nullptr)
         graph.nodes[node.inputs[op::Dropout::Counter]].op = op::Leaf{std::string(kDropoutCounter)};
@@ -85,13 +121,32 @@ class Describer {
 
   /// The batch size must be free, and the image size is if it can be.
   Graph generalised(const Trace& first) {
-    constexpr int64_t kOtherBatch = 3;
+    Graph for_any_batch = with_free_sizes(first, traced({kOtherBatch}));
     try {
-      return with_free_sizes(first, trace(network_, resized_inputs(inputs_, kOtherBatch, {2, 3})));
+      Graph graph = with_free_sizes(first, traced({kOtherBatch, {2, 3}}));
+      check_holds_at(first, graph, {kOtherBatch, {2, 3}, 1});
+      // A forward() that asks for value(), if only for its device, would really compute all this.
+      if (first.variables[first.graph.inputs.front()].is_pending())
+        check_holds_at(first, graph, {kOtherBatch, {16, 8}});
+      return graph;
     } catch (const Error&) {
       description_.has_free_size = false;
+      return for_any_batch;
     }
-    return with_free_sizes(first, trace(network_, resized_inputs(inputs_, kOtherBatch)));
+  }
+
+  /// Odd sizes show code that rounds, and large ones code that branches on a size. A network may
+  /// refuse either.
+  void check_holds_at(const Trace& first, const Graph& graph, const Probe& probe) const {
+    std::optional<Trace> other;
+    try {
+      other = traced(probe);
+    } catch (const Error&) {
+      return;
+    }
+    if (!std::ranges::equal(with_free_sizes(first, *other).nodes, graph.nodes, is_same_op,
+                            &GraphNode::op, &GraphNode::op))
+      fail("its ops depend on the image size");
   }
 
   /// What forward() does with a value that it reads, such as to branch on it, leaves no trace.
@@ -104,7 +159,7 @@ class Describer {
       if (node.as<op::Leaf>() == nullptr && !traced.variables[index].is_pending())
         computed.insert(traced.variables[index].value().storage_id());
     }
-    for (const auto& [tensor, layer] : traced.accesses) {
+    for (const auto& [tensor, layer, version, is_after_use] : traced.accesses) {
       if (computed.contains(tensor.storage_id()) || by_memory_.contains(tensor.storage_id()))
         fail("forward() reads or writes a tensor's values{}, and may branch on them",
              in_layer(layer));
@@ -156,8 +211,9 @@ std::vector<Shape> NetworkDescription::input_shapes() const {
   return shapes;
 }
 
-NetworkDescription describe_network(Module& network, const std::vector<Shape>& inputs) {
-  return Describer(network, inputs).finish();
+NetworkDescription describe_network(Module& network, const std::vector<Shape>& inputs,
+                                    const NetworkDescription* earlier) {
+  return Describer(network, inputs).finish(earlier);
 }
 
 }  // namespace fovea

@@ -44,10 +44,15 @@ std::string joined_path(const std::string& outer, const std::string& inner);
 
 /// Traces the network in both modes and at several sizes. The first axis of each input is its
 /// batch. Throws, with the reason, if the network cannot be written down.
-NetworkDescription describe_network(Module& network, const std::vector<Shape>& inputs);
+///
+/// A forward() may count its training calls or draw random numbers in them. So if its evaluation is
+/// as in an `earlier` description, that one is returned, and the network is not called in training.
+NetworkDescription describe_network(Module& network, const std::vector<Shape>& inputs,
+                                    const NetworkDescription* earlier = nullptr);
 
 /// Cuts off a classifier's head: its last part if that takes a vector of features, and otherwise
-/// its last dense layer. Returns the number of features that are then the output.
-int64_t remove_head(NetworkDescription& description);
+/// its last dense layer or 1x1 convolution. Returns the shape of the features that are then the
+/// output.
+Shape remove_head(NetworkDescription& description);
 
 }  // namespace fovea

@@ -43,11 +43,21 @@ class GraphModule : public Module {
   using Module::add_transient;
 
  protected:
-  Variables forward_many(const Variables& inputs) override {
-    const LinkedGraph& linked = is_training() ? program_->training : program_->evaluation;
+  Variables forward_many(const Variables& inputs) override { return interpret(inputs, 0); }
+
+ private:
+  const LinkedGraph& graph_of_mode() const {
+    return is_training() ? program_->training : program_->evaluation;
+  }
+
+  /// A module that the network calls several times may run other ops each time. `turn` says which.
+  Variables interpret(const Variables& inputs, ptrdiff_t turn) const {
+    const LinkedGraph& linked = graph_of_mode();
     const std::vector<ModuleCall>& calls = linked.graph.calls;
-    const auto call = std::ranges::find(calls, path_, &ModuleCall::path);
-    if (call == calls.end()) fail("the saved network never calls this {}", type_);
+    const auto call = std::ranges::find_if(
+        calls, [&](const ModuleCall& one) { return one.path == path_ && turn-- == 0; });
+    if (call == calls.end())
+      fail("the saved network never calls this {} in its present mode", type_);
     if (inputs.size() != call->inputs.size())
       fail("{} takes {} inputs, and was given {}", type_, call->inputs.size(), inputs.size());
 
@@ -66,7 +76,6 @@ class GraphModule : public Module {
     return run_call(linked, static_cast<int>(call - calls.begin()), interpreter);
   }
 
- private:
   void check_size(const GraphNode& node, const Variable& input) const {
     if (node.as<op::Input>() == nullptr || program_->has_free_size) return;
     Shape wanted = node.shape;
@@ -93,9 +102,16 @@ class GraphModule : public Module {
       const ModuleCall& inner = linked.graph.calls[inner_index];
       const GraphModule& module = *linked.modules[inner_index];
       run_nodes(linked, next, inner.first_node, interpreter);
-      const Variables outputs = module.in_scope(take_all(interpreter, inner.inputs), [&] {
-        return module.run_call(linked, inner_index, interpreter);
+      const Variables inputs = take_all(interpreter, inner.inputs);
+      const Variables outputs = module.in_scope(inputs, [&] {
+        if (&module.graph_of_mode() == &linked)
+          return module.run_call(linked, inner_index, interpreter);
+        // It has a mode of its own, as a frozen layer has inside a block that trains.
+        const auto first = linked.modules.begin();
+        return module.interpret(inputs, std::count(first, first + inner_index, &module));
       });
+      if (outputs.size() != inner.outputs.size())
+        fail("{} has other outputs in its other mode", module.type_);
       // A hook may have put an op of its own after them.
       for (size_t i = 0; i < outputs.size(); ++i) interpreter.replace(inner.outputs[i], outputs[i]);
       next = inner.end_node;
@@ -108,22 +124,19 @@ class GraphModule : public Module {
     for (int index = first; index < end; ++index) {
       const GraphNode& node = linked.graph.nodes[index];
       if (!node.is_op()) continue;
-      const Op op = &linked == &program_->training ? in_own_mode(node) : node.op;
+      Op op = node.op;
+      auto* norm = std::get_if<op::BatchNorm>(&op);
+      if (norm != nullptr && is_training() && !measures_statistics() &&
+          has_running_statistics(node))
+        norm->training = false;
       const Shape& shape = interpreter.run(index, op).shape();
       if (shape.size() > kMostAxesInResult) fail("a result has over {} axes", kMostAxesInResult);
       element_count(shape);  // It refuses sizes that no tensor can have.
     }
   }
 
-  /// A module may have been frozen, or told to keep its statistics, inside one that trains.
-  Op in_own_mode(GraphNode node) const {
-    const bool has_statistics =
-        node.inputs.size() > op::BatchNorm::Mean && node.inputs[op::BatchNorm::Mean] != kAbsent;
-    if (auto* norm = node.as<op::BatchNorm>(); norm != nullptr && has_statistics)
-      norm->training &= measures_statistics();
-    if (auto* dropout = node.as<op::Dropout>(); dropout != nullptr && !is_training())
-      dropout->probability = 0;
-    return node.op;
+  static bool has_running_statistics(const GraphNode& norm) {
+    return norm.inputs.size() > op::BatchNorm::Mean && norm.inputs[op::BatchNorm::Mean] != kAbsent;
   }
 
   std::shared_ptr<const Program> program_;

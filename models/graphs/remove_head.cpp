@@ -8,46 +8,68 @@
 namespace fovea {
 namespace {
 
-/// The first call that belongs to the head, the head's first node, and the node of the features.
+/// The head's first node, and the node of the features that it takes.
 struct Cut {
-  int call;
   int node;
   int features;
 };
 
+bool has_weights(const GraphNode& node) { return node.is_any<op::Matmul, op::Conv2d>(); }
+
 Cut find_head(const Graph& graph) {
-  const auto is_last_part = [&](const ModuleCall& call) {
-    return call.parent == 0 && call.end_node == graph.size() && call.first_node < call.end_node;
-  };
-  const auto part = std::ranges::find_if(graph.calls, is_last_part);
-  if (part != graph.calls.end() && graph.nodes[part->inputs.front()].shape.size() == 2) {
-    const bool learns = std::any_of(graph.nodes.begin() + part->first_node, graph.nodes.end(),
-                                    [](const GraphNode& node) { return node.as<op::Matmul>(); });
-    if (learns)
-      return {static_cast<int>(part - graph.calls.begin()), part->first_node, part->inputs.front()};
+  int last = graph.size() - 1;
+  while (last > 0 && !has_weights(graph.nodes[last])) --last;
+  const GraphNode& layer = graph.nodes[last];
+  const auto* conv = layer.as<op::Conv2d>();
+  if (!has_weights(layer) ||
+      (conv != nullptr && (graph.input_shape(layer, 1)[1] * graph.input_shape(layer, 1)[2] > 1 ||
+                           conv->geometry.groups > 1)))
+    fail("it does not end in a dense layer or a 1x1 convolution, so it has no head to replace");
+
+  for (const ModuleCall& part : graph.calls) {
+    const bool holds_it = part.parent == 0 && part.first_node <= last && last < part.end_node;
+    if (holds_it && part.inputs.size() == 1 && graph.nodes[part.inputs[0]].shape.size() == 2)
+      return {part.first_node, part.inputs[0]};
   }
-  for (int node = graph.size() - 1; node >= 0 && graph.nodes[node].shape.size() != 4; --node) {
-    if (graph.nodes[node].as<op::Matmul>() == nullptr) continue;
-    const int features = graph.nodes[node].inputs[op::Matmul::Left];
-    // Its weights become nodes just before it does.
-    while (graph.nodes[node - 1].as<op::Leaf>() != nullptr) --node;
-    const auto is_after = [&](const ModuleCall& call) { return call.first_node >= node; };
-    return {static_cast<int>(std::ranges::find_if(graph.calls, is_after) - graph.calls.begin()),
-            node, features};
-  }
-  fail("it does not end in a dense layer, so it has no head that another could replace");
+  // Its weights become nodes just before it does.
+  while (last > 0 && graph.nodes[last - 1].is_any<op::Leaf>()) --last;
+  return {last, layer.inputs.front()};
 }
 
-void cut_graph(Graph& graph) {
+/// The head must see the backbone through the features alone, or a new one would lose a branch.
+void check_is_bottleneck(const Graph& graph, const Cut& cut) {
+  const auto bypasses = [&](int input) {
+    return input != kAbsent && input < cut.node && input != cut.features &&
+           !graph.nodes[input].is_any<op::Leaf>();
+  };
+  bool is_bottleneck = graph.nodes[cut.features].is_op() && graph.outputs.size() == 1 &&
+                       graph.outputs[0] >= cut.node;
+  for (int node = cut.node; node < graph.size(); ++node)
+    is_bottleneck &= std::ranges::none_of(graph.nodes[node].inputs, bypasses);
+  if (!is_bottleneck || cut.features >= cut.node)
+    fail(
+        "its output does not come from one layer on one set of features, so it is unclear what its "
+        "head is");
+}
+
+/// Returns the shape of the features of one picture.
+Shape cut_graph(Graph& graph) {
   const Cut cut = find_head(graph);
+  check_is_bottleneck(graph, cut);
   graph.nodes.resize(cut.node);
-  graph.calls.resize(cut.call);
+  const auto is_in_head = [&](const ModuleCall& call) { return call.first_node >= cut.node; };
+  graph.calls.erase(std::ranges::find_if(graph.calls, is_in_head), graph.calls.end());
   graph.outputs = {cut.features};
   for (ModuleCall& call : graph.calls) {
-    if (call.end_node <= cut.node) continue;
-    call.end_node = cut.node;
+    if (call.end_node <= cut.node &&
+        std::ranges::all_of(call.outputs, [&](int node) { return node < cut.node; }))
+      continue;
+    call.end_node = std::min(call.end_node, cut.node);
     call.outputs = graph.outputs;
   }
+  Shape features = graph.nodes[cut.features].shape;
+  features[0] = 1;
+  return features;
 }
 
 /// Drops the slots and parts that neither graph uses any more.
@@ -87,11 +109,19 @@ void drop_unused(NetworkDescription& description) {
 
 }  // namespace
 
-int64_t remove_head(NetworkDescription& description) {
-  cut_graph(description.evaluation);
-  cut_graph(description.training);
+Shape remove_head(NetworkDescription& description) {
+  const auto head_layer = [](const Graph& graph) {
+    const auto last = std::find_if(graph.nodes.rbegin(), graph.nodes.rend(), has_weights);
+    return last != graph.nodes.rend() ? last->layer : "";
+  };
+  const bool is_one_layer = head_layer(description.evaluation) == head_layer(description.training);
+  Shape features = cut_graph(description.evaluation);
+  if (cut_graph(description.training) != features || !is_one_layer)
+    fail(
+        "it ends in another layer in training than in evaluation, so it is unclear what its head "
+        "is");
   drop_unused(description);
-  return description.evaluation.nodes[description.evaluation.outputs.front()].shape.back();
+  return features;
 }
 
 }  // namespace fovea

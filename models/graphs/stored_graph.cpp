@@ -23,18 +23,26 @@ TensorFile with_graph(TensorFile contents, const NetworkDescription& description
 }  // namespace
 
 void store_graph(TensorFile& contents, const Module& network, const std::vector<Shape>& inputs,
-                 std::string& obstacle, Verify verify) {
+                 GraphMemo& memo, Verify verify) {
   const Random draws = module_random();
   try {
-    // Tracing changes the network's mode, and then changes it back.
-    if (obstacle.empty())
-      contents =
-          with_graph(contents, describe_network(const_cast<Module&>(network), inputs), verify);
+    if (memo.obstacle.empty()) {
+      // Tracing changes the network's mode, and then changes it back.
+      const NetworkDescription now =
+          describe_network(const_cast<Module&>(network), inputs, memo.description.get());
+      contents = with_graph(contents, now, verify);
+      memo.description = std::make_shared<NetworkDescription>(now);
+    }
   } catch (const Error& error) {
-    obstacle = error.what();
+    memo.obstacle = error.what();
+    if (memo.description)
+      warn(
+          "the network can no longer be written down as a graph, so its file will hold only "
+          "weights: {}",
+          memo.obstacle);
   }
   module_random() = draws;  // Saving must not change the weights of a module that is built later.
-  if (!obstacle.empty()) contents.metadata[kNoGraphKey] = obstacle;
+  if (!memo.obstacle.empty()) contents.metadata[kNoGraphKey] = memo.obstacle;
 }
 
 NetworkDescription stored_graph(const TensorFile& contents) {

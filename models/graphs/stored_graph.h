@@ -2,6 +2,7 @@
 #pragma once
 
 #include "models/graphs/description.h"
+#include "models/graphs/graph_memo.h"
 
 namespace fovea {
 
@@ -9,11 +10,9 @@ namespace fovea {
 enum class Verify : uint8_t { No, AsSequential, AsModule };
 
 /// Adds the network's graph to a file that holds its state_dict(). If the network cannot be written
-/// down, the file gets the reason instead, and so does `obstacle`. Given an obstacle already, it
-/// does not call the network again, since a forward() like that may count its calls or draw random
-/// numbers.
+/// down, the file gets the reason instead.
 void store_graph(TensorFile& contents, const Module& network, const std::vector<Shape>& inputs,
-                 std::string& obstacle, Verify verify);
+                 GraphMemo& memo, Verify verify);
 
 /// Throws, with the file's reason, if it has no graph.
 NetworkDescription stored_graph(const TensorFile& contents);

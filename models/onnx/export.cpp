@@ -68,7 +68,7 @@ void export_onnx(const Path& file, Module& network, const Shape& input,
   };
 
   onnx::GraphWriter writer;
-  onnx::Translator translator(graph, writer, options.own_ops);
+  onnx::Translator translator(graph, twin.graph, writer, options.own_ops);
   for (size_t i = 0; i < inputs.size(); ++i) {
     writer.add_input(numbered("input", i),
                      sizes_of(graph.inputs[i], i == 0 ? "" : numbered("input", i) + "_"));

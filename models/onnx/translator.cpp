@@ -159,6 +159,27 @@ Value Translator::translate(const op::Pool& op) {
   return {node("AveragePool", {input(0, true)}, attributes), true};
 }
 
+/// ONNX has no such op, so each window is a slice and a mean.
+Value Translator::translate(const op::AdaptiveAvgPool& op) {
+  std::string x = input(0, true);
+  for (const auto& [axis, count] :
+       {std::pair<int64_t, int64_t>(2, op.size.height), {3, op.size.width}}) {
+    const int64_t length = graph_.input_shape(*node_, 0)[axis - 1];
+    if (count > 1 && length != other_size_.input_shape(*node_, 0)[axis - 1])
+      fail("its windows depend on the input's size, so that cannot be free");
+    if (count > 1 && count == length) continue;
+    std::vector<std::string> means;
+    for (int64_t i = 0; i < count; ++i) {
+      const auto [first, end] = op::AdaptiveAvgPool::window(i, count, length);
+      const std::string window =
+          count == 1 ? x : node("Slice", {x, list({first}), list({end}), list({axis})});
+      means.push_back(node("ReduceMean", {window}, {{"axes", Integers{axis}}}));
+    }
+    x = node("Concat", means, {{"axis", axis}});
+  }
+  return {x, true};
+}
+
 Value Translator::translate(const op::BatchNorm& op) {
   using enum op::BatchNorm::Input;
   if (op.training) fail("it uses the batch's statistics even in evaluation mode");

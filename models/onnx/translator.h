@@ -16,10 +16,10 @@ struct Value {
 
 class Translator {
  public:
-  /// `own_ops` is as in OnnxOptions.
-  Translator(const Graph& graph, GraphWriter& writer,
+  /// `other_size` is the graph as it was traced on other inputs. `own_ops` is as in OnnxOptions.
+  Translator(const Graph& graph, const Graph& other_size, GraphWriter& writer,
              const std::map<std::string, std::string>& own_ops)
-      : graph_(graph), writer_(writer), own_ops_(own_ops) {}
+      : graph_(graph), other_size_(other_size), writer_(writer), own_ops_(own_ops) {}
 
   void add_input(int node, Value value) { values_[node] = std::move(value); }
   void add_constant(int node, std::string name, Tensor value) {
@@ -64,11 +64,13 @@ class Translator {
   Value translate(const op::Matmul& op);
   Value translate(const op::Conv2d& op);
   Value translate(const op::Pool& op);
+  Value translate(const op::AdaptiveAvgPool& op);
   Value translate(const op::BatchNorm& op);
   Value translate(const op::Softmax& op);
   Value translate_by_name(std::string_view name);
 
   const Graph& graph_;
+  const Graph& other_size_;
   GraphWriter& writer_;
   const std::map<std::string, std::string>& own_ops_;
   std::map<int, Value> values_;

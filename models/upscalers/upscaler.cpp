@@ -36,9 +36,9 @@ std::optional<int64_t> reach_of(Module& network, int64_t side) {
           node.shape[2] != graph.input_shape(node, 0)[2])
         return std::nullopt;
       reach += kernels::ceil_div(std::max(padding.height, padding.width) * side, node.shape[1]);
-    } else if (node.is_op() && !node.as<op::Activate>() && !node.as<op::Arithmetic>() &&
-               !node.as<op::Pointwise>() && !node.as<op::BatchNorm>() &&
-               !node.as<op::PixelShuffle>() && !node.as<op::Identity>() &&
+    } else if (node.is_op() &&
+               !node.is_any<op::Activate, op::Arithmetic, op::Pointwise, op::BatchNorm,
+                            op::PixelShuffle, op::Identity>() &&
                (joined == nullptr || resolve_axis(node.shape, joined->axis) != 3)) {
       return std::nullopt;
     }

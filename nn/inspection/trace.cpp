@@ -3,34 +3,43 @@
 namespace fovea {
 namespace {
 
-/// Ops that run in training mode move batchnorm's statistics and dropout's counter. This puts them
-/// back.
-class BufferBackup {
+/// Ops that run in training mode move batchnorm's statistics, and forward() may write to a buffer
+/// or replace it. This puts them all back.
+class SlotBackup {
  public:
-  explicit BufferBackup(Module& network) {
+  explicit SlotBackup(Module& network) {
     network.for_each_module([this](const Module& module) {
       for (const Module::Slot& slot : module.own_slots()) {
         const Tensor& tensor = slot.variable->value();
-        if (tensor && slot.role != Module::Role::Parameter && module.is_training())
-          buffers_.push_back({tensor, tensor.version(), tensor.clone()});
+        const bool is_buffer = slot.role != Module::Role::Parameter;
+        if (tensor)
+          slots_.push_back(
+              {slot.variable, tensor, tensor.version(), is_buffer ? tensor.clone() : Tensor()});
       }
     });
   }
 
-  void restore() {
-    for (auto& [tensor, version, copy] : buffers_) {
-      if (tensor.version() != version) tensor.copy_from(copy);
+  /// Returns the tensors that had been replaced.
+  std::vector<Tensor> restore() {
+    std::vector<Tensor> replaced;
+    for (auto& [variable, tensor, version, copy] : slots_) {
+      if (copy && tensor.version() != version) tensor.copy_from(copy);
+      if (!*variable || variable->value().storage_id() == tensor.storage_id()) continue;
+      variable->set_value(tensor);
+      replaced.push_back(tensor);
     }
+    return replaced;
   }
 
  private:
-  struct Buffer {
+  struct Kept {
+    Variable::Binding variable;
     Tensor tensor;
     int64_t version;
     Tensor copy;
   };
 
-  std::vector<Buffer> buffers_;
+  std::vector<Kept> slots_;
 };
 
 Trace record_call(Module& module, const std::vector<Shape>& shapes, const TraceOptions& options) {
@@ -46,15 +55,22 @@ Trace record_call(Module& module, const std::vector<Shape>& shapes, const TraceO
 }  // namespace
 
 Trace trace(Module& module, const std::vector<Shape>& inputs, const TraceOptions& options) {
-  BufferBackup backup(module);
+  SlotBackup backup(module);
   try {
     Trace result = record_call(module, inputs, options);
-    backup.restore();
+    for (const Tensor& tensor : backup.restore())
+      result.accesses.push_back({tensor, "", tensor.version()});
     return result;
   } catch (...) {
     backup.restore();
     throw;
   }
+}
+
+Shape output_shape(Module& module, const Shape& input) {
+  const Inference inference(module);
+  const Graph graph = trace(module, {input}).graph;
+  return graph.nodes[graph.outputs.front()].shape;
 }
 
 }  // namespace fovea

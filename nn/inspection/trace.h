@@ -15,4 +15,7 @@ struct TraceOptions {
 /// module's tensors are left as they were.
 Trace trace(Module& module, const std::vector<Shape>& inputs, const TraceOptions& options = {});
 
+/// The shape of its first output in evaluation mode.
+Shape output_shape(Module& module, const Shape& input);
+
 }  // namespace fovea

@@ -9,19 +9,20 @@ namespace {
 /// While it lives, the device's work goes to a side stream, until back_to_main_stream().
 class Fork {
  public:
-  explicit Fork(Device device) : device_(device) {
-    backend(device).fork();
-    allocator(device).hold_freed_blocks();  // What one side frees may still be in use there.
+  explicit Fork(Device device) : backend_(backend(device)), allocator_(allocator(device)) {
+    backend_.fork();
+    allocator_.hold_freed_blocks();  // What one side frees may still be in use there.
   }
   Fork(const Fork&) = delete;
   Fork& operator=(const Fork&) = delete;
   ~Fork() {
-    backend(device_).join();
-    allocator(device_).release_held_blocks();
+    backend_.join();
+    allocator_.release_held_blocks();
   }
 
  private:
-  Device device_;
+  Backend& backend_;
+  CachingAllocator& allocator_;
 };
 
 }  // namespace

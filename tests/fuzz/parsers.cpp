@@ -85,7 +85,7 @@ struct FuzzedNetwork : Module {
   Variable forward(const Variable& x) override {
     Variable y = body(x) + x * scale;
     y = concatenate({max_pool(y), avg_pool(pixel_shuffle(y, 2), {4})}, 3);
-    return softmax(head(flatten(clamp(slice(y, 3, 1, 2), -1, 1))) - mean(y));
+    return softmax(head(flatten(clamp(slice(y, 3, 1, 2), -1, 1)) - mean(y)));
   }
 
   Sequential& body = add_module("body", Sequential(Conv2d(4, 4, 3, {.padding = 1, .groups = 2}),
@@ -112,7 +112,7 @@ const GraphExample& graph_example() {
   return example;
 }
 
-/// A graph that loads must also run, forward and backward.
+/// A graph that loads must also run, forward and backward, and serve transfer learning.
 void parse_graph(const std::string& bytes, const Path& /*folder*/) {
   NetworkDescription description = parse_description(bytes);
   description.constants = graph_example().description.constants;
@@ -128,6 +128,10 @@ void parse_graph(const std::string& bytes, const Path& /*folder*/) {
   expect(output.value().shape() == graph.nodes[graph.outputs.front()].shape,
          "a trace has the true shapes");
   if (output.requires_grad()) sum(output).backward();
+
+  NetworkDescription backbone = describe_network(*network, description.input_shapes());
+  remove_head(backbone);
+  build_network(backbone, network->state_dict());
 }
 
 std::string example_weights() {

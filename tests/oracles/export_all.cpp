@@ -18,8 +18,9 @@ struct EveryOp : Module {
     y = tanh(y) - sigmoid(mean(y, {1, 2}, true)) / (1 + exp(-abs(y)));
     y = record({"sine"}, {y}, sine(y.value()), nullptr) + softmax(y) + min(y, {3}, true);
     const Variable rows = sequence_norm(reshape(permute(y, {0, 2, 1, 3}), {y.dim(0), -1, 2}));
-    const Variable row =
-        concatenate({global_max_pool(y), mean(rows, {1}), mean(sum(y, {2}), {1})}, 1);
+    const Variable row = concatenate({global_max_pool(y) + flatten(adaptive_avg_pool(y, 1)),
+                                      mean(rows, {1}), mean(sum(y, {2}), {1})},
+                                     1);
     const Variable positive = sqrt(softplus(clamp(row, -2, 2)));
     return log_softmax(matmul(leaky_relu(head(log(square(positive) + 1)), 0.3F), mixer));
   }
@@ -75,7 +76,9 @@ void export_one(const Path& folder, const std::string& name) {
     export_onnx(file, network, {1, 8, 8, 4}, {.has_free_size = true, .own_ops = {{"sine", "Sin"}}});
     save_cases(cases, network, {{1, 8, 8, 4}, {3, 11, 7, 4}});
   } else if (architecture->is_classifier()) {
-    Classifier model(*architecture, {"a", "b", "c"}, {.size = architecture->usual_size},
+    // At 288 pixels, the windows of VGG's adaptive pooling overlap.
+    Classifier model(*architecture, {"a", "b", "c"},
+                     {.size = name == "vgg19" ? 288 : architecture->usual_size},
                      name == "resnet34" ? Head::Transfer : Head::Linear);
     vary_vectors(model.network);
     export_onnx(file, model);

@@ -4,6 +4,7 @@
 #include "experiments/cli/output.h"
 #include "experiments/cli/output_guard.h"
 #include "models/onnx.h"
+#include "nn/inspection/trace.h"
 
 namespace fovea::cli {
 namespace {
@@ -20,6 +21,16 @@ void add_export_options(CLI::App& app, ExportOptions& options) {
   app.add_option("--out", options.out, "A .onnx file")->required()->default_str("");
 }
 
+/// ONNX has no adaptive pooling, whose windows would have to follow the size.
+bool can_free_size(const LoadedNetwork& network) {
+  const auto has_windows = [](const GraphNode& node) {
+    return node.as<op::AdaptiveAvgPool>() != nullptr && node.as<op::AdaptiveAvgPool>()->size != 1;
+  };
+  const Inference inference(*network.module);
+  return network.has_free_size && network.inputs.front().size() == 4 &&
+         std::ranges::none_of(trace(*network.module, network.inputs).graph.nodes, has_windows);
+}
+
 int run_export(const Session& session, const ExportOptions& options) {
   if (lowercase(options.out.extension()) != ".onnx")
     fail("the file's name must end in .onnx, not {}", options.out.string());
@@ -29,7 +40,7 @@ int run_export(const Session& session, const ExportOptions& options) {
     const LoadedNetwork network = load_network(options.model);
     create_directories(absolute(options.out).parent_path());
     export_onnx(options.out, *network.module, network.inputs.front(),
-                {.has_free_size = network.has_free_size && network.inputs.front().size() == 4,
+                {.has_free_size = can_free_size(network),
                  .metadata = {{"fovea.architecture", network.name}},
                  .more_inputs = more_inputs(network)});
   } else {

@@ -146,7 +146,7 @@ void train_an_upscaler(const Session& session, const TrainOptions& options) {
                       {"left_out", left_out.copies}});
 }
 
-int run_train(const Session& session, const TrainOptions& given) {
+int run_train(const Session& session, const TrainOptions& given) try {
   if (!given.out.empty()) RunFolder::check_is_free(given.out, given.resume);
   TrainOptions options = given;
   options.device = session.device;
@@ -154,6 +154,11 @@ int run_train(const Session& session, const TrainOptions& given) {
   (is_upscaler(options.model, options.architecture) ? train_an_upscaler : train_a_classifier)(
       session, options);
   return 0;
+} catch (const Stopped& stopped) {
+  throw Stopped(
+      fmt::format("Stopped after step {}. To go on, run it again with --resume and --out {}",
+                  stopped.steps, stopped.folder.string()),
+      stopped.signal);
 }
 
 }  // namespace
