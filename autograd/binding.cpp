@@ -24,8 +24,19 @@ void check_can_replace(const Variable& old, const Variable& replacement) {
 
 }  // namespace
 
+const std::vector<Variable::Binding>& Variable::bindings() const {
+  static const std::vector<Binding> none;
+  return bindings_ ? *bindings_ : none;
+}
+
+void Variable::add_binding(Binding binding) {
+  auto longer = std::make_shared<std::vector<Binding>>(bindings());
+  longer->push_back(std::move(binding));
+  bindings_ = std::move(longer);
+}
+
 Variable::Member::Member(const Binding& binding) : Variable(*binding) {
-  bindings_ = {binding};
+  bindings_ = std::make_shared<std::vector<Binding>>(1, binding);
   is_member_ = true;
 }
 
@@ -68,13 +79,13 @@ void Variable::rebind(const Variable& other) {
   if (other.state_ == state_) return;
   if (other) check_can_replace(*this, other);
   // A constant that is no module's gives only its values, so a parameter goes on learning.
-  if (other && !other.requires_grad() && other.bindings_.empty()) {
+  if (other && !other.requires_grad() && other.bindings().empty()) {
     const Tensor values = other.value().to(value().device()).to(value().dtype());
     state_ = Variable(values.clone(), requires_grad()).state_;
   } else {
     state_ = other.state_;
   }
-  bindings_.front()->state_ = state_;
+  bindings().front()->state_ = state_;
 }
 
 }  // namespace fovea

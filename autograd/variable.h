@@ -80,8 +80,8 @@ class Variable {
   // For modules and optimisers, which share a binding to see what a member holds now.
   using Binding = std::shared_ptr<Variable>;
   /// Those that this handle came from: one for a member, and several for a tied parameter.
-  const std::vector<Binding>& bindings() const { return bindings_; }
-  void add_binding(Binding binding) { bindings_.push_back(std::move(binding)); }
+  const std::vector<Binding>& bindings() const;
+  void add_binding(Binding binding);
 
  private:
   struct State;
@@ -91,7 +91,8 @@ class Variable {
   void rebind(const Variable& other);
 
   std::shared_ptr<State> state_;
-  std::vector<Binding> bindings_;
+  std::shared_ptr<const std::vector<Binding>>
+      bindings_;  ///< Shared, so that a copy allocates nothing.
   bool is_member_ = false;
 };
 

@@ -30,6 +30,8 @@ endfunction()
 
 # For code that only sets things up, parses or prints. Full optimisation would just slow the build.
 set(FOVEA_LIGHTLY $<$<CONFIG:Release>:-O1>)
+# For code that runs once for each op. It needs inlining, but has no loops worth unrolling.
+set(FOVEA_MODERATELY $<$<CONFIG:Release>:-O2>)
 
 # The parsers that libFuzzer guides itself by. Counting branches slows code down, so no others do it.
 set(FOVEA_FUZZED "/(json|safetensors|shape|cifar|idx|preprocessing|cascade|foreign_weights|timm_config|graph_json|graph_module)\\.cpp$")

@@ -22,11 +22,18 @@ target_compile_definitions(fovea_all INTERFACE
   $<INSTALL_INTERFACE:FOVEA_WEIGHTS_FOLDER="$<INSTALL_PREFIX>/share/fovea">)
 
 if(FOVEA_BUILD_COMMAND OR FOVEA_BUILD_TESTS)
-  add_executable(fovea)
-  fovea_add_unit(fovea command FILES cli/*.cpp cli/commands/*.cpp)
-  fovea_configure(fovea)
-  target_link_libraries(fovea PRIVATE fovea_experiments Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json)
-  target_compile_definitions(fovea PRIVATE FOVEA_VERSION="${PROJECT_VERSION}")
+  add_library(fovea_command OBJECT)
+  fovea_add_unit(fovea_command command FILES cli/*.cpp cli/commands/*.cpp)
+  fovea_configure(fovea_command)
+  target_link_libraries(fovea_command PRIVATE fovea_experiments Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json)
+  target_compile_definitions(fovea_command PRIVATE FOVEA_VERSION="${PROJECT_VERSION}")
   # Parsing and printing need no speed, and their libraries are slow to optimise.
-  target_compile_options(fovea PRIVATE -O0)
+  target_compile_options(fovea_command PRIVATE -O0)
+
+  # Of the copies of a template, such as std::vector's, the linker keeps the first that it meets. So
+  # the optimised engine comes before the command, whose copies would slow down every op.
+  add_executable(fovea $<TARGET_OBJECTS:fovea_tensor> $<TARGET_OBJECTS:fovea_autograd> $<TARGET_OBJECTS:fovea_nn>
+    $<TARGET_OBJECTS:fovea_command>)
+  fovea_configure(fovea)
+  target_link_libraries(fovea PRIVATE fovea_experiments CLI11::CLI11)
 endif()

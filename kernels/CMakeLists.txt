@@ -52,16 +52,22 @@ list(REMOVE_ITEM together ${set_up})
 
 add_library(fovea_kernel_archive STATIC ${alone})
 fovea_configure(fovea_kernel_archive)
-fovea_add_unit(fovea_kernel_archive kernels FILES ${together} OPTIONS $<$<CONFIG:Release>:-O2>)
+fovea_add_unit(fovea_kernel_archive kernels FILES ${together} OPTIONS ${FOVEA_MODERATELY})
 fovea_add_unit(fovea_kernel_archive lab FILES ${set_up} OPTIONS ${FOVEA_LIGHTLY})
-# nvcc spends seconds on the headers of every file, so the smaller ops share a unit too. Convolution's
-# rungs are compiled one by one, as they are what people work on.
-if(FOVEA_UNITY AND NOT FOVEA_DEBUG_KERNELS)
-  file(GLOB small ops/*/cuda/*.cu copy/cuda/*.cu cuda/column_block.cu lab/cuda/*.cu conv/cuda/tensor/*.cu)
-  list(REMOVE_ITEM cuda_sources ${small})
-  fovea_write_unit(unit units/small_kernels.cu ${small})
-  list(APPEND cuda_sources ${unit})
-endif()
+# nvcc spends seconds on the headers of every file, so CUDA files share units too. A new rung of
+# convolution is in none of them, and so compiles quickly while it is being written.
+function(fovea_join_cuda name)
+  if(FOVEA_UNITY AND NOT FOVEA_DEBUG_KERNELS)
+    file(GLOB members ${ARGN})
+    list(REMOVE_ITEM cuda_sources ${members})
+    fovea_write_unit(unit units/${name} ${members})
+    set(cuda_sources ${cuda_sources} ${unit} PARENT_SCOPE)
+  endif()
+endfunction()
+fovea_join_cuda(small_kernels.cu ops/*/cuda/*.cu copy/cuda/*.cu cuda/column_block.cu lab/cuda/*.cu
+  conv/cuda/tensor/*.cu)
+fovea_join_cuda(lower_rungs.cu conv/cuda/naive.cu conv/cuda/shared_tiles.cu conv/cuda/register_tiles.cu
+  conv/cuda/mma.cu conv/cuda/few_channels.cu conv/cudnn/padding.cu)
 fovea_add_cuda(fovea_kernel_archive ${cuda_sources})
 target_link_libraries(fovea_kernel_archive
   PUBLIC fovea_tensor

@@ -1,7 +1,5 @@
 #include "autograd/graph/folding.h"
 
-#include <algorithm>
-
 #include "tensor/error.h"
 #include "tensor/memory/recording.h"
 
@@ -17,10 +15,17 @@ class Snapshot {
     }
   }
 
-  bool operator==(const Snapshot& other) const {
-    return std::ranges::equal(versions_, other.versions_, [](const auto& one, const auto& two) {
-      return one.first.raw_data() == two.first.raw_data() && one.second == two.second;
-    });
+  bool is_current(const Variables& variables) const {
+    auto kept = versions_.begin();
+    for (const Variable& variable : variables) {
+      if (!variable) continue;
+      const Tensor& now = variable.value();
+      if (kept == versions_.end() || kept->first.raw_data() != now.raw_data() ||
+          kept->second != now.version())
+        return false;
+      ++kept;
+    }
+    return kept == versions_.end();
   }
 
   /// A replay runs no host code, so it would go on using a result that is out of date.
@@ -46,10 +51,10 @@ struct Cached {
 
 /// Null if the cache is empty or out of date.
 template <class Result>
-const Result* find_cached(const Variable& owner, const Snapshot& sources) {
+const Result* find_cached(const Variable& owner, const Variables& sources) {
   const auto* cached = std::any_cast<Cached<Result>>(&owner.cache());
-  if (cached == nullptr || cached->sources != sources) return nullptr;
-  sources.forbid_stale_replays();
+  if (cached == nullptr || !cached->sources.is_current(sources)) return nullptr;
+  cached->sources.forbid_stale_replays();
   return &cached->result;
 }
 
@@ -58,7 +63,7 @@ const Result* find_cached(const Variable& owner, const Snapshot& sources) {
 FoldedConv folded(const FoldSources& sources) {
   using Result = std::pair<FoldedConv, float>;
   const auto& [conv_weight, conv_bias, norm, epsilon] = sources;
-  const Snapshot now(sources.all());
+  const Variables now = sources.all();
   const auto* kept = find_cached<Result>(norm.running_mean, now);
   if (kept != nullptr && kept->second == epsilon) return kept->first;
 
@@ -67,18 +72,18 @@ FoldedConv folded(const FoldSources& sources) {
   const Variable weight = conv_weight * reshape(scale, {-1, 1, 1, 1});
   const Variable mean = conv_bias ? norm.running_mean - conv_bias : norm.running_mean;
   const Variable bias = norm.bias - mean * scale;
-  norm.running_mean.cache() = Cached<Result>{now, {{weight, bias}, epsilon}};
+  norm.running_mean.cache() = Cached<Result>{Snapshot(now), {{weight, bias}, epsilon}};
   return {weight, bias};
 }
 
 std::optional<float> fixed_slope(const Variable& slope) {
   if (slope.is_pending() || slope.value().size() != 1 || slope.value().dtype() != DType::F32)
     return std::nullopt;
-  const Snapshot now({slope});
+  const Variables now{slope};
   if (const auto* kept = find_cached<float>(slope, now)) return *kept;
   if (Recording::active() != nullptr) return std::nullopt;
   const auto value = static_cast<float>(slope.item());
-  slope.cache() = Cached<float>{now, value};
+  slope.cache() = Cached<float>{Snapshot(now), value};
   return value;
 }
 

@@ -28,6 +28,7 @@ class Rewriter {
 
   Variables inputs_of(int node) const {
     Variables inputs;
+    inputs.reserve(graph_.nodes[node].inputs.size());
     for (const int input : graph_.nodes[node].inputs)
       inputs.push_back(input == kAbsent ? Variable() : variables_[input]);
     return inputs;

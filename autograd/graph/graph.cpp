@@ -40,6 +40,7 @@ Interpreter::Interpreter(const Graph& graph, Variables values)
 
 const Variable& Interpreter::run(int node, const Op& op) {
   Variables inputs;
+  inputs.reserve(graph_.nodes[node].inputs.size());
   for (const int input : graph_.nodes[node].inputs)
     inputs.push_back(input == kAbsent ? Variable() : take(input));
   std::optional<NoGrad> no_grad;
@@ -49,10 +50,8 @@ const Variable& Interpreter::run(int node, const Op& op) {
 }
 
 Variable Interpreter::take(int node) {
-  const Variable value = values_[node];
-  if (!value) fail("node {} of the graph is used where it has no value", node);
-  if (--uses_left_[node] == 0) values_[node] = Variable();
-  return value;
+  if (!values_[node]) fail("node {} of the graph is used where it has no value", node);
+  return --uses_left_[node] == 0 ? std::move(values_[node]) : values_[node];
 }
 
 }  // namespace fovea

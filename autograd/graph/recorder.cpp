@@ -21,13 +21,18 @@ const void* memory_of(const Variable& variable) {
   return variable.is_pending() ? nullptr : variable.value().storage_id();
 }
 
-Recorder* current_recorder() { return dynamic_cast<Recorder*>(DeferredWork::current); }
+/// Nothing else defers work.
+Recorder* current_recorder() { return static_cast<Recorder*>(DeferredWork::current); }
 
 }  // namespace
 
 Recorder::Recorder(Options options) : options_(options) {
   run_deferred_work();
   current = this;
+  constexpr size_t kUsualNodes =
+      512;  // Moving nodes as the graph grows would take longer than recording them.
+  trace_.graph.nodes.reserve(kUsualNodes);
+  trace_.variables.reserve(kUsualNodes);
 }
 
 Recorder::~Recorder() { current = outer_; }
@@ -58,7 +63,8 @@ Variable Recorder::defer(Op op, const Variables& inputs, Shape shape) {
   const auto is_exposed = [&](const Variable& input) {
     return accessed_.contains(memory_of(input));
   };
-  if (!options_.keeps_trace && std::ranges::any_of(inputs, is_exposed)) run_pending();
+  if (!options_.keeps_trace && !accessed_.empty() && std::ranges::any_of(inputs, is_exposed))
+    run_pending();
   return result;
 }
 
@@ -67,6 +73,7 @@ Variable Recorder::defer(Op op, const Variables& inputs, Shape shape) {
 bool Recorder::conflicts_with_pending(const Op& op, const Variables& inputs) const {
   for (size_t i = 0; i < inputs.size(); ++i) {
     const void* memory = memory_of(inputs[i]);
+    if (memory == nullptr) continue;
     if (will_write_.contains(memory) || (writes_to_input(op, i) && will_read_.contains(memory)))
       return true;
   }
@@ -84,13 +91,14 @@ int Recorder::add_node(GraphNode node, const Variable& variable) {
 /// A variable that no recorded op made becomes a leaf.
 std::vector<int> Recorder::nodes_of(const Variables& variables) {
   std::vector<int> nodes;
+  nodes.reserve(variables.size());
   for (const Variable& variable : variables) {
-    if (const auto known = node_by_id_.find(variable.id()); known != node_by_id_.end()) {
-      nodes.push_back(known->second);
-    } else if (variable) {
-      nodes.push_back(add_node({op::Leaf{}, {}, variable.value().shape()}, variable));
-    } else {
+    if (!variable) {
       nodes.push_back(kAbsent);
+    } else if (const auto known = node_by_id_.find(variable.id()); known != node_by_id_.end()) {
+      nodes.push_back(known->second);
+    } else {
+      nodes.push_back(add_node({op::Leaf{}, {}, variable.value().shape()}, variable));
     }
   }
   return nodes;

@@ -7,6 +7,7 @@
 // still gives what it would give if each op ran at once.
 #pragma once
 
+#include <memory_resource>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -78,10 +79,13 @@ class Recorder : public DeferredWork {
   Options options_;
   DeferredWork* outer_ = current;
   Trace trace_;
-  std::unordered_map<uint64_t, int> node_by_id_;
+  /// These tables get thousands of entries in every call, so they take their memory in large
+  /// pieces.
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_map<uint64_t, int> node_by_id_{&arena_};
   /// The memory that pending ops will read, and the running statistics that they will write.
-  std::unordered_set<const void*> will_read_;
-  std::unordered_set<const void*> will_write_;
+  std::pmr::unordered_set<const void*> will_read_{&arena_};
+  std::pmr::unordered_set<const void*> will_write_{&arena_};
   std::unordered_set<const void*> accessed_;  ///< The memory that forward() has had a pointer to.
   bool has_pending_ = false;
   bool is_running_ = false;

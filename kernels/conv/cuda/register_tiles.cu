@@ -79,7 +79,7 @@ struct RegisterTiles {
   }
 };
 
-const GemmRows<RegisterTiles> rows;
+const GemmRows<RegisterTiles> register_tiles_rows;
 
 }  // namespace
 }  // namespace fovea::kernels

@@ -47,7 +47,7 @@ struct SharedTiles {
   }
 };
 
-const GemmRows<SharedTiles> rows;
+const GemmRows<SharedTiles> shared_tiles_rows;
 
 }  // namespace
 }  // namespace fovea::kernels
