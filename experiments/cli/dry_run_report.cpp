@@ -1,5 +1,7 @@
 #include "experiments/cli/dry_run_report.h"
 
+#include "data/loading/preprocessing.h"
+#include "experiments/report/table.h"
 #include "experiments/timing/profiler.h"
 #include "kernels/emulator/source_lines.h"
 #include "kernels/runtime/precision.h"

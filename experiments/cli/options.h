@@ -11,6 +11,7 @@ namespace fovea::cli {
 
 constexpr const char* kTrainedModel =
     "A name such as resnet50, hf:ORG/NAME, a run folder or a .safetensors file";
+constexpr const char* kUsualDogDetector = "resnet50";
 constexpr const char* kData =
     "A folder, a .csv file of labels, fashion-mnist, cifar10 or stanford-dogs";
 

@@ -4,7 +4,8 @@
 #include <cmath>
 #include "autograd/ops.h"
 #include "kernels/cpu/targets.h"
-#include "kernels/runtime/tuning.h"
+#include "kernels/runtime/precision.h"
+#include "kernels/runtime/selection.h"
 #include "nn/training/gradient_averager.h"
 #include "tensor/error.h"
 

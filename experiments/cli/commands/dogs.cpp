@@ -15,7 +15,7 @@ struct DogsOptions {
   std::vector<std::string> images;
   std::string model;
   std::string architecture;
-  std::string detector = "resnet50";
+  std::string detector = kUsualDogDetector;
   std::string cascade;
   std::string out;
   int64_t top = 3;

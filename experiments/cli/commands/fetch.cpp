@@ -33,7 +33,7 @@ void add_fetch_options(CLI::App& app, FetchOptions& options) {
 Path fetch_one(const std::string& name) {
   if (name == "dogs") {
     fetch_face_cascade();
-    return fetch_pretrained(hub_repository(DogsOptions().detector));
+    return fetch_pretrained(hub_repository(kUsualDogDetector));
   }
   if (const NamedDataset* dataset = find_named_dataset(name)) return fetch_dataset(*dataset);
   const std::string repository = hub_repository(name);

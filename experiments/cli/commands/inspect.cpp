@@ -3,6 +3,7 @@
 #include "experiments/cli/commands.h"
 #include "experiments/cli/output.h"
 #include "experiments/cli/output_guard.h"
+#include "experiments/report/table.h"
 #include "experiments/report/warp_picture.h"
 #include "kernels/lab/cases.h"
 #include "kernels/lab/measure.h"
