@@ -47,13 +47,13 @@ void Tensor::set_device_cast(void (*cast)(const Tensor&, const Tensor&)) { devic
 
 struct Tensor::Storage {
   Storage(Device where, size_t size)
-      : device(where), owner(allocator(where)), bytes(size), block(owner.acquire(size)) {}
+      : device(where), bytes(size), block(allocator(where).acquire(size)) {}
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
-  ~Storage() { owner.give_back(block, bytes); }
+  // NOLINTNEXTLINE(bugprone-exception-escape): only a device's first use throws, and that is past.
+  ~Storage() { allocator(device).give_back(block, bytes); }
 
   Device device;
-  CachingAllocator& owner;
   size_t bytes;
   void* block;
   int64_t version = 0;

@@ -111,8 +111,11 @@ void drop_unused(NetworkDescription& description) {
 
 Shape remove_head(NetworkDescription& description) {
   const auto head_layer = [](const Graph& graph) {
-    const auto last = std::find_if(graph.nodes.rbegin(), graph.nodes.rend(), has_weights);
-    return last != graph.nodes.rend() ? last->layer : "";
+    std::string layer;
+    for (const GraphNode& node : graph.nodes) {
+      if (has_weights(node)) layer = node.layer;
+    }
+    return layer;
   };
   const bool is_one_layer = head_layer(description.evaluation) == head_layer(description.training);
   Shape features = cut_graph(description.evaluation);
