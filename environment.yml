@@ -23,6 +23,9 @@ dependencies:
   - nlohmann_json
   - pugixml
   - zlib
+  # For labels in pictures
+  - font-ttf-dejavu-sans-mono
+  - fribidi
   # For TIFF, HEIC and AVIF
   - libheif
   - libtiff

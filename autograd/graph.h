@@ -81,7 +81,7 @@ class Interpreter {
   /// Keeps a value until a matching take().
   void hold(int node) { uses_left_[node] += 1; }
   Variable take(int node);
-  void set(int node, const Variable& value) { values_[node] = value; }
+  void set(int node, Variable value) { values_[node] = std::move(value); }
   /// The same, unless the value has had its last use.
   void replace(int node, const Variable& value) {
     if (uses_left_[node] > 0) set(node, value);

@@ -25,6 +25,7 @@ struct Variable::State {
   struct Pending {
     Shape shape;
     bool requires_grad;
+    int node;
   };
   std::optional<Pending> pending = {};
   std::any cache = {};
@@ -56,13 +57,18 @@ uint64_t Variable::id() const { return state_ ? state_->id : 0; }
 std::shared_ptr<Node> Variable::node() const { return state_ ? computed_state().node : nullptr; }
 std::any& Variable::cache() const { return state_->cache; }
 
-Variable Variable::pending(Shape shape, bool requires_grad) {
+Variable Variable::pending(Shape shape, bool requires_grad, int node) {
   Variable variable(Tensor(), nullptr);
-  variable.state_->pending = State::Pending{std::move(shape), requires_grad};
+  variable.state_->pending = State::Pending{std::move(shape), requires_grad, node};
   return variable;
 }
 
 bool Variable::is_pending() const { return state_ && state_->pending; }
+int Variable::pending_node() const {
+  if (!state_) return -1;
+  const auto& pending = state_->pending;
+  return pending ? pending->node : -1;
+}
 
 void Variable::fulfil(const Variable& result) {
   state_->value = result.value();

@@ -70,8 +70,10 @@ class Variable {
 
   // For fusion; see graph/recorder.h. The op of a pending variable has been recorded and has not
   // run. Its shape is known, and asking for its value runs the op.
-  static Variable pending(Shape shape, bool requires_grad);
+  static Variable pending(Shape shape, bool requires_grad, int node);
   bool is_pending() const;
+  /// Its place in the graph that is being recorded, or -1 if it is not pending.
+  int pending_node() const;
   void fulfil(const Variable& result);
   bool is_shared() const { return state_.use_count() > 1; }
   /// Room for something that was computed from this variable, and should live as long.

@@ -29,6 +29,7 @@ macro(fovea_find_optional name)
 endmacro()
 
 fovea_find_optional(dw libdw)
+fovea_find_optional(fribidi fribidi)
 if(FOVEA_MORE_FORMATS)
   fovea_find_optional(heif libheif>=1.13)
   fovea_find_optional(tiff libtiff-4>=4.5)

@@ -49,8 +49,10 @@ else()
   file(CONFIGURE OUTPUT stb.cpp CONTENT [[
 #define STB_IMAGE_IMPLEMENTATION
 #define STB_IMAGE_WRITE_IMPLEMENTATION
+#define STB_TRUETYPE_IMPLEMENTATION
 #include <stb_image.h>
 #include <stb_image_write.h>
+#include <stb_truetype.h>
 ]])
   add_library(fovea_stb STATIC ${PROJECT_BINARY_DIR}/stb.cpp)
   target_include_directories(fovea_stb SYSTEM PUBLIC $<BUILD_INTERFACE:${stb_SOURCE_DIR}>)

@@ -39,10 +39,10 @@ set(CPACK_PACKAGE_DESCRIPTION "The fovea command, and a C++20 library with its o
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, opencv-data")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, fonts-dejavu-core, opencv-data")
 # What a program that links the library needs.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS pkgconf libarchive-dev libboost-context-dev libcsv-dev
-  "libcurl4-openssl-dev | libcurl-dev" libdw-dev libexif-dev libfmt-dev libheif-dev libhwy-dev libjpeg-dev
+  "libcurl4-openssl-dev | libcurl-dev" libdw-dev libexif-dev libfmt-dev libfribidi-dev libheif-dev libhwy-dev libjpeg-dev
   liblcms2-dev libpng-dev libpugixml-dev libssl-dev libstb-dev libtiff-dev libutf8proc-dev libwebp-dev nlohmann-json3-dev
   zlib1g-dev)
 # Where libheif has its decoders built in, there are no such packages, and apt passes over them.

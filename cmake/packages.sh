@@ -7,6 +7,7 @@ build_packages=(
   libboost-context-dev libcli11-dev libexif-dev libfmt-dev libhwy-dev libpng-dev libstb-dev
   nlohmann-json3-dev zlib1g-dev doctest-dev libbenchmark-dev libcsv-dev libpugixml-dev
   libdw-dev libjpeg-dev liblcms2-dev libprotozero-dev libutf8proc-dev libwebp-dev
+  fonts-dejavu-core libfribidi-dev
 )
 
 # shellcheck disable=SC2034

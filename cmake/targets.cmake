@@ -34,7 +34,7 @@ set(FOVEA_LIGHTLY $<$<CONFIG:Release>:-O1>)
 set(FOVEA_MODERATELY $<$<CONFIG:Release>:-O2>)
 
 # The parsers that libFuzzer guides itself by. Counting branches slows code down, so no others do it.
-set(FOVEA_FUZZED "/(json|safetensors|shape|cifar|idx|preprocessing|cascade|foreign_weights|timm_config|graph_json|graph_module)\\.cpp$")
+set(FOVEA_FUZZED "/(json|safetensors|shape|cifar|idx|preprocessing|cascade|foreign_weights|timm_config|transformers_config|graph_json|graph_module|files/pytorch/.*|onnx/import/.*)\\.cpp$")
 
 # Writes a file that includes the sources, and gives its path in `result`.
 function(fovea_write_unit result name)

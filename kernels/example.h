@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "kernels/op.h"
+#include "kernels/activation.h"
 #include "kernels/runtime/precision.h"
 #include "tensor/random.h"
 
@@ -31,6 +31,9 @@ class Example : public Random {
 
   /// A size up to `limit`, often one of 1, 3 or the sizes around a tile's edge.
   int64_t size(int64_t limit);
+
+  /// Any but PReLU.
+  Activation activation();
 
   Tensor input(Shape shape) { return normal_tensor(std::move(shape)); }
   /// Values that the example's precision holds exactly, so that rounding them is no error.

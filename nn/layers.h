@@ -33,6 +33,34 @@ class Conv2d : public Module {
   Variable slope_;
 };
 
+struct ConvTransposeOptions {
+  Size2 stride = 1;
+  Size2 padding = 0;
+  Size2 output_padding = 0;
+  Size2 dilation = 1;
+  int64_t groups = 1;
+  bool bias = true;
+  Init init = Init::Torch;
+};
+
+class ConvTranspose2d : public Module {
+ public:
+  ConvTranspose2d(int64_t in_channels, int64_t out_channels, Size2 window,
+                  const ConvTransposeOptions& options = {});
+
+  Variable weight;  ///< [in, height, width, out / groups]
+  Variable bias;
+
+ protected:
+  Variable forward(const Variable& x) override {
+    return conv_transpose2d(x, weight, bias, geometry_, output_padding_);
+  }
+
+ private:
+  ConvGeometry geometry_;
+  Size2 output_padding_;
+};
+
 class Dense : public Module {
  public:
   Dense(int64_t inputs, int64_t outputs, Init init = Init::Torch);
@@ -60,6 +88,44 @@ class BatchNorm : public Module {
   float epsilon_;
   Activation activation_;
   Variable slope_;
+};
+
+class GroupNorm : public Module {
+ public:
+  GroupNorm(int64_t groups, int64_t channels, float epsilon = 1e-5F)
+      : weight(add_parameter("weight", Tensor::full({channels}, 1))),
+        bias(add_parameter("bias", Tensor::zeros({channels}))),
+        groups_(groups),
+        epsilon_(epsilon) {}
+
+  Variable weight;
+  Variable bias;
+
+ protected:
+  Variable forward(const Variable& x) override {
+    return group_norm(x, groups_, weight, bias, epsilon_);
+  }
+
+ private:
+  int64_t groups_;
+  float epsilon_;
+};
+
+class LayerNorm : public Module {
+ public:
+  explicit LayerNorm(int64_t channels, float epsilon = 1e-5F)
+      : weight(add_parameter("weight", Tensor::full({channels}, 1))),
+        bias(add_parameter("bias", Tensor::zeros({channels}))),
+        epsilon_(epsilon) {}
+
+  Variable weight;
+  Variable bias;
+
+ protected:
+  Variable forward(const Variable& x) override { return layer_norm(x, weight, bias, epsilon_); }
+
+ private:
+  float epsilon_;
 };
 
 /// The seed for a new dropout layer's masks. It follows from seed_modules() and the rank.
@@ -112,6 +178,12 @@ struct LeakyRelu : Lambda {
       : Lambda([=](const Variable& x) { return leaky_relu(x, slope); }) {}
 };
 
+/// Any activation but PReLU, as in Activate(Activation::silu()).
+struct Activate : Lambda {
+  explicit Activate(Activation activation)
+      : Lambda([=](const Variable& x) { return activate(x, activation); }) {}
+};
+
 struct Sigmoid : Lambda {
   Sigmoid() : Lambda(sigmoid) {}
 };
@@ -150,6 +222,21 @@ struct GlobalMaxPool : Lambda {
 struct PixelShuffle : Lambda {
   explicit PixelShuffle(int64_t factor)
       : Lambda([=](const Variable& x) { return pixel_shuffle(x, factor); }) {}
+};
+
+struct PixelUnshuffle : Lambda {
+  explicit PixelUnshuffle(int64_t factor)
+      : Lambda([=](const Variable& x) { return pixel_unshuffle(x, factor); }) {}
+};
+
+struct Upsample : Lambda {
+  explicit Upsample(Size2 factor, Interpolation how = Interpolation::Nearest)
+      : Lambda([=](const Variable& x) { return upsample(x, factor, how); }) {}
+};
+
+struct Pad : Lambda {
+  Pad(Size2 before, Size2 after, Edge edge = Edge::Constant)
+      : Lambda([=](const Variable& x) { return pad(x, before, after, edge); }) {}
 };
 
 struct Flatten : Lambda {

@@ -2,6 +2,7 @@
 // tensors that it came from is replaced or written to.
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "autograd/ops.h"
@@ -9,14 +10,9 @@
 namespace fovea {
 
 struct FoldSources {
-  Variables all() const {
-    return {conv_weight, conv_bias,         norm.weight,
-            norm.bias,   norm.running_mean, norm.running_variance};
-  }
-
-  Variable conv_weight;
-  Variable conv_bias;  ///< Optional.
-  BatchNormTensors norm;
+  /// The convolution's weight and optional bias, and the batchnorm's weight, bias, mean and
+  /// variance.
+  std::array<const Variable*, 6> tensors;
   float epsilon;
 };
 

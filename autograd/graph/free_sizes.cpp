@@ -50,6 +50,18 @@ op::Slice free_slice(const TracedNode& one, const TracedNode& other) {
   return {first.axis, free_edge(&op::Slice::start), free_edge(&op::Slice::end)};
 }
 
+/// A size that follows the input's, as a U-Net's does, must be a whole multiple of it.
+op::Interpolate free_interpolation(const TracedNode& one, const TracedNode& other) {
+  const auto factor = [](const TracedNode& traced) -> Size2 {
+    const Shape& result = traced.node().shape;
+    if (result[1] % traced.input()[1] != 0 || result[2] % traced.input()[2] != 0)
+      fail_on_difference(traced.node());
+    return {result[1] / traced.input()[1], result[2] / traced.input()[2]};
+  };
+  if (factor(one) != factor(other)) fail_on_difference(one.node());
+  return {one.node().as<op::Interpolate>()->interpolation, factor(one), /*is_factor=*/true};
+}
+
 bool have_same_values(const Tensor& one, const Tensor& other) {
   if (one.raw_data() == other.raw_data()) return true;
   const Tensor first = one.to(Device::Cpu);
@@ -105,7 +117,8 @@ Graph with_free_sizes(const Trace& trace, const Trace& other_size) {
     } else if (node.as<op::Slice>() != nullptr) {
       node.op = free_slice(one, other);
     } else if (!is_same_op(node.op, other.node().op)) {
-      fail_on_difference(node);
+      if (node.as<op::Interpolate>() == nullptr) fail_on_difference(node);
+      node.op = free_interpolation(one, other);
     }
   }
   return graph;

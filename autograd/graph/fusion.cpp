@@ -26,6 +26,12 @@ class Rewriter {
   bool is_pending(int node) const { return variables_[node].is_pending(); }
   bool requires_grad(int node) const { return variables_[node].requires_grad(); }
 
+  const Variable& input_of(int node, size_t input) const {
+    static const Variable absent;
+    const int source = graph_.nodes[node].inputs[input];
+    return source == kAbsent ? absent : variables_[source];
+  }
+
   Variables inputs_of(int node) const {
     Variables inputs;
     inputs.reserve(graph_.nodes[node].inputs.size());
@@ -107,16 +113,15 @@ void fold_into_convolution(Rewriter& graph, int node) {
   if (graph.sole_producer<op::Conv2d>(node) == nullptr ||
       !has_free_epilogue<op::Conv2d>(graph[producer]))
     return;
-  const Variables of_conv = graph.inputs_of(producer);
-  const Variables of_norm = graph.inputs_of(node);
-  const FoldSources sources{of_conv[op::Conv2d::Weight],
-                            of_conv[op::Conv2d::Bias],
-                            {of_norm[Weight], of_norm[Bias], of_norm[Mean], of_norm[Variance]},
-                            norm->epsilon};
-  const auto will_change = [&](const Variable& source) {
-    return source.is_pending() || (source.requires_grad() && !graph[node].no_grad);
+  const FoldSources sources{
+      {&graph.input_of(producer, op::Conv2d::Weight), &graph.input_of(producer, op::Conv2d::Bias),
+       &graph.input_of(node, Weight), &graph.input_of(node, Bias), &graph.input_of(node, Mean),
+       &graph.input_of(node, Variance)},
+      norm->epsilon};
+  const auto will_change = [&](const Variable* source) {
+    return source->is_pending() || (source->requires_grad() && !graph[node].no_grad);
   };
-  if (std::ranges::any_of(sources.all(), will_change)) return;
+  if (std::ranges::any_of(sources.tensors, will_change)) return;
 
   const kernels::LayerScope scope(graph[producer].layer);
   const Activation activation = norm->activation;
@@ -134,7 +139,7 @@ void add_in_epilogue(Rewriter& graph, int node) {
   const auto* sum = graph[node].as<op::Arithmetic>();
   if (sum == nullptr || sum->kind != kernels::BinaryKind::Add) return;
   const std::vector<int> terms = graph[node].inputs;
-  if (graph[terms[0]].shape != graph[terms[1]].shape) return;
+  if (graph.input_of(node, 0).shape() != graph.input_of(node, 1).shape()) return;
   for (const size_t side : {0, 1}) {
     if (graph.sole_producer<T>(node, side) == nullptr || !has_free_epilogue<T>(graph[terms[side]]))
       continue;
@@ -180,7 +185,7 @@ void fix_slope(Rewriter& graph, int node) {
   auto* after = graph[node].as<op::Activate>();
   if (after == nullptr || !after->activation.is_learnt() || graph.requires_grad(node)) return;
   if (graph.sole_producer<op::Conv2d>(node) == nullptr) return;
-  if (const std::optional<float> slope = fixed_slope(graph.inputs_of(node)[op::Activate::Slope])) {
+  if (const std::optional<float> slope = fixed_slope(graph.input_of(node, op::Activate::Slope))) {
     after->activation = Activation::leaky_relu(*slope);
     graph[node].inputs[op::Activate::Slope] = kAbsent;
   }

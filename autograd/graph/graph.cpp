@@ -7,6 +7,10 @@
 namespace fovea {
 
 int64_t Graph::flops(const GraphNode& node) const {
+  if (node.as<op::ConvTranspose2d>() != nullptr) {
+    const Shape& filters = input_shape(node, op::ConvTranspose2d::Weight);
+    return 2 * element_count(input_shape(node, 0)) * (element_count(filters) / filters[0]);
+  }
   int64_t terms = 0;
   if (node.as<op::Conv2d>() != nullptr)
     terms = element_count(input_shape(node, op::Conv2d::Weight)) / node.shape.back();

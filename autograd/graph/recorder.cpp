@@ -21,6 +21,10 @@ const void* memory_of(const Variable& variable) {
   return variable.is_pending() ? nullptr : variable.value().storage_id();
 }
 
+bool is_among(const std::vector<const void*>& list, const void* memory) {
+  return std::ranges::find(list, memory) != list.end();
+}
+
 /// Nothing else defers work.
 Recorder* current_recorder() { return static_cast<Recorder*>(DeferredWork::current); }
 
@@ -29,8 +33,8 @@ Recorder* current_recorder() { return static_cast<Recorder*>(DeferredWork::curre
 Recorder::Recorder(Options options) : options_(options) {
   run_deferred_work();
   current = this;
-  constexpr size_t kUsualNodes =
-      512;  // Moving nodes as the graph grows would take longer than recording them.
+  // Moving nodes as the graph grows would take longer than recording them.
+  constexpr size_t kUsualNodes = 1024;
   trace_.graph.nodes.reserve(kUsualNodes);
   trace_.variables.reserve(kUsualNodes);
 }
@@ -51,12 +55,13 @@ Variable Recorder::defer(Op op, const Variables& inputs, Shape shape) {
   if (conflicts_with_pending(op, inputs)) run_pending();
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (const void* memory = memory_of(inputs[i]))
-      (writes_to_input(op, i) ? will_write_ : will_read_).insert(memory);
+      (writes_to_input(op, i) ? will_write_ : will_read_).push_back(memory);
   }
   const bool requires_grad =
       !std::holds_alternative<op::Detach>(op) && std::ranges::any_of(inputs, needs_gradient);
-  const Variable result = Variable::pending(shape, requires_grad);
-  add_node({std::move(op), nodes_of(inputs), std::move(shape), kernels::LayerScope::path()},
+  std::vector<int> operands = nodes_of(inputs);
+  const Variable result = Variable::pending(shape, requires_grad, trace_.graph.size());
+  add_node({std::move(op), std::move(operands), std::move(shape), kernels::LayerScope::path()},
            result);
   has_pending_ = true;
   // Through a pointer that it has kept, forward() could change an input without anyone noticing.
@@ -74,7 +79,7 @@ bool Recorder::conflicts_with_pending(const Op& op, const Variables& inputs) con
   for (size_t i = 0; i < inputs.size(); ++i) {
     const void* memory = memory_of(inputs[i]);
     if (memory == nullptr) continue;
-    if (will_write_.contains(memory) || (writes_to_input(op, i) && will_read_.contains(memory)))
+    if (is_among(will_write_, memory) || (writes_to_input(op, i) && is_among(will_read_, memory)))
       return true;
   }
   return false;
@@ -85,22 +90,26 @@ int Recorder::add_node(GraphNode node, const Variable& variable) {
   node.no_grad = node.is_op() && NoGrad::is_active();
   trace_.graph.nodes.push_back(std::move(node));
   trace_.variables.push_back(variable);
-  return node_by_id_[variable.id()] = trace_.graph.size() - 1;
+  if (options_.keeps_trace) node_by_id_[variable.id()] = trace_.graph.size() - 1;
+  return trace_.graph.size() - 1;
 }
 
 /// A variable that no recorded op made becomes a leaf.
+int Recorder::node_of(const Variable& variable) {
+  if (!variable) return kAbsent;
+  if (const int node = variable.pending_node();
+      node >= 0 && node < trace_.graph.size() && trace_.variables[node].id() == variable.id())
+    return node;
+  if (const auto known = node_by_id_.find(variable.id()); known != node_by_id_.end())
+    return known->second;
+  const Shape& shape = variable.value().shape();
+  return add_node({op::Leaf{}, {}, options_.keeps_trace ? shape : Shape()}, variable);
+}
+
 std::vector<int> Recorder::nodes_of(const Variables& variables) {
   std::vector<int> nodes;
   nodes.reserve(variables.size());
-  for (const Variable& variable : variables) {
-    if (!variable) {
-      nodes.push_back(kAbsent);
-    } else if (const auto known = node_by_id_.find(variable.id()); known != node_by_id_.end()) {
-      nodes.push_back(known->second);
-    } else {
-      nodes.push_back(add_node({op::Leaf{}, {}, variable.value().shape()}, variable));
-    }
-  }
+  for (const Variable& variable : variables) nodes.push_back(node_of(variable));
   return nodes;
 }
 
@@ -108,7 +117,7 @@ void Recorder::run(const Tensor* accessed) {
   if (is_running_) return;
   if (accessed == nullptr) return run_pending();
   const void* memory = accessed->storage_id();
-  const bool is_in_use = will_read_.contains(memory) || will_write_.contains(memory);
+  const bool is_in_use = is_among(will_read_, memory) || is_among(will_write_, memory);
   accessed_.insert(memory);
   if (options_.keeps_trace)
     trace_.accesses.push_back(
@@ -123,8 +132,8 @@ void Recorder::run_pending() {
     will_read_.clear();
     will_write_.clear();
     if (options_.keeps_trace) return;
-    trace_ = {};
-    node_by_id_.clear();
+    trace_.graph.nodes.clear();
+    trace_.variables.clear();
   };
   const std::unique_ptr<Recorder, decltype(finish_running)> even_after_errors(this, finish_running);
   is_running_ = true;
@@ -136,17 +145,15 @@ void Recorder::run_pending() {
 
 void Recorder::interpret() {
   const Graph& graph = trace_.graph;
-  Interpreter interpreter(graph, trace_.variables);
+  Interpreter interpreter(graph, Variables(graph.size()));
   std::vector<int> pending;
   for (int node = 0; node < graph.size(); ++node) {
     Variable& variable = trace_.variables[node];
-    if (variable.is_pending()) {
-      pending.push_back(node);
-      interpreter.set(node, {});
-    }
+    if (variable.is_pending()) pending.push_back(node);
     // Without this handle, a value is freed as early as it would be if its op had run at once.
-    if (!options_.keeps_trace && !(variable.is_pending() && variable.is_shared()))
-      variable = Variable();
+    const bool is_kept = options_.keeps_trace || (variable.is_pending() && variable.is_shared());
+    Variable handle = is_kept ? variable : std::move(variable);
+    if (!handle.is_pending()) interpreter.set(node, std::move(handle));
   }
   for (const int node : pending) {
     const GraphNode& what = graph.nodes[node];
@@ -168,7 +175,7 @@ void Recorder::interpret() {
 Variable Recorder::add_input(const Shape& shape, Device device) {
   element_count(shape);  // It refuses sizes that no tensor can have.
   input_device_ = device;
-  const Variable input = Variable::pending(shape, /*requires_grad=*/false);
+  const Variable input = Variable::pending(shape, /*requires_grad=*/false, trace_.graph.size());
   trace_.graph.inputs.push_back(add_node({op::Input{}, {}, shape}, input));
   has_pending_ = true;
   return input;

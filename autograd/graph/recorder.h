@@ -7,7 +7,6 @@
 // still gives what it would give if each op ran at once.
 #pragma once
 
-#include <memory_resource>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -72,6 +71,7 @@ class Recorder : public DeferredWork {
   void run(const Tensor* accessed) override;
   bool conflicts_with_pending(const Op& op, const Variables& inputs) const;
   int add_node(GraphNode node, const Variable& variable);
+  int node_of(const Variable& variable);
   std::vector<int> nodes_of(const Variables& variables);
   void interpret();
   void keep_saved(int node, const Variable& result);
@@ -79,13 +79,12 @@ class Recorder : public DeferredWork {
   Options options_;
   DeferredWork* outer_ = current;
   Trace trace_;
-  /// These tables get thousands of entries in every call, so they take their memory in large
-  /// pieces.
-  std::pmr::monotonic_buffer_resource arena_;
-  std::pmr::unordered_map<uint64_t, int> node_by_id_{&arena_};
-  /// The memory that pending ops will read, and the running statistics that they will write.
-  std::pmr::unordered_set<const void*> will_read_{&arena_};
-  std::pmr::unordered_set<const void*> will_write_{&arena_};
+  /// For traces. Otherwise a pending variable knows its node, and a leaf gets one for each use.
+  std::unordered_map<uint64_t, int> node_by_id_;
+  /// The memory that pending ops will read, and the running statistics that they will write. These
+  /// lists are added to far more often than they are searched.
+  std::vector<const void*> will_read_;
+  std::vector<const void*> will_write_;
   std::unordered_set<const void*> accessed_;  ///< The memory that forward() has had a pointer to.
   bool has_pending_ = false;
   bool is_running_ = false;

@@ -26,8 +26,8 @@ Variable add_or_subtract(std::string_view name, const Variable& a, const Variabl
 Variable multiply(const Variable& a, const Variable& b) {
   auto backward = [left = save_for(b, a.value()), right = save_for(a, b.value())](
                       const Tensor& dy, InputGradients& inputs) {
-    if (inputs.wanted(0)) add_summed(inputs, 0, binary(Multiply, dy, right.get()));
-    if (inputs.wanted(1)) add_summed(inputs, 1, binary(Multiply, dy, left.get()));
+    if (inputs.wanted(0)) kernels::sum_products_to(dy, right.get(), inputs.destination(0));
+    if (inputs.wanted(1)) kernels::sum_products_to(dy, left.get(), inputs.destination(1));
   };
   return record("multiply", {a, b}, binary(Multiply, a.value(), b.value()), backward);
 }

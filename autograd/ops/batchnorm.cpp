@@ -141,7 +141,7 @@ Variable op::BatchNorm::run(const Variables& in) const {
   // In training the result does not depend on the running statistics.
   Variable result = record(name(), {in.begin(), in.begin() + (training ? Mean : BatchesSeen)}, y,
                            backward_of(saved_inputs, output, training, request));
-  if (result.requires_grad()) result.node()->sums_request = request;
+  if (result.requires_grad() && !activation.is_curved()) result.node()->sums_request = request;
   if (result.requires_grad() && !residual && is_worth_recomputing(y)) {
     result.node()->recompute = [=] { return normalised(saved_inputs()); };
   }

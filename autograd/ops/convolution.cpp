@@ -122,7 +122,9 @@ Variable op::Conv2d::run(const Variables& in) const {
   kernels::run(kernels::ConvForward{problem, activation, stored, weight.value(), in[Bias].value(),
                                     y, residual.value(), wanted});
 
-  const Variable to_save = dtype == given ? x : Variable(stored);
+  // A depthwise layer does so little that computing its input again would double its time.
+  const bool may_recompute = problem.group_inputs() > 1 || problem.groups == 1;
+  const Variable to_save = may_recompute && dtype == given ? x : Variable(stored);
   const auto input = saved_or_recomputed(needs_gradient(weight) ? to_save : Variable());
   const Saved filters(weight);
   const Saved output(activation.is_identity() ? Tensor() : y);

@@ -1,4 +1,5 @@
 #include "autograd/ops/op.h"
+#include "kernels/copy/copy.h"
 #include "kernels/dispatch.h"
 #include "kernels/ops/matmul/matmul.h"
 #include "kernels/ops/reduce/reduce.h"
@@ -11,8 +12,29 @@ using kernels::Matrix;
 
 /// F32 weights meet 16-bit activations as their rounded copy.
 Tensor factor_for(const Tensor& activations, const Tensor& weights) {
-  if (!is_16_bit(activations.dtype()) || weights.dtype() != DType::F32) return weights;
+  if (!is_16_bit(activations.dtype()) || weights.dtype() != DType::F32 || weights.rank() > 2)
+    return weights;
   return kernels::rounded_weights(weights, activations.dtype());
+}
+
+/// The axes before a matrix's two.
+Shape batch_axes(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
+
+/// If b is a single matrix, all the rows of `a` make one too.
+Tensor as_left_factor(const Tensor& a, const Shape& b) {
+  return b.size() == 2 ? a.reshape({-1, a.dim(-1)}) : a;
+}
+
+/// With a copy of its matrices for each entry of the result's batch.
+Variable stretched(const Variable& factor, const Shape& result) {
+  Shape shape = batch_axes(result);
+  shape.insert(shape.end(), {factor.dim(-2), factor.dim(-1)});
+  if (shape == factor.shape()) return factor;
+  const Tensor copies = factor.value().new_empty(shape);
+  kernels::broadcast(factor.value(), {copies});
+  return record("broadcast", {factor}, copies, [](const Tensor& dy, InputGradients& inputs) {
+    kernels::reduce_to(kernels::ReduceKind::Sum, dy, inputs.destination(0));
+  });
 }
 
 }  // namespace
@@ -20,24 +42,32 @@ Tensor factor_for(const Tensor& activations, const Tensor& weights) {
 Shape op::Matmul::shape(const Variables& in) const {
   const Shape& a = in[Left].shape();
   const Shape& b = in[Right].shape();
-  if (a.size() != 2 || b.size() != 2 || a[1] != b[transposes_right ? 1 : 0])
+  if (a.size() < 2 || b.size() < 2 || a.back() != in[Right].dim(transposes_right ? -1 : -2) ||
+      (transposes_right && b.size() > 2))
     fail("{}: shapes {} and {} do not match", name(), to_string(a), to_string(b));
-  const int64_t outputs = b[transposes_right ? 0 : 1];
+  const int64_t outputs = in[Right].dim(transposes_right ? -2 : -1);
   if (in[Bias] && in[Bias].shape() != Shape{outputs})
     fail("{}: the bias is {}, but there are {} outputs", name(), to_string(in[Bias].shape()),
          outputs);
-  return {a[0], outputs};
+  Shape result = kernels::broadcast_shape(name(), batch_axes(a), batch_axes(b));
+  result.insert(result.end(), {in[Left].dim(-2), outputs});
+  return result;
 }
 
 Variable op::Matmul::run(const Variables& in) const {
-  const Tensor& a = in[Left].value();
-  const Tensor& b = in[Right].value();
-  const Tensor y = a.new_empty(shape(in));
+  const Shape result = shape(in);
+  Variables operands = in;
+  if (in[Right].shape().size() > 2) {
+    for (const Input side : {Left, Right}) operands[side] = stretched(in[side], result);
+  }
+  const Tensor& b = operands[Right].value();
+  const Tensor a = as_left_factor(operands[Left].value(), b.shape());
+  const Tensor y = a.new_empty(result);
   kernels::run(kernels::Matmul{{a}, {factor_for(a, b), transposes_right}, in[Bias].value(), {y}});
 
-  auto backward = [a = Saved(a), b = Saved(b), is_transposed = transposes_right](
+  auto backward = [a = Saved(a), b = Saved(b), right = b.shape(), is_transposed = transposes_right](
                       const Tensor& dy, InputGradients& inputs) {
-    const Matrix upstream{dy};
+    const Matrix upstream{as_left_factor(dy, right)};
     if (inputs.wanted(Left)) {
       kernels::run(kernels::Matmul{
           upstream, {factor_for(dy, b.get()), !is_transposed}, {}, inputs.destination(Left)});
@@ -51,7 +81,7 @@ Variable op::Matmul::run(const Variables& in) const {
     if (inputs.wanted(Bias))
       kernels::reduce_to(kernels::ReduceKind::Sum, dy, inputs.destination(Bias));
   };
-  return record(name(), in, y, backward);
+  return record(name(), operands, y, backward);
 }
 
 Variable matmul(const Variable& a, const Variable& b) { return call_op(op::Matmul{}, {a, b}); }

@@ -50,12 +50,24 @@ std::vector<Op> named_ops() {
                       op::Dropout{},
                       op::Softmax{},
                       op::Softmax{.logarithm = true},
-                      op::CrossEntropy{}};
-  for (const BinaryKind kind :
-       {BinaryKind::Add, BinaryKind::Subtract, BinaryKind::Multiply, BinaryKind::Divide})
-    ops.emplace_back(op::Arithmetic{kind});
-  for (int kind = 0; kind < kernels::kUnaryKinds; ++kind)
-    ops.emplace_back(op::Pointwise{.function = {static_cast<UnaryKind>(kind)}});
+                      op::CrossEntropy{},
+                      op::Where{},
+                      op::ArgMax{},
+                      op::Gather{},
+                      op::Gather{.takes_slices = true},
+                      op::PixelUnshuffle{},
+                      op::ConvTranspose2d{},
+                      op::GroupNorm{},
+                      op::GroupNorm{.is_layer_norm = true}};
+  const auto add_each = [&]<class Enum>(Enum last, const auto& make) {
+    for (int i = 0; i <= static_cast<int>(last); ++i) ops.emplace_back(make(static_cast<Enum>(i)));
+  };
+  add_each(BinaryKind::Divide, [](BinaryKind kind) { return op::Arithmetic{kind}; });
+  add_each(UnaryKind::Softplus, [](UnaryKind kind) { return op::Pointwise{.function = {kind}}; });
+  add_each(Curve::Relu6, [](Curve curve) { return op::Activate{Activation::of(curve)}; });
+  add_each(Relation::GreaterOrEqual, [](Relation relation) { return op::Compare{relation}; });
+  add_each(Interpolation::BilinearAligned, [](Interpolation how) { return op::Interpolate{how}; });
+  add_each(Edge::Reflect, [](Edge edge) { return op::Pad{edge}; });
   return ops;
 }
 

@@ -48,6 +48,51 @@ struct Arithmetic {
   kernels::BinaryKind kind;
 };
 
+// ---- indexing.cpp
+
+struct Compare {
+  static constexpr Arity kArity{1, 2};
+  std::string_view name() const;
+  Shape shape(const Variables& in) const;
+  Variable run(const Variables& in) const;
+  Attributes attributes() { return {{"number", &number}}; }
+
+  Relation relation;
+  float number = 0;  ///< It stands in for an absent second input.
+};
+
+struct Where {
+  enum Input : uint8_t { Condition, IfTrue, IfFalse };
+  static constexpr Arity kArity{3};
+  static std::string_view name() { return "where"; }
+  static Shape shape(const Variables& in);
+  static Variable run(const Variables& in);
+  static Attributes attributes() { return {}; }
+};
+
+struct ArgMax {
+  static constexpr Arity kArity{1};
+  static std::string_view name() { return "argmax"; }
+  Shape shape(const Variables& in) const;
+  Variable run(const Variables& in) const;
+  Attributes attributes() { return {{"axis", &axis}, {"keep_axis", &keep_axis}}; }
+
+  int axis = -1;
+  bool keep_axis = false;
+};
+
+struct Gather {
+  enum Input : uint8_t { X, Positions };
+  static constexpr Arity kArity{2};
+  std::string_view name() const { return takes_slices ? "index_select" : "gather"; }
+  Shape shape(const Variables& in) const;
+  Variable run(const Variables& in) const;
+  Attributes attributes() { return {{"axis", &axis}}; }
+
+  bool takes_slices = false;
+  int axis = 0;
+};
+
 // ---- pointwise.cpp
 
 struct Pointwise {
@@ -164,6 +209,43 @@ struct PixelShuffle {
   Activation activation = {};
 };
 
+struct PixelUnshuffle {
+  static constexpr Arity kArity{1};
+  static std::string_view name() { return "pixel_unshuffle"; }
+  Shape shape(const Variables& in) const;
+  Variable run(const Variables& in) const;
+  Attributes attributes() { return {{"factor", &factor}}; }
+
+  int64_t factor = 1;
+};
+
+// ---- resampling.cpp
+
+struct Interpolate {
+  static constexpr Arity kArity{1};
+  std::string_view name() const;
+  Shape shape(const Variables& in) const;
+  Variable run(const Variables& in) const;
+  Attributes attributes() { return {{"size", &size}, {"is_factor", &is_factor}}; }
+
+  Interpolation interpolation;
+  Size2 size = 1;
+  bool is_factor = false;  ///< Whether `size` multiplies the input's.
+};
+
+struct Pad {
+  static constexpr Arity kArity{1};
+  std::string_view name() const;
+  Shape shape(const Variables& in) const;
+  Variable run(const Variables& in) const;
+  Attributes attributes() { return {{"before", &before}, {"after", &after}, {"value", &value}}; }
+
+  Edge edge;
+  Size2 before = 0;
+  Size2 after = 0;
+  float value = 0;
+};
+
 // ---- dense.cpp
 
 struct Matmul {
@@ -191,6 +273,18 @@ struct Conv2d {
   Activation activation = {};
   /// Fusion sets this to have the result's statistics measured on the way, for a batchnorm.
   std::shared_ptr<kernels::BatchNormStatistics> statistics = nullptr;
+};
+
+struct ConvTranspose2d {
+  enum Input : uint8_t { X, Weight, Bias };
+  static constexpr Arity kArity{2, 3};
+  static std::string_view name() { return "conv_transpose2d"; }
+  Shape shape(const Variables& in) const;
+  Variable run(const Variables& in) const;
+  Attributes attributes();
+
+  ConvGeometry geometry = {};
+  Size2 output_padding = 0;
 };
 
 // ---- pooling.cpp
@@ -241,6 +335,21 @@ struct BatchNorm {
   Activation activation = {};
   /// Fusion sets this if the convolution before measures the statistics.
   std::shared_ptr<kernels::BatchNormStatistics> statistics = nullptr;
+};
+
+// ---- group_norm.cpp
+
+struct GroupNorm {
+  enum Input : uint8_t { X, Weight, Bias };
+  static constexpr Arity kArity{3};
+  std::string_view name() const { return is_layer_norm ? "layer_norm" : "group_norm"; }
+  Shape shape(const Variables& in) const;
+  Variable run(const Variables& in) const;
+  Attributes attributes() { return {{"groups", &groups}, {"epsilon", &epsilon}}; }
+
+  bool is_layer_norm = false;  ///< Whether each pixel is a sample of its own.
+  int64_t groups = 1;
+  float epsilon = 0;
 };
 
 // ---- dropout.cpp
@@ -299,11 +408,13 @@ struct Absorbed {};
 
 }  // namespace op
 
-using Op = std::variant<op::Input, op::Leaf, op::Custom, op::Absorbed, op::Arithmetic,
-                        op::Pointwise, op::Activate, op::Reduce, op::Identity, op::Detach, op::Cast,
-                        op::Reshape, op::Permute, op::Slice, op::Concatenate, op::PixelShuffle,
-                        op::Matmul, op::Conv2d, op::Pool, op::AdaptiveAvgPool, op::BatchNorm,
-                        op::Dropout, op::Softmax, op::CrossEntropy>;
+using Op =
+    std::variant<op::Input, op::Leaf, op::Custom, op::Absorbed, op::Arithmetic, op::Pointwise,
+                 op::Activate, op::Reduce, op::Identity, op::Detach, op::Cast, op::Reshape,
+                 op::Permute, op::Slice, op::Concatenate, op::PixelShuffle, op::Matmul, op::Conv2d,
+                 op::Pool, op::AdaptiveAvgPool, op::BatchNorm, op::Dropout, op::Softmax,
+                 op::CrossEntropy, op::Compare, op::Where, op::ArgMax, op::Gather,
+                 op::PixelUnshuffle, op::Interpolate, op::Pad, op::ConvTranspose2d, op::GroupNorm>;
 
 /// Checks the inputs and runs the op. Inside a module it is recorded instead, and runs a little
 /// later, fused with its neighbours. Nothing else about an op depends on which of the two happens.

@@ -46,15 +46,15 @@ Variable pointwise(const Variable& x, kernels::UnaryFunction function) {
 }  // namespace
 
 std::string_view op::Pointwise::name() const {
-  constexpr std::string_view kNames[] = {"affine",  "leaky_relu", "clamp",   "pow",
-                                         "abs",     "sqrt",       "exp",     "log",
-                                         "sigmoid", "tanh",       "softplus"};
+  constexpr std::string_view kNames[] = {"affine",  "leaky_relu", "clamp",    "pow",
+                                         "abs",     "sqrt",       "exp",      "log",
+                                         "sigmoid", "tanh",       "softplus", "curve"};
   static_assert(std::size(kNames) == kernels::kUnaryKinds);
   return kNames[static_cast<size_t>(function.kind)];
 }
 
 Attributes op::Pointwise::attributes() {
-  auto& [kind, alpha, beta] = function;
+  auto& [kind, alpha, beta, curve] = function;
   if (kind == UnaryKind::Affine) return {{"scale", &alpha}, {"shift", &beta}};
   if (kind == UnaryKind::Clamp) return {{"low", &alpha}, {"high", &beta}};
   if (kind == UnaryKind::Power) return {{"exponent", &alpha}};
@@ -104,10 +104,7 @@ void check_slope(Activation activation, const Variable& slope, const Shape& resu
   }
 }
 
-std::string_view op::Activate::name() const {
-  constexpr std::string_view kNames[] = {"identity", "relu", "leaky_relu", "prelu"};
-  return kNames[static_cast<size_t>(activation.kind)];
-}
+std::string_view op::Activate::name() const { return activation.name(); }
 
 Shape op::Activate::shape(const Variables& in) const {
   check_slope(activation, in[Slope], in[X].shape());
@@ -116,12 +113,13 @@ Shape op::Activate::shape(const Variables& in) const {
 
 Variable op::Activate::run(const Variables& in) const {
   if (activation.is_learnt()) return run_prelu(in[X], in[Slope]);
-  return run_unary(name(), {UnaryKind::LeakyRelu, activation.slope}, in[X]);
+  return run_unary(name(), kernels::UnaryFunction::of(activation), in[X]);
 }
 
 Variable activate(const Variable& x, Activation activation, const Variable& slope) {
   if (activation.is_identity()) return x;
-  if (!activation.is_learnt()) activation = Activation::leaky_relu(activation.slope);
+  if (!activation.is_learnt() && !activation.is_curved())
+    activation = Activation::leaky_relu(activation.slope);
   return call_op(op::Activate{activation}, {x, slope});
 }
 

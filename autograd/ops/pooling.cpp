@@ -39,8 +39,11 @@ Variable average_into(const Variable& x, int axis, int64_t count) {
 }  // namespace
 
 Attributes op::Pool::attributes() {
-  return {
-      {"window", &geometry.window}, {"stride", &geometry.stride}, {"padding", &geometry.padding}};
+  return {{"window", &geometry.window},
+          {"stride", &geometry.stride},
+          {"padding", &geometry.padding},
+          {"ceil_mode", &geometry.ceil_mode},
+          {"counts_padding", &geometry.counts_padding}};
 }
 
 Shape op::Pool::shape(const Variables& in) const {

@@ -26,6 +26,7 @@ Variable Variable::detach() const { return *this ? call_op(op::Detach{}, {*this}
 Variable op::Cast::run(const Variables& in) const {
   const Tensor& x = in[0].value();
   if (x.dtype() == dtype) return in[0];
+  if (!is_floating(x.dtype()) && is_floating(dtype)) return x.to(dtype);
   for (const DType type : {x.dtype(), dtype}) {
     if (at_least_32_bits(type) != DType::F32)
       fail("cast: it is for F32, BF16 and F16, not {}; Tensor::to() converts on the host",
@@ -176,6 +177,27 @@ Variable op::PixelShuffle::run(const Variables& in) const {
 
 Variable pixel_shuffle(const Variable& x, int64_t factor) {
   return call_op(op::PixelShuffle{factor}, {x});
+}
+
+Shape op::PixelUnshuffle::shape(const Variables& in) const {
+  const kernels::Nhwc wide = kernels::image_sizes(name(), in[0].shape());
+  if (factor < 1 || wide.height % factor != 0 || wide.width % factor != 0)
+    fail("pixel_unshuffle: {}x{} pixels do not make squares of side {}", wide.height, wide.width,
+         factor);
+  return {wide.batch, wide.height / factor, wide.width / factor, wide.channels * factor * factor};
+}
+
+Variable op::PixelUnshuffle::run(const Variables& in) const {
+  const Tensor y = in[0].value().new_empty(shape(in));
+  const kernels::Nhwc deep = kernels::image_sizes(name(), y.shape());
+  kernels::run(kernels::PixelShuffle{deep, factor, /*to_wide=*/false, in[0].value(), {y}});
+  return record(name(), in, y, [deep, side = factor](const Tensor& dy, InputGradients& inputs) {
+    kernels::run(kernels::PixelShuffle{deep, side, /*to_wide=*/true, dy, inputs.destination(0)});
+  });
+}
+
+Variable pixel_unshuffle(const Variable& x, int64_t factor) {
+  return call_op(op::PixelUnshuffle{factor}, {x});
 }
 
 }  // namespace fovea

@@ -141,5 +141,12 @@ struct ConvWeightGradient {
 template <class Pass>
 Pass tiled_example(Example& draw);
 
+/// For the variants that serve depthwise and grouped layers.
+ConvProblem draw_grouped(Example& draw);
+template <class Pass>
+Pass grouped_example(Example& draw) {
+  return Pass::example_for(draw_grouped(draw), draw);
+}
+
 }  // namespace kernels
 }  // namespace fovea

@@ -56,28 +56,41 @@ Correlation reverse(const Correlation& forward, int64_t row_phase, int64_t colum
 
 }  // namespace
 
+Correlation correlation_of_group(const ConvProblem& p, int64_t group) {
+  const int64_t first_output = group * p.group_outputs();
+  return {p.batch,
+          p.group_inputs(),
+          p.group_outputs(),
+          p.rows,
+          p.columns,
+          dense_view(p.x(), group * p.group_inputs()),
+          dense_view(p.w(), p.w().index(first_output, 0, 0, 0)),
+          dense_view(p.y(), first_output)};
+}
+
 std::vector<Correlation> forward_correlations(const ConvProblem& p) {
   std::vector<Correlation> groups;
   groups.reserve(p.groups);
-  for (int64_t group = 0; group < p.groups; ++group) {
-    const int64_t first_output = group * p.group_outputs();
-    groups.push_back({p.batch, p.group_inputs(), p.group_outputs(), p.rows, p.columns,
-                      dense_view(p.x(), group * p.group_inputs()),
-                      dense_view(p.w(), p.w().index(first_output, 0, 0, 0)),
-                      dense_view(p.y(), first_output)});
-  }
+  for (int64_t group = 0; group < p.groups; ++group)
+    groups.push_back(correlation_of_group(p, group));
   return groups;
+}
+
+std::vector<Correlation> data_gradient_classes(const Correlation& forward) {
+  const Axis& rows = forward.rows;
+  const Axis& columns = forward.columns;
+  std::vector<Correlation> classes;
+  for (int64_t row = 0; row < std::min(rows.stride, rows.input); ++row) {
+    for (int64_t column = 0; column < std::min(columns.stride, columns.input); ++column)
+      classes.push_back(reverse(forward, row, column));
+  }
+  return classes;
 }
 
 std::vector<Correlation> data_gradient_correlations(const ConvProblem& p) {
   std::vector<Correlation> classes;
-  for (const Correlation& group : forward_correlations(p)) {
-    for (int64_t row = 0; row < std::min(p.rows.stride, p.rows.input); ++row) {
-      for (int64_t column = 0; column < std::min(p.columns.stride, p.columns.input); ++column) {
-        classes.push_back(reverse(group, row, column));
-      }
-    }
-  }
+  for (const Correlation& group : forward_correlations(p))
+    std::ranges::copy(data_gradient_classes(group), std::back_inserter(classes));
   return classes;
 }
 

@@ -40,12 +40,16 @@ struct Correlation {
   View4 out;
 };
 
-/// One for each group. The weight gradient uses these views too, with dy as `out`.
+/// The weight gradient uses these views too, with dy as `out`.
+Correlation correlation_of_group(const ConvProblem& problem, int64_t group);
+/// One for each group.
 std::vector<Correlation> forward_correlations(const ConvProblem& problem);
 
 /// With a stride, each input pixel is reached by only some taps. Pixels whose positions are equal
 /// modulo the stride share them, so each such class is a dense correlation with stride 1. A class
 /// may have no taps; its sums are then zero, and must still be written.
+std::vector<Correlation> data_gradient_classes(const Correlation& forward);
+/// Those of every group.
 std::vector<Correlation> data_gradient_correlations(const ConvProblem& problem);
 
 }  // namespace fovea::kernels

@@ -130,6 +130,30 @@ void vary_fusion(ConvWeightGradient& call, Example& draw) {
 
 }  // namespace
 
+ConvProblem draw_grouped(Example& draw) {
+  constexpr int64_t kMostFlops = 1'500'000;
+  const int64_t width = draw.number() % 2 == 0 ? 1 : draw.pick({2, 4, 4, 8, 16, 32});
+  while (true) {
+    const int64_t channels = draw.number() % 8 == 6 ? 300 : 4 * draw.integer(4, 12);
+    const int64_t groups = std::max<int64_t>(2, ceil_div(channels, width));
+    const Size2 taps = draw.coin() ? Size2(draw.pick({3, 3, 5, 7}))
+                                   : Size2(draw.integer(1, 3), draw.integer(1, 5));
+    const ConvGeometry geometry{
+        draw.coin() ? Size2(draw.integer(1, 2)) : Size2(draw.integer(1, 3), draw.integer(1, 3)),
+        {draw.pick<int64_t>({0, taps.height / 2, 3}), draw.pick<int64_t>({0, taps.width / 2, 2})},
+        draw.pick({1, 1, 1, 2}),
+        groups};
+    const Shape input{
+        draw.integer(1, 2), (taps.height - 1) * geometry.dilation.height + draw.integer(1, 7),
+        (taps.width - 1) * geometry.dilation.width + draw.integer(1, 18), groups * width};
+    const int64_t outputs = width == 32 ? draw.pick({16, 32}) : width;
+    ConvProblem problem =
+        ConvProblem::from(input, {groups * outputs, taps.height, taps.width, width}, geometry);
+    problem.precision = draw.precision();
+    if (problem.flops() <= kMostFlops) return problem;
+  }
+}
+
 template <class Pass>
 Pass tiled_example(Example& draw) {
   const bool is_tiled = draw.number() % 3 == 2;
@@ -157,7 +181,7 @@ ConvWeightGradient ConvWeightGradient::example(Example& draw) {
 ConvForward ConvForward::example_for(const ConvProblem& p, Example& draw) {
   const Shape channels{p.out_channels};
   ConvForward call{p,
-                   draw.pick({Activation(), Activation::relu(), Activation::leaky_relu(0.2F)}),
+                   draw.activation(),
                    draw.factor(p.x().shape()),
                    draw.factor(p.w().shape()),
                    draw.optional_input(channels),

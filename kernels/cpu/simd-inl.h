@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "kernels/activation.h"
 #include "kernels/cpu/targets.h"
@@ -33,12 +34,15 @@ constexpr int64_t kLanes = hn::MaxLanes(Floats());
 static_assert(kLanes <= kWidestVector);
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
-/// Calls body(d, i) on whole vectors and then on single floats, so one body serves the tail too.
-/// `d` is Highway's tag for the vector type.
+/// Calls body(d, i) on whole vectors and then on narrower ones, so one body serves the tail too.
+/// `d` is Highway's tag for the vector type. Networks' widths are nearly always multiples of 8.
 template <class Body>
 HWY_INLINE void for_each_vector(int64_t begin, int64_t end, const Body& body) {
-  const int64_t tail = end - (end - begin) % kLanes;
+  int64_t tail = end - (end - begin) % kLanes;  // NOLINT(misc-const-correctness)
   for (int64_t i = begin; i < tail; i += kLanes) body(Floats(), i);
+  if constexpr (kLanes > 8) {
+    if (end - tail >= 8) body(hn::CappedTag<float, 8>(), std::exchange(tail, tail + 8));
+  }
   for (int64_t i = tail; i < end; ++i) body(OneFloat(), i);
 }
 
@@ -59,11 +63,15 @@ void with_constant(Enum value, const Body& body) {
   if constexpr (kCount > 1) with_constant<kCount - 1>(value, body);
 }
 
-/// For a sweep through memory. A core's own prefetcher starts afresh at each page of 4 KB.
-template <class T>
-HWY_INLINE void fetch_beyond(const T* address) {
-  __builtin_prefetch(address + 1024, 0, 2);
+/// Asks for data[index] in the second cache. It may lie past the end of any array.
+HWY_INLINE void fetch(const void* data, int64_t index) {
+  const uintptr_t address = reinterpret_cast<uintptr_t>(data) + static_cast<uintptr_t>(4 * index);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
 }
+
+/// For a sweep through memory. A core's own prefetcher starts afresh at each page of 4 KB.
+HWY_INLINE void fetch_beyond(const void* address) { fetch(address, 1024); }
 
 template <class D>
 HWY_INLINE hn::Vec<D> load_streaming(D d, const float* from) {
@@ -76,16 +84,16 @@ HWY_INLINE void store(D d, hn::Vec<D> value, float* to, bool accumulate) {
   hn::StoreU(accumulate ? hn::Add(value, hn::LoadU(d, to)) : value, d, to);
 }
 
-/// Activation::apply for vectors.
+/// Activation::rectify for vectors.
 template <class D>
-HWY_INLINE hn::Vec<D> activate(D d, hn::Vec<D> z, Activation activation) {
+HWY_INLINE hn::Vec<D> rectify(D d, hn::Vec<D> z, Activation activation) {
   const auto negative = hn::Lt(z, hn::Zero(d));
   if (activation.slope == 0) return hn::IfThenZeroElse(negative, z);
   return hn::IfThenElse(negative, hn::Mul(z, hn::Set(d, activation.slope)), z);
 }
 
 template <class D>
-HWY_INLINE hn::Vec<D> activation_derivative(D d, hn::Vec<D> z, Activation activation) {
+HWY_INLINE hn::Vec<D> rectifier_derivative(D d, hn::Vec<D> z, Activation activation) {
   return hn::IfThenElse(hn::Gt(z, hn::Zero(d)), hn::Set(d, 1), hn::Set(d, activation.slope));
 }
 

@@ -11,9 +11,12 @@ void wait_for_change(const std::atomic<int>& value, int old) {
   constexpr std::chrono::microseconds kWatch(500);
   const auto start = std::chrono::steady_clock::now();
   while (value == old && std::chrono::steady_clock::now() - start < kWatch) {
+    // Pausing leaves the core to its other hardware thread, and reading the clock does not.
+    for (int pause = 0; pause < 64 && value == old; ++pause) {
 #ifdef __x86_64__
-    __builtin_ia32_pause();  // Leaves the core to its other hardware thread.
+      __builtin_ia32_pause();
 #endif
+    }
   }
   value.wait(old);
 }

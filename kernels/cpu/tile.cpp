@@ -5,6 +5,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/tile.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/cpu/curves-inl.h"
 #include "kernels/cpu/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -147,10 +148,9 @@ struct Tile {
     if (product.residual != nullptr) add_rows(product.residual, rows);
     if (const Activation activation = product.activation; activation.slope == 0) {
       update([](Vector sum, int, int64_t)
-                 HWY_ATTR { return activate(Floats(), sum, Activation::relu()); });
-    } else if (!activation.is_identity()) {
-      update([=](Vector sum, int, int64_t)
-                 HWY_ATTR { return activate(Floats(), sum, activation); });
+                 HWY_ATTR { return rectify(Floats(), sum, Activation::relu()); });
+    } else if (activation.slope != 1) {
+      update([=](Vector sum, int, int64_t) HWY_ATTR { return rectify(Floats(), sum, activation); });
     }
     store(product.data, rows);
   }
@@ -167,7 +167,7 @@ HWY_NOINLINE void finish_ragged(const float* sums, std::span<const int64_t> rows
       if (product.accumulate) sum = sum + hn::LoadU(d, product.data + row + column);
       if (product.bias != nullptr) sum = sum + hn::LoadU(d, product.bias + column);
       if (product.residual != nullptr) sum = sum + hn::LoadU(d, product.residual + row + column);
-      hn::StoreU(activate(d, sum, product.activation), d, product.data + row + column);
+      hn::StoreU(rectify(d, sum, product.activation), d, product.data + row + column);
     });
     sums += kPanelColumns;
   }
@@ -204,6 +204,8 @@ template <int kRows, int kVectors, Adjacent kAdjacent = Adjacent::Neither>
       tile.store(sums, kRaggedRows);
       finish_ragged(sums, {rows, kRows}, panel, product);
     }
+    if (product.activation.is_curved())
+      apply_curve(product.activation.curve, product.data, {rows, kRows}, panel.columns);
   }
   fetchers = ahead;
   if constexpr (kRows > 1) {

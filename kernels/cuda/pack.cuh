@@ -33,8 +33,9 @@ template <int kWidth, class Value = float>
 struct alignas(kWidth > 4 ? 16 : kWidth * sizeof(Value)) Pack {
   /// The pack as it lies in memory.
   template <class T>
-  using Stored =
-      std::conditional_t<std::is_same_v<T, Value>, Pack, std::conditional_t<kWidth == 1, T, uint4>>;
+  using Stored = std::conditional_t<
+      std::is_same_v<T, Value>, Pack,
+      std::conditional_t<kWidth == 1, T, std::conditional_t<kWidth == 4, uint2, uint4>>>;
 
   template <class T>
   __device__ static Pack from_stored(const Stored<T>& stored) {
@@ -43,8 +44,12 @@ struct alignas(kWidth > 4 ? 16 : kWidth * sizeof(Value)) Pack {
     } else if constexpr (kWidth == 1) {
       return {{stored}};
     } else {
-      static_assert(kWidth == kVector<T>);
-      const unsigned words[] = {stored.x, stored.y, stored.z, stored.w};
+      static_assert(kWidth == 4 || kWidth == 8);
+      unsigned words[kWidth / 2] = {stored.x, stored.y};  // NOLINT(misc-const-correctness)
+      if constexpr (kWidth == 8) {
+        words[2] = stored.z;
+        words[3] = stored.w;
+      }
       Pack pack;
 #pragma unroll
       for (int i = 0; i < kWidth; ++i) {
@@ -62,6 +67,8 @@ struct alignas(kWidth > 4 ? 16 : kWidth * sizeof(Value)) Pack {
       return *this;
     } else if constexpr (kWidth == 1) {
       return values[0];
+    } else if constexpr (kWidth == 4) {
+      return {round_pair<T>(values[0], values[1]), round_pair<T>(values[2], values[3])};
     } else {
       return {round_pair<T>(values[0], values[1]), round_pair<T>(values[2], values[3]),
               round_pair<T>(values[4], values[5]), round_pair<T>(values[6], values[7])};
@@ -105,6 +112,19 @@ struct alignas(kWidth > 4 ? 16 : kWidth * sizeof(Value)) Pack {
 
   Value values[kWidth];
 };
+
+/// Asks once for the whole pack which sort of activation it is.
+template <int kWidth>
+__device__ Pack<kWidth> activated(Pack<kWidth> values, Activation activation) {
+  if (activation.is_curved()) {
+#pragma unroll
+    for (float& value : values.values) value = curve_value(activation.curve, value);
+  } else {
+#pragma unroll
+    for (float& value : values.values) value = activation.rectify(value);
+  }
+  return values;
+}
 
 /// A pack from the same place in each of several tensors, and zeros for one that is null. They stay
 /// as they were stored until they are used, so a thread can start many loads before it waits.

@@ -10,6 +10,11 @@ int64_t Example::size(int64_t limit) {
   return near_edge <= limit && integer(0, 3) > 0 ? near_edge : integer(1, limit);
 }
 
+Activation Example::activation() {
+  return pick({Activation(), Activation::relu(), Activation::leaky_relu(0.2F),
+               Activation::of(static_cast<Curve>(number_ % kCurves))});
+}
+
 Tensor Example::factor(Shape shape) {
   Tensor tensor = input(std::move(shape));
   for (float& value : tensor.mutable_values()) value = round_to(precision_, value);

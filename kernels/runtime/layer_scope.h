@@ -16,14 +16,17 @@ class LayerScope {
   static constexpr struct OutsideAll {
   } kOutsideAll{};
 
-  explicit LayerScope(std::string_view name) : outer_(current()) {
-    if (!outer_.empty() && !name.empty()) current() += '.';
+  explicit LayerScope(std::string_view name) : outer_length_(current().size()) {
+    if (outer_length_ > 0 && !name.empty()) current() += '.';
     current() += name;
   }
-  explicit LayerScope(OutsideAll /*tag*/) : outer_(std::exchange(current(), {})) {}
+  explicit LayerScope(OutsideAll /*tag*/) : hidden_(std::exchange(current(), {})) {}
   LayerScope(const LayerScope&) = delete;
   LayerScope& operator=(const LayerScope&) = delete;
-  ~LayerScope() { current() = std::move(outer_); }
+  ~LayerScope() {
+    current().resize(outer_length_);
+    current() += hidden_;
+  }
 
   /// Such as "layer1.0.conv1". Empty outside every layer.
   static const std::string& path() { return current(); }
@@ -34,7 +37,8 @@ class LayerScope {
     return path;
   }
 
-  std::string outer_;
+  size_t outer_length_ = 0;
+  std::string hidden_;
 };
 
 /// An error whose message already says which layer it is from.

@@ -55,6 +55,13 @@ void parallel_for(int64_t count, const std::function<void(int64_t)>& task) {
   for (int64_t index = 0; index < count; ++index) task(index);
 }
 
+void parallel_for_backwards(int64_t count, const std::function<void(int64_t)>& task) {
+  parallel_for(count, [&, threads = int64_t{thread_count()}](int64_t index) {
+    const int64_t share = ((index + 1) * threads - 1) / count;
+    task(count * share / threads + count * (share + 1) / threads - 1 - index);
+  });
+}
+
 void parallel_ranges(int64_t count, int64_t grain,
                      const std::function<void(int64_t, int64_t)>& task) {
   parallel_for(kernels::ceil_div(count, grain),

@@ -13,6 +13,10 @@ void set_thread_count(int threads);
 /// one of them. Sums keep the same bits if their tasks are cut by shape, never by thread count.
 void parallel_for(int64_t count, const std::function<void(int64_t)>& task);
 
+/// The same, but each thread goes through its share from the end. That is what it last touched in
+/// the job before, and it ends where the next job will begin, so both may find their data cached.
+void parallel_for_backwards(int64_t count, const std::function<void(int64_t)>& task);
+
 /// Runs task(begin, end) over pieces of `grain` items.
 void parallel_ranges(int64_t count, int64_t grain,
                      const std::function<void(int64_t, int64_t)>& task);

@@ -36,9 +36,19 @@ struct StridedWalk {
   template <class Run>
   void for_each_run(int64_t begin, int64_t end, Run run) const {
     const int64_t last_size = sizes[rank - 1];
-    for (int64_t index = begin; index < end;) {
-      const int64_t length = std::min(end - index, last_size - index % last_size);
-      run(index, offsets(index), length);
+    Offsets at;
+    int64_t column = begin % last_size;
+    int64_t rows_left = 0;  // That follow by one stride, so that their offsets take no division.
+    for (int64_t index = begin; index < end; column = 0) {
+      if (rows_left-- > 0) {
+        at = {at.first + strides[rank - 2].first, at.second + strides[rank - 2].second};
+      } else {
+        at = offsets(index);
+        if (rank > 1 && column == 0)
+          rows_left = sizes[rank - 2] - 1 - index / last_size % sizes[rank - 2];
+      }
+      const int64_t length = std::min(end - index, last_size - column);
+      run(index, at, length);
       index += length;
     }
   }

@@ -17,6 +17,7 @@ std::string row_type(const GraphNode& node, const ModuleCall& call, const std::s
   if (call.has_parts) return so_far.empty() ? op : so_far + " + " + op;
   const auto* last = node.as<op::Activate>();
   if (so_far.empty() || last == nullptr) return call.type;
+  if (last->activation.is_curved()) return call.type + " + " + op;
   constexpr const char* kTitles[] = {"", " + ReLU", " + LeakyReLU", " + PReLU"};
   return call.type + kTitles[static_cast<size_t>(last->activation.kind)];
 }

@@ -35,6 +35,21 @@ Variable Conv2d::forward(const Variable& x) {
   return activate(conv2d(x, weight, bias, geometry_), activation_, slope_);
 }
 
+ConvTranspose2d::ConvTranspose2d(int64_t in_channels, int64_t out_channels, Size2 window,
+                                 const ConvTransposeOptions& options)
+    : geometry_{options.stride, options.padding, options.dilation, options.groups},
+      output_padding_(options.output_padding) {
+  if (options.groups < 1 || out_channels % options.groups != 0) {
+    fail("ConvTranspose2d: {} output channels do not split into {} groups", out_channels,
+         options.groups);
+  }
+  const Shape shape{in_channels, window.height, window.width, out_channels / options.groups};
+  weight =
+      add_parameter("weight", initial_weight(shape, options.init), /*file_order=*/{0, 3, 1, 2});
+  const Shape per_output{out_channels, shape[1], shape[2], shape[3]};
+  bias = add_parameter("bias", options.bias ? initial_bias(per_output, options.init) : Tensor());
+}
+
 Dense::Dense(int64_t inputs, int64_t outputs, Init init)
     : weight(add_parameter("weight", initial_weight({outputs, inputs}, init))),
       bias(add_parameter("bias", initial_bias({outputs, inputs}, init))) {}

@@ -49,15 +49,14 @@ std::string_view why_not_safetensors(std::string_view start) {
   if (start == "version ") return "it is a Git LFS pointer, not the weights: run `git lfs pull`";
   if (start.starts_with("PK\3\4") ||
       (start.size() > 1 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5)) {
-    return "it is a pickle or a zip file, as torch.save writes: save it again with "
-           "safetensors.torch.save_file";
+    return "it is a pickle or a zip file, not safetensors";
   }
   if (start.starts_with("\x89HDF")) return "it is HDF5, as Keras writes, a format that Fovea lacks";
   if (start.starts_with("GGUF")) return "it is GGUF, a format that Fovea lacks";
   if (start.ends_with("TFL3")) return "it is TensorFlow Lite, a format that Fovea lacks";
   // A protobuf whose first field is a version, and whose second is a name or a graph.
   if (start.size() > 2 && start[0] == '\x08' && (start[2] == '\x12' || start[2] == '\x3a'))
-    return "it is ONNX, a format that Fovea writes but does not read";
+    return "it is ONNX, so its name must end in .onnx";
   if (start.starts_with('<')) return "it is a web page, not a safetensors file";
   return "it is not a safetensors file, or it is cut short";
 }

@@ -64,8 +64,7 @@ class Direct {
         packed_(packed_weights(problem, tensors)),
         rows_(problem.batch * problem.rows.output),
         panels_(ceil_div(problem.out_channels, kPanelColumns)),
-        bands_(std::min(rows_, std::max(rows_ / Band::preferred_rows(problem),
-                                        ceil_div(tensors.wanted_tasks(), panels_)))),
+        bands_(std::min(rows_, count_bands())),
         // When bands are too few to keep the threads evenly busy, several tasks share each one.
         sharers_(std::min(panels_, ceil_div(tasks_per_thread(problem) * thread_count(), bands_))) {}
 
@@ -73,7 +72,8 @@ class Direct {
     if (tensors_.statistics != nullptr) sums_.emplace(bands_, p_.out_channels);
     parallel_for(bands_ * sharers_, [&](int64_t task) HWY_ATTR {
       // A thread's tasks are neighbours. They share whichever is larger, the input or the weights.
-      const bool shares_weights = p_.patch_size() * p_.out_channels > p_.pixels() * p_.in_channels;
+      const bool shares_weights =
+          p_.patch_size() * p_.out_channels > 2 * p_.pixels() * p_.in_channels;
       shares_weights ? run_task(task % bands_, task / bands_)
                      : run_task(task / sharers_, task % sharers_);
     });
@@ -81,6 +81,15 @@ class Direct {
   }
 
  private:
+  /// With few panels, of which the last may be narrow, only rows can share the work out evenly.
+  int64_t count_bands() const {
+    constexpr int64_t kLeastPixels = 20;
+    const int64_t tasks = tensors_.wanted_tasks();
+    const int64_t bands = std::max(rows_ / Band::preferred_rows(p_), ceil_div(tasks, panels_));
+    const bool has_few_panels = tensors_.statistics == nullptr && panels_ < 4 * tasks;
+    return has_few_panels && p_.pixels() >= tasks * kLeastPixels ? round_up(bands, tasks) : bands;
+  }
+
   int64_t first_row_of(int64_t band) const { return rows_ * band / bands_; }
 
   /// The next band's input, and weights that are too many to stay in the cache, a piece ahead.

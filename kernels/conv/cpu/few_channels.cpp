@@ -100,6 +100,7 @@ class Segment {
       for (int64_t k = 0; k < p_.out_channels; ++k)
         tensors.finish(OneFloat(), hn::Set(OneFloat(), sums[k]),
                        p_.out.index(image, row, column, k), k);
+      tensors.finish_curve(kOneRun, p_.out.index(image, row, column, 0), p_.out_channels);
     }
   }
 

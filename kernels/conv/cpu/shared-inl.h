@@ -7,6 +7,7 @@
 #endif
 
 #include "kernels/conv/correlation.h"
+#include "kernels/cpu/curves-inl.h"
 #include "kernels/cpu/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -29,15 +30,20 @@ struct Tensors {
         has_fixed_weights(call.problem.has_fixed_weights),
         out(call.dx) {}
 
-  /// Stores a sum, with all that is fused to it, and returns what it stored.
+  /// Stores a sum, with all that is fused to it but a curve.
   template <class D>
   HWY_INLINE hn::Vec<D> finish(D d, hn::Vec<D> sum, int64_t index, int64_t channel) const {
     if (out.accumulate) sum = sum + hn::LoadU(d, out.data + index);
     if (bias != nullptr) sum = sum + hn::LoadU(d, bias + channel);
     if (residual != nullptr) sum = sum + hn::LoadU(d, residual + index);
-    if (!activation.is_identity()) sum = activate(d, sum, activation);
+    if (activation.slope != 1) sum = rectify(d, sum, activation);
     hn::StoreU(sum, d, out.data + index);
     return sum;
+  }
+
+  /// Then the curve, if there is one, on `channels` results from each of those places.
+  void finish_curve(std::span<const int64_t> places, int64_t channel, int64_t count) const {
+    if (activation.is_curved()) apply_curve(activation.curve, out.data + channel, places, count);
   }
 
   /// How many tasks to cut the work into, at least. The statistics' sums follow the cuts, so with
@@ -54,7 +60,7 @@ struct Tensors {
   const BatchNormStatistics* statistics = nullptr;
 };
 
-enum class WeightForm : uint8_t { Panels, Folded, Winograd };
+enum class WeightForm : uint8_t { Panels, Folded, Winograd, Grouped };
 
 /// Fixed weights are prepared only once.
 inline Tensor prepared_weights(const Correlation& p, const Tensors& tensors, WeightForm form,

@@ -121,8 +121,8 @@ struct Finisher {
       update([&](Vector sum, int64_t) HWY_ATTR { return sum + hn::LoadU(d, t.bias + channel); });
     if (t.residual != nullptr)
       update([&](Vector sum, int64_t at) HWY_ATTR { return sum + hn::LoadU(d, t.residual + at); });
-    if (!t.activation.is_identity())
-      update([&](Vector sum, int64_t) HWY_ATTR { return activate(d, sum, t.activation); });
+    if (t.activation.slope != 1)
+      update([&](Vector sum, int64_t) HWY_ATTR { return rectify(d, sum, t.activation); });
     update([&, out = t.out.data](Vector sum, int64_t at) HWY_ATTR {
       hn::StoreU(sum, d, out + at);
       return sum;
@@ -130,6 +130,18 @@ struct Finisher {
   }
 
   HWY_INLINE void store(Line<16>& values, int64_t channel) const {
+    store_before_curve(values, channel);
+    if (!tensors.activation.is_curved()) return;
+    for (const int64_t pixel : pixels) {
+      if (pixel >= 0) tensors.finish_curve({&pixel, 1}, channel, kLanes);
+    }
+#pragma GCC unroll 16
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (pixels[i] >= 0) values[i] = hn::LoadU(Floats(), tensors.out.data + pixels[i] + channel);
+    }
+  }
+
+  HWY_INLINE void store_before_curve(Line<16>& values, int64_t channel) const {
     if (pixels.back() >= 0) return store_whole(values, channel);
 #pragma GCC unroll 16
     for (size_t i = 0; i < values.size(); ++i) {

@@ -18,14 +18,21 @@ struct Channel {
         deviation(std::sqrt(in.variance.data<T>()[channel] + in.epsilon)),
         weight(in.weight.data<T>()[channel]),
         bias(in.bias.data<T>()[channel]),
-        slope(in.slope ? *in.slope.data<T>() : in.activation.slope) {}
+        slope(in.slope ? *in.slope.data<T>() : in.activation.slope),
+        activation(in.activation) {}
 
   T normalised(int64_t i) const { return (x[i] - mean) / deviation; }
   T z(int64_t i) const { return normalised(i) * weight + bias + (residual ? residual[i] : 0); }
 
   T y(int64_t i) const {
+    if (activation.is_curved()) return activation.apply(z(i));
     if (z(i) < 0) return slope == 0 ? 0 : z(i) * slope;
     return z(i);
+  }
+
+  T derivative(T at) const {
+    if (activation.is_curved()) return activation.derivative(at);
+    return at > 0 ? 1 : slope;
   }
 
   const T* x;
@@ -35,6 +42,7 @@ struct Channel {
   T weight;
   T bias;
   T slope;
+  Activation activation;
 };
 
 Shape draw_shape(Example& draw) {
@@ -48,7 +56,7 @@ Shape draw_shape(Example& draw) {
 BatchNormInputs draw_inputs(const Shape& shape, Example& draw, bool has_residual) {
   const int64_t channels = shape.back();
   BatchNormInputs in{1e-2F,
-                     draw.pick({Activation(), Activation::relu(), Activation::leaky_relu(0.2F)}),
+                     draw.activation(),
                      draw.factor(shape),
                      draw.input({channels}),
                      draw.uniform_tensor({channels}, 0.5, 2),
@@ -59,11 +67,11 @@ BatchNormInputs draw_inputs(const Shape& shape, Example& draw, bool has_residual
     in.activation = Activation::prelu();
     in.slope = draw.input({1});
   }
-  // At the activation's kink, rounding alone would decide the gradient.
+  // At a kink, rounding alone would decide the gradient. All kinks lie at multiples of 3.
   for (int64_t c = 0; c < channels; ++c) {
     const Channel<float> channel(in, c);
     for (int64_t i = c; i < in.x.size(); i += channels) {
-      if (std::abs(channel.z(i)) < 1e-3F)
+      if (std::abs(std::remainder(channel.z(i), 3)) < 1e-3F)
         in.x.data()[i] = round_to(draw.precision(), in.x.data()[i] + 0.1F);
     }
   }
@@ -78,16 +86,19 @@ void BatchNormStatistics::reference() const {
   const auto* values = x.data<double>();
   if (batches) *batches.data<int64_t>() += 1;
   for (int64_t c = 0; c < channels; ++c) {
-    double sum = 0;
+    // Summing offsets from one value gives a constant channel a variance of exactly 0.
+    const double pivot = rows > 0 && std::isfinite(values[c]) ? values[c] : 0;
+    double offsets = 0;
     double squares = 0;
-    for (int64_t i = c; i < x.size(); i += channels) sum += values[i];
-    for (int64_t i = c; i < x.size(); i += channels) squares += std::pow(values[i] - sum / rows, 2);
-    mean.data<double>()[c] = sum / rows;
+    for (int64_t i = c; i < x.size(); i += channels) offsets += values[i] - pivot;
+    const double average = pivot + offsets / rows;
+    for (int64_t i = c; i < x.size(); i += channels) squares += std::pow(values[i] - average, 2);
+    mean.data<double>()[c] = average;
     variance.data<double>()[c] = squares / rows;
     if (!running_mean) continue;
     double& old_mean = running_mean.data<double>()[c];
     double& old_variance = running_variance.data<double>()[c];
-    old_mean = std::lerp(old_mean, sum / rows, double{momentum});
+    old_mean = std::lerp(old_mean, average, double{momentum});
     old_variance = std::lerp(old_variance, squares / (rows - 1), double{momentum});
   }
 }
@@ -111,7 +122,7 @@ void BatchNormSums::reference(const Tensor& gradient) const {
     for (int64_t i = c; i < gradient.size(); i += channels) {
       const double z = y ? y.data<double>()[i] : channel.z(i);
       sum[2] += values[i] * std::min(z, 0.0);
-      values[i] *= z > 0 ? 1 : channel.slope;
+      values[i] *= channel.derivative(z);
       sum[0] += values[i];
       sum[1] += values[i] * channel.normalised(i);
     }
@@ -164,13 +175,14 @@ BatchNormForward BatchNormForward::example(Example& draw) {
 }
 
 BatchNormSums BatchNormSums::example(const Shape& shape, Example& draw) {
-  const BatchNormInputs in = draw_inputs(shape, draw, /*has_residual=*/false);
+  BatchNormInputs in = draw_inputs(shape, draw, /*has_residual=*/false);
+  if (in.activation.is_curved()) in.activation = {};
   return {in, in.slope ? Tensor() : draw.optional_input(shape), Example::blank({shape.back(), 4})};
 }
 
 BatchNormBackward BatchNormBackward::example(Example& draw) {
   const BatchNormInputs in = draw_inputs(draw_shape(draw), draw, /*has_residual=*/false);
-  const Tensor y = in.slope ? Tensor() : draw.optional_input(in.x.shape());
+  const Tensor y = in.activation.keeps_sign() ? draw.optional_input(in.x.shape()) : Tensor();
   const auto gradient_for = [&](const Tensor& input) {
     return input && draw.integer(0, 4) > 0 ? draw.output(input.shape()) : Output();
   };

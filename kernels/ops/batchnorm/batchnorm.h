@@ -57,7 +57,8 @@ struct BatchNormForward {
 };
 
 /// The first half of the backward pass. The op that writes dy may do it on the way, and so save a
-/// pass over the tensor: it writes dz, the gradient before the activation, in place of dy.
+/// pass over the tensor: it writes dz, the gradient before the activation, in place of dy. It does
+/// so only for a rectifier.
 struct BatchNormSums {
   /// Turns dy into dz in place, and writes the sums.
   void reference(const Tensor& gradient) const;

@@ -44,7 +44,7 @@ Binary Binary::example(Example& draw) {
     Shape shape(full.begin() + draw.pick({0, 0, 0, 1, 2, 3}), full.end());
     for (int64_t& size : shape) size = draw.integer(0, 4) == 0 ? 1 : size;
     Tensor values = draw.input(shape);
-    if (kind != BinaryKind::Equal) return values;
+    if (kind < BinaryKind::Equal) return values;
     for (float& value : values.mutable_values()) value = std::round(value);
     return values;
   };

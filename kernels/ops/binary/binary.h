@@ -12,9 +12,14 @@ enum class BinaryKind : uint8_t {
   Divide,
   Prelu,       ///< a if it is positive, else a * b
   PreluSlope,  ///< 1 if a is positive, else b
-  Equal,       ///< 1 or 0
+  Equal,       ///< This and the other comparisons give 1 or 0.
+  NotEqual,
+  Less,
+  LessOrEqual,
+  KeepIf,      ///< a if b is not 0, else 0. Unlike a product, it also drops a NaN.
+  KeepUnless,  ///< a if b is 0, else 0
 };
-constexpr int kBinaryKinds = 7;
+constexpr int kBinaryKinds = 12;
 
 template <class T>
 FOVEA_HOST_DEVICE T binary_value(BinaryKind kind, T a, T b) {
@@ -26,6 +31,11 @@ FOVEA_HOST_DEVICE T binary_value(BinaryKind kind, T a, T b) {
     case BinaryKind::Prelu: return a > 0 ? a : a * b;
     case BinaryKind::PreluSlope: return a > 0 ? 1 : b;
     case BinaryKind::Equal: return a == b ? 1 : 0;
+    case BinaryKind::NotEqual: return a != b ? 1 : 0;
+    case BinaryKind::Less: return a < b ? 1 : 0;
+    case BinaryKind::LessOrEqual: return a <= b ? 1 : 0;
+    case BinaryKind::KeepIf: return b != 0 ? a : 0;
+    case BinaryKind::KeepUnless: return b == 0 ? a : 0;
   }
   return a;
 }

@@ -4,14 +4,15 @@
 
 namespace fovea::kernels {
 
-/// A two-axis tensor, read as it is or transposed.
+/// A tensor's last two axes, read as they are or transposed. Any axes before them make a batch.
 struct Matrix {
   Tensor tensor;
   bool is_transposed = false;
 
   Matrix transposed() const { return {tensor, !is_transposed}; }
-  int64_t rows() const { return tensor.dim(is_transposed ? 1 : 0); }
-  int64_t columns() const { return tensor.dim(is_transposed ? 0 : 1); }
+  int64_t rows() const { return tensor.dim(is_transposed ? -1 : -2); }
+  int64_t columns() const { return tensor.dim(is_transposed ? -2 : -1); }
+  int64_t batch() const { return tensor.size() / (rows() * columns()); }
 };
 
 /// A Matrix as a kernel sees it.
@@ -24,6 +25,13 @@ struct MatrixView {
         row_stride(matrix.is_transposed ? 1 : columns),
         column_stride(matrix.is_transposed ? rows : 1) {}
 
+  /// Another matrix of the batch.
+  FOVEA_HOST_DEVICE MatrixView operator[](int64_t index) const {
+    MatrixView other = *this;
+    other.data += index * rows * columns;
+    return other;
+  }
+
   FOVEA_HOST_DEVICE const T& at(int64_t row, int64_t column) const {
     return data[row * row_stride + column * column_stride];
   }
@@ -35,7 +43,8 @@ struct MatrixView {
   int64_t column_stride;
 };
 
-/// c = a b + bias. With transposes, it serves all three passes of a dense layer.
+/// c = a b + bias, for each matrix of a batch. With transposes, it serves all three passes of a
+/// dense layer.
 struct Matmul {
   static constexpr const char* kName = "matmul";
 

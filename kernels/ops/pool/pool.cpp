@@ -28,7 +28,9 @@ PoolProblem draw_problem(Example& draw) {
   const PoolGeometry geometry{
       window,
       draw.coin() ? window : Size2(draw.integer(1, 3), draw.integer(1, 2)),
-      {draw.integer(0, window.height / 2), draw.integer(0, window.width / 2)}};
+      {draw.integer(0, window.height / 2), draw.integer(0, window.width / 2)},
+      draw.coin(),
+      draw.coin()};
   const Shape input{draw.integer(1, 3), window.height + draw.integer(0, 8),
                     window.width + draw.integer(0, 8),
                     draw.last_axis(draw.number() % 2 == 0 ? 4 * draw.size(10) : draw.size(40))};
@@ -42,11 +44,16 @@ PoolProblem PoolProblem::from(std::string_view op, const Shape& input,
   const Nhwc x = image_sizes(op, input);
   const auto fit = [&](int64_t size, int64_t taps, int64_t stride, int64_t padding) {
     if (2 * padding > taps) fail("{}: padding {} is over half the window of {}", op, padding, taps);
-    return fit_axis(op, {.input = size, .taps = taps, .stride = stride, .padding = padding});
+    const int64_t overhang = geometry.ceil_mode ? std::max<int64_t>(stride - 1, 0) : 0;
+    Axis axis = fit_axis(
+        op, {.input = size + overhang, .taps = taps, .stride = stride, .padding = padding});
+    axis.input = size;
+    if (axis.input_at(axis.output - 1, 0) >= size) axis.output -= 1;  // It would cover no input.
+    return axis;
   };
-  const auto& [window, stride, padding] = geometry;
+  const auto& [window, stride, padding, ceil_mode, counts_padding] = geometry;
   return {x.batch, x.channels, fit(x.height, window.height, stride.height, padding.height),
-          fit(x.width, window.width, stride.width, padding.width)};
+          fit(x.width, window.width, stride.width, padding.width), counts_padding};
 }
 
 void MaxPoolForward::reference() const {
@@ -74,15 +81,17 @@ void AvgPoolForward::reference() const {
   const auto* input = x.data<double>();
   for (int64_t out = 0; out < y.size(); ++out) {
     double sum = 0;
-    problem.for_each_input(problem.y().position(out),
-                           [&](int64_t in, int32_t) { sum += input[in]; });
-    y.data<double>()[out] = sum / static_cast<double>(problem.taps());
+    const Position at = problem.y().position(out);
+    problem.for_each_input(at, [&](int64_t in, int32_t) { sum += input[in]; });
+    y.data<double>()[out] = sum / problem.divisor(at.row, at.column);
   }
 }
 
 void AvgPoolBackward::reference() const {
-  scatter(problem, dy, dx,
-          [&](int64_t, int32_t) { return 1 / static_cast<double>(problem.taps()); });
+  scatter(problem, dy, dx, [&](int64_t out, int32_t) {
+    const Position at = problem.y().position(out);
+    return 1.0 / problem.divisor(at.row, at.column);
+  });
 }
 
 MaxPoolForward MaxPoolForward::example(Example& draw) {

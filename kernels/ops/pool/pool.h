@@ -9,6 +9,10 @@ struct PoolGeometry {
   Size2 window = 2;
   Size2 stride = window;
   Size2 padding = 0;
+  /// Whether a last window may hang over the edge, so that the result's size is rounded up.
+  bool ceil_mode = false;
+  /// Whether an average counts the padding as zeros, as PyTorch's does by default.
+  bool counts_padding = true;
 };
 
 namespace kernels {
@@ -20,6 +24,18 @@ struct PoolProblem {
   FOVEA_HOST_DEVICE Nhwc x() const { return {batch, rows.input, columns.input, channels}; }
   FOVEA_HOST_DEVICE Nhwc y() const { return {batch, rows.output, columns.output, channels}; }
   FOVEA_HOST_DEVICE int64_t taps() const { return rows.taps * columns.taps; }
+
+  /// What the average at that output divides by. What hangs over the padding never counts.
+  FOVEA_HOST_DEVICE float divisor(int64_t row, int64_t column) const {
+    const auto counted = [this](const Axis& axis, int64_t out) {
+      const int64_t margin = counts_padding ? axis.padding : 0;
+      const int64_t first = axis.input_at(out, 0);
+      const int64_t end = first + axis.taps;
+      return (end < axis.input + margin ? end : axis.input + margin) -
+             (first > -margin ? first : -margin);
+    };
+    return static_cast<float>(counted(rows, row) * counted(columns, column));
+  }
 
   /// Calls visit(x index, tap) for the inputs of one output, in order, leaving out the padding.
   template <class Visit>
@@ -39,6 +55,7 @@ struct PoolProblem {
   int64_t channels;
   Axis rows;
   Axis columns;
+  bool counts_padding;
 };
 
 /// The first of equal values wins, and a NaN beats any number. Padding never wins.
@@ -68,7 +85,6 @@ struct MaxPoolBackward {
   static MaxPoolBackward example(Example& draw);
 };
 
-/// Padding counts as zeros, as it does in PyTorch by default.
 struct AvgPoolForward {
   static constexpr const char* kName = "avg_pool_forward";
 

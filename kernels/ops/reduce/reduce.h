@@ -15,8 +15,9 @@ struct Reduce {
   double scale;
   Tensor x;
   Output y;
+  Tensor factor = {};  ///< Optional, for a sum: x is first multiplied by it, value by value.
 
-  Operands operands() { return {{&x}, {&y.tensor}, {&x}, {&y.tensor}}; }
+  Operands operands() { return {{&x, &factor}, {&y.tensor}, {&x, &factor}, {&y.tensor}}; }
   void reference() const;
   static Reduce example(Example& draw);
 };
@@ -24,5 +25,8 @@ struct Reduce {
 /// Reduces every axis that broadcasting would stretch to turn y's shape into x's. With Sum, that
 /// is the gradient of a broadcast.
 void reduce_to(ReduceKind kind, const Tensor& x, const Output& y, double scale = 1);
+
+/// The same for the sum of a * b, where b broadcasts to a's shape. It stores no products if it can.
+void sum_products_to(const Tensor& a, const Tensor& b, const Output& y);
 
 }  // namespace fovea::kernels

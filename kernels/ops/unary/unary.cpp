@@ -13,6 +13,8 @@ namespace {
 
 UnaryFunction draw_function(Example& draw) {
   const auto kind = draw.in_turn<UnaryKind>(kUnaryKinds);
+  const auto curve = static_cast<Curve>(draw.number() / kUnaryKinds % kCurves);
+  if (kind == UnaryKind::Curved) return {.kind = kind, .curve = curve};
   if (kind == UnaryKind::Clamp) return {kind, -0.5F, 1};
   if (kind == UnaryKind::Power) return {kind, draw.pick({2.0F, 3.0F, -1.0F, 1.5F, 0.0F})};
   return {kind, draw.pick({0.0F, 0.2F, -1.5F}), 0.75F};
@@ -56,7 +58,8 @@ UnaryForward UnaryForward::example(Example& draw) {
 UnaryBackward UnaryBackward::example(Example& draw) {
   const UnaryFunction function = draw_function(draw);
   const Shape shape = draw_unary_shape(draw);
-  return {function, draw.input(shape), draw.input(shape), draw.output(shape)};
+  return {function, draw.normal_tensor(shape, 0, function.kind == UnaryKind::Curved ? 3 : 1),
+          draw.input(shape), draw.output(shape)};
 }
 
 }  // namespace fovea::kernels

@@ -1,7 +1,7 @@
 // Functions of one value, applied to every element.
 #pragma once
 
-#include "kernels/op.h"
+#include "kernels/activation.h"
 
 namespace fovea::kernels {
 
@@ -17,10 +17,17 @@ enum class UnaryKind : uint8_t {
   Sigmoid,
   Tanh,
   Softplus,  ///< log(1 + exp(x))
+  Curved,    ///< The activation that `curve` names.
 };
-constexpr int kUnaryKinds = 11;
+constexpr int kUnaryKinds = 12;
 
 struct UnaryFunction {
+  /// For any but PReLU.
+  static UnaryFunction of(Activation activation) {
+    return {activation.is_curved() ? UnaryKind::Curved : UnaryKind::LeakyRelu, activation.slope, 0,
+            activation.curve};
+  }
+
   /// Whether the derivative is computed from y rather than x. The next layer usually keeps y
   /// anyway, so x can be freed.
   bool derivative_uses_output() const {
@@ -32,6 +39,7 @@ struct UnaryFunction {
   UnaryKind kind;
   float alpha = 0;
   float beta = 0;
+  Curve curve = {};
 };
 
 struct UnaryForward {

@@ -18,6 +18,12 @@ struct Epilogue {
            residual == nullptr && activation.is_identity();
   }
 
+  /// The same for a data gradient, which never has a bias or an activation.
+  template <class Tile>
+  __device__ bool is_plain_gradient(const Tile& tile) const {
+    return has_vectors && is_dense && tile.is_inside(pixels, channels) && residual == nullptr;
+  }
+
   template <class T, class Tile>
   __device__ void store_plain(const Tile& tile) const {
     const Share<Tile, kVector<T>> mine{tile};
@@ -97,8 +103,8 @@ struct Epilogue {
   __device__ Pack<kWidth> finish(Pack<kWidth> values, const Pack<kWidth>& shift,
                                  const Pack<kWidth>& added) const {
 #pragma unroll
-    for (int i = 0; i < kWidth; ++i) values[i] = activation.apply(values[i] + shift[i] + added[i]);
-    return values;
+    for (int i = 0; i < kWidth; ++i) values[i] = values[i] + shift[i] + added[i];
+    return activated(values, activation);
   }
 
   __device__ int offset_of(int pixel) const {

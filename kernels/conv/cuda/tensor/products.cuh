@@ -47,7 +47,7 @@ struct DataGradientProduct : CorrelationFactors<TransposedFilters, false> {
   template <class T, class Tile>
   __device__ void finish(const Tile& tile) const {
     if (epilogue.gradient_sums != nullptr) return epilogue.store_for_batchnorm<T>(tile);
-    if (!epilogue.is_plain(tile)) return epilogue.store_added<T>(tile);
+    if (!epilogue.is_plain_gradient(tile)) return epilogue.store_added<T>(tile);
     epilogue.store_plain<T>(tile);
   }
 };

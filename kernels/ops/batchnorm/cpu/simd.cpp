@@ -10,6 +10,7 @@
 #define HWY_TARGET_INCLUDE "kernels/ops/batchnorm/cpu/simd.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/cpu/curves-inl.h"
 #include "kernels/ops/batchnorm/cpu/slice_sums-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -32,7 +33,7 @@ struct Slices {
 
   /// Sums each of the values that terms(d, index, channel) returns, over a slice's rows.
   template <class Terms>
-  HWY_INLINE void sum(int64_t slice, float* workspace, const Terms& terms) const {
+  [[gnu::flatten]] void sum(int64_t slice, float* workspace, const Terms& terms) const {
     float* HWY_RESTRICT sums = workspace + slice * floats_per_slice();
     const int64_t width = channels;
     std::fill_n(sums, 3 * width, 0.0F);
@@ -49,14 +50,16 @@ struct Slices {
 
   /// Calls body(d, index, channel) for all of x.
   template <class Body>
-  void for_each(const Body& body) const {
-    parallel_for(count, [&](int64_t slice) HWY_ATTR {
-      const Body local = body;  // On the stack, its captures can stay in registers.
-      const int64_t width = channels;
-      for (int64_t at = begin(slice) * width, stop = end(slice) * width; at < stop; at += width) {
-        for_each_vector(0, width, [&](auto d, int64_t c) HWY_ATTR { local(d, at + c, c); });
-      }
-    });
+  void for_each(decltype(parallel_for)* share_out, const Body& body) const {
+    share_out(count, [&](int64_t slice) HWY_ATTR { sweep(slice, body); });
+  }
+
+  /// The body is a copy, because on the stack its captures can stay in registers.
+  template <class Body>
+  [[gnu::flatten]] void sweep(int64_t slice, const Body body) const {
+    const int64_t width = channels;
+    for (int64_t at = begin(slice) * width, stop = end(slice) * width; at < stop; at += width)
+      for_each_vector(0, width, [&](auto d, int64_t c) HWY_ATTR { body(d, at + c, c); });
   }
 
   int64_t channels;
@@ -125,6 +128,12 @@ struct Formula {
     return residual != nullptr ? hn::Add(value, load_streaming(d, residual + i)) : value;
   }
 
+  template <class D>
+  HWY_INLINE hn::Vec<D> y(D d, int64_t i, int64_t c) const {
+    if (activation.is_curved()) return curve_value(d, activation.curve, z(d, i, c));
+    return rectify(d, z(d, i, c), activation);
+  }
+
   const float* x;
   const float* residual;
   const float* mean;
@@ -136,10 +145,11 @@ struct Formula {
 void forward(const BatchNormForward& call, const Context& /*context*/) {
   const std::vector<float> scales = channel_scales(call.in);
   const Formula formula(call.in, scales);
-  Slices(call.in.x).for_each([formula, y = call.y.data()](auto d, int64_t i, int64_t c) HWY_ATTR {
-    fetch_beyond(y + i);
-    hn::StoreU(activate(d, formula.z(d, i, c), formula.activation), d, y + i);
-  });
+  Slices(call.in.x).for_each(parallel_for_backwards,
+                             [formula, y = call.y.data()](auto d, int64_t i, int64_t c) HWY_ATTR {
+                               fetch_beyond(y + i);
+                               hn::StoreU(formula.y(d, i, c), d, y + i);
+                             });
 }
 
 /// Stores dweight, dbias and dslope, and returns what reaches dx through the statistics, as a
@@ -178,10 +188,12 @@ struct Upstream {
   template <class D>
   HWY_INLINE hn::Vec<D> dz(D d, int64_t i, int64_t c) const {
     const auto gradient = load_streaming(d, dy + i);
+    if (formula.activation.is_curved())
+      return gradient * curve_derivative(d, formula.activation.curve, formula.z(d, i, c));
     if (formula.activation.is_identity()) return gradient;
     return gradient *
-           activation_derivative(d, y != nullptr ? load_streaming(d, y + i) : formula.z(d, i, c),
-                                 formula.activation);
+           rectifier_derivative(d, y != nullptr ? load_streaming(d, y + i) : formula.z(d, i, c),
+                                formula.activation);
   }
 
   Formula formula;
@@ -192,7 +204,7 @@ struct Upstream {
 /// The first pass. It also stores dz in `kept`, unless that is null.
 void sum_gradients(const Slices& slices, const Upstream& up, bool has_slope, float* kept,
                    float* workspace) {
-  parallel_for(slices.count, [&](int64_t slice) HWY_ATTR {
+  parallel_for_backwards(slices.count, [&](int64_t slice) HWY_ATTR {
     if (has_slope) {
       return slices.sum(slice, workspace, [up](auto d, int64_t i, int64_t c) HWY_ATTR {
         const auto dz = up.dz(d, i, c);
@@ -220,6 +232,8 @@ void backward(const BatchNormBackward& call, const Context& context) {
   // the second pass reads it, and need not read y.
   float* kept =
       dresidual.accumulate || call.in.slope ? nullptr : std::exchange(dresidual.data, nullptr);
+  // A curve's derivative costs more than storing its result where dx will go.
+  if (kept == nullptr && call.in.activation.is_curved() && !dx.accumulate) kept = dx.data;
   sum_gradients(slices, up, static_cast<bool>(call.dslope.tensor), kept, context.workspace);
   const std::vector<float> terms = finish_sums(call, slices, context.workspace);
   if (dx.data == nullptr && dresidual.data == nullptr) return;
@@ -230,7 +244,7 @@ void backward(const BatchNormBackward& call, const Context& context) {
 
   const float* constant = terms.data();
   const float* factor = constant + slices.channels;
-  slices.for_each([=](auto d, int64_t i, int64_t c) HWY_ATTR {
+  slices.for_each(parallel_for, [=](auto d, int64_t i, int64_t c) HWY_ATTR {
     const auto dz = up.dz(d, i, c);
     const auto through = hn::MulAdd(up.formula.centred(d, i, c), hn::LoadU(d, factor + c),
                                     hn::LoadU(d, constant + c));

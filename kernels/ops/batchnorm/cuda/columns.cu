@@ -47,9 +47,7 @@ __global__ void __launch_bounds__(kBlockThreads, kSweepingBlocks)
   plan.sweep_rows<4>(load, [&](int64_t row, const Loaded<T, kWidth, 2>& loaded) {
     Pack<kWidth> values = normaliser.z(loaded[0]);
     values += loaded[1];
-#pragma unroll
-    for (float& value : values.values) value = normaliser.activation.apply(value);
-    values.store(y + mine.index(row));
+    activated(values, normaliser.activation).store(y + mine.index(row));
   });
 }
 
@@ -82,7 +80,8 @@ __global__ void sum_gradients_kernel(ColumnPlan plan, Upstream<T> in, GradientSu
   const Normaliser<kWidth> normaliser(in.norm, mine.first);
   Sums<kWidth, 3> sums{};
   plan.for_my_rows_in_batches<2>(in.loader(mine), [&](int64_t /*row*/, const auto& loaded) {
-    normaliser.add_gradients(sums, loaded[0], loaded[1], in.z(normaliser, loaded));
+    const Pack<kWidth> z = in.z(normaliser, loaded);
+    normaliser.add_gradients(sums, normaliser.through_curve(loaded[0], z), loaded[1], z);
   });
   sums = combine_column(sums);
   if (!plan.holds_result()) return;
@@ -132,7 +131,8 @@ __global__ void __launch_bounds__(kBlockThreads, kSweepingBlocks)
   for (int i = 0; i < kWidth; ++i) total[i] = totals[mine.first + i];
   plan.sweep_rows<2>(in.loader(mine), [&](int64_t row, const auto& loaded) {
     const Pack<kWidth> x = loaded[1];
-    const Pack<kWidth> dz = normaliser.dz(loaded[0], in.z(normaliser, loaded));
+    const Pack<kWidth> z = in.z(normaliser, loaded);
+    const Pack<kWidth> dz = normaliser.dz(normaliser.through_curve(loaded[0], z), z);
     Pack<kWidth> gradient;
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) {

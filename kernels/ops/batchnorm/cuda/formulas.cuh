@@ -50,7 +50,7 @@ struct Normaliser {
   using Values = Pack<kWidth>;
 
   __device__ Normaliser(const NormView& in, int64_t first_channel)
-      : activation(Activation::leaky_relu(in.slope != nullptr ? *in.slope : in.activation.slope)),
+      : activation(in.slope != nullptr ? Activation::leaky_relu(*in.slope) : in.activation),
         mean(Values::load(in.mean + first_channel)),
         inverse_deviation(Values::load(in.variance + first_channel)),
         weight(Values::load(in.weight + first_channel)),
@@ -68,9 +68,18 @@ struct Normaliser {
     return x;
   }
 
+  /// The gradient before a curve. The functions below deal only with rectifiers, so that
+  /// convolution's epilogue, which is short of registers, has no curves in it.
+  __device__ Values through_curve(Values dy, const Values& z) const {
+    if (!activation.is_curved()) return dy;
+#pragma unroll
+    for (int i = 0; i < kWidth; ++i) dy[i] *= curve_derivative(activation.curve, z[i]);
+    return dy;
+  }
+
   __device__ Values dz(Values dy, const Values& z) const {
 #pragma unroll
-    for (int i = 0; i < kWidth; ++i) dy[i] *= activation.derivative(z[i]);
+    for (int i = 0; i < kWidth; ++i) dy[i] *= activation.rectifier_derivative(z[i]);
     return dy;
   }
 

@@ -21,6 +21,11 @@ HWY_INLINE V value(D d, V a, V b) {
     case BinaryKind::Prelu: return hn::IfThenElse(hn::Gt(a, hn::Zero(d)), a, hn::Mul(a, b));
     case BinaryKind::PreluSlope: return hn::IfThenElse(hn::Gt(a, hn::Zero(d)), hn::Set(d, 1), b);
     case BinaryKind::Equal: return hn::IfThenElseZero(hn::Eq(a, b), hn::Set(d, 1));
+    case BinaryKind::NotEqual: return hn::IfThenZeroElse(hn::Eq(a, b), hn::Set(d, 1));
+    case BinaryKind::Less: return hn::IfThenElseZero(hn::Lt(a, b), hn::Set(d, 1));
+    case BinaryKind::LessOrEqual: return hn::IfThenElseZero(hn::Le(a, b), hn::Set(d, 1));
+    case BinaryKind::KeepIf: return hn::IfThenZeroElse(hn::Eq(b, hn::Zero(d)), a);
+    case BinaryKind::KeepUnless: return hn::IfThenElseZero(hn::Eq(b, hn::Zero(d)), a);
   }
   return a;
 }

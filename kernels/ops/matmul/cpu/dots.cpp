@@ -71,8 +71,8 @@ const Row<Matmul> row({.name = "dots",
                        .rung = 2,
                        .supports =
                            [](const Matmul& call) {
-                             return call.a.rows() <= 4 && !call.a.is_transposed &&
-                                    call.b.is_transposed;
+                             return call.a.rows() <= 4 && call.a.batch() == 1 &&
+                                    !call.a.is_transposed && call.b.is_transposed;
                            },
                        .launch = FOVEA_SIMD(matmul),
                        .example = example});

@@ -18,10 +18,10 @@ namespace {
 constexpr int64_t kTaskRows = 96;
 constexpr int64_t kPieceDepth = 256;
 
-void multiply_block(const Matmul& call, int64_t first_row, int64_t first_column) {
+void multiply_block(const Matmul& call, int64_t matrix, int64_t first_row, int64_t first_column) {
   thread_local Scratch scratch;
-  const MatrixView<float> a(call.a);
-  const MatrixView<float> b(call.b);
+  const MatrixView a = MatrixView<float>(call.a)[matrix];
+  const MatrixView b = MatrixView<float>(call.b)[matrix];
   const auto rows = static_cast<size_t>(std::min(kTaskRows, a.rows - first_row));
   const int64_t columns = std::min(kPanelColumns, b.columns - first_column);
 
@@ -29,7 +29,7 @@ void multiply_block(const Matmul& call, int64_t first_row, int64_t first_column)
   std::array<int64_t, kTaskRows> c_rows;
   for (int64_t i = 0; i < kTaskRows; ++i) {
     a_rows[i] = (first_row + i) * a.row_stride;
-    c_rows[i] = (first_row + i) * b.columns + first_column;
+    c_rows[i] = (matrix * a.rows + first_row + i) * b.columns + first_column;
   }
   Product product{call.c.tensor.data(), std::span(c_rows).first(rows), call.c.accumulate,
                   call.bias ? call.bias.data() + first_column : nullptr};
@@ -48,8 +48,10 @@ void multiply_block(const Matmul& call, int64_t first_row, int64_t first_column)
 
 void matmul(const Matmul& call, const Context& /*context*/) {
   const int64_t panels = ceil_div(call.b.columns(), kPanelColumns);
-  parallel_for(ceil_div(call.a.rows(), kTaskRows) * panels, [&](int64_t task) HWY_ATTR {
-    multiply_block(call, task / panels * kTaskRows, task % panels * kPanelColumns);
+  const int64_t blocks = ceil_div(call.a.rows(), kTaskRows);
+  parallel_for(call.a.batch() * blocks * panels, [&](int64_t task) HWY_ATTR {
+    multiply_block(call, task / panels / blocks, task / panels % blocks * kTaskRows,
+                   task % panels * kPanelColumns);
   });
 }
 

@@ -53,7 +53,7 @@ void multiply(const Matrix& a, const Matrix& b, const Output& c, const Context& 
   const auto form = [](const Matrix& matrix) {
     return matrix.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
   };
-  const auto pitch = [](const Matrix& matrix) { return static_cast<int>(matrix.tensor.dim(1)); };
+  const auto pitch = [](const Matrix& matrix) { return static_cast<int>(matrix.tensor.dim(-1)); };
   const auto columns = static_cast<int>(b.columns());
   static auto* const gemm = library().find<GemmEx>("cublasGemmEx");
   check(gemm(handle_for(context), form(b), form(a), columns, static_cast<int>(a.rows()),
@@ -66,7 +66,7 @@ void multiply(const Matrix& a, const Matrix& b, const Output& c, const Context& 
 void matmul(const Matmul& call, const Context& context) {
   if (!call.bias && call.c.tensor.dtype() == DType::F32)
     return multiply(call.a, call.b, call.c, context);
-  const Tensor sums = Tensor::empty({call.a.rows(), call.b.columns()}, Device::Cuda);
+  const Tensor sums = Tensor::empty(call.c.tensor.shape(), Device::Cuda);
   multiply(call.a, call.b, {sums}, context);
   if (!call.bias) return broadcast(sums, call.c);
   run(Binary{BinaryKind::Add, sums, call.bias, call.c});
@@ -77,8 +77,9 @@ const Row<Matmul> row({.name = "cublas",
                        .rung = 2,
                        .supports =
                            [](const Matmul& call) {
-                             return std::max({call.a.rows(), call.a.columns(), call.b.columns()}) <
-                                    INT32_MAX;
+                             return call.a.batch() == 1 &&
+                                    std::max({call.a.rows(), call.a.columns(), call.b.columns()}) <
+                                        INT32_MAX;
                            },
                        .workspace = [](const Matmul& /*call*/) { return kWorkspaceFloats; },
                        .launch = matmul,

@@ -27,15 +27,17 @@ template <class T>
 __global__ void matmul_kernel(MatrixView<T> a, MatrixView<T> b, const float* bias, AnyFloats c) {
   auto& tiles = shared_memory<Tiles>();
   const int64_t column_tiles = ceil_div(b.columns, kTile);
-  const int64_t first_row = blockIdx.x / column_tiles * kTile;
+  const int64_t row_tiles = ceil_div(a.rows, kTile);
+  const int64_t matrix = blockIdx.x / column_tiles / row_tiles;
+  const int64_t first_row = blockIdx.x / column_tiles % row_tiles * kTile;
   const int64_t first_column = blockIdx.x % column_tiles * kTile;
   const unsigned my_row = threadIdx.y;
   const unsigned my_column = threadIdx.x;
 
   float sum = 0;
   for (int64_t done = 0; done < a.columns; done += kTile) {
-    load_tile(a, first_row, done, tiles.a);
-    load_tile(b, done, first_column, tiles.b);
+    load_tile(a[matrix], first_row, done, tiles.a);
+    load_tile(b[matrix], done, first_column, tiles.b);
     __syncthreads();
 #pragma unroll
     for (int k = 0; k < kTile; ++k) sum += tiles.a[my_row][k] * tiles.b[k][my_column];
@@ -44,11 +46,12 @@ __global__ void matmul_kernel(MatrixView<T> a, MatrixView<T> b, const float* bia
   const int64_t row = first_row + my_row;
   const int64_t column = first_column + my_column;
   if (row >= a.rows || column >= b.columns) return;
-  c.store(row * b.columns + column, bias != nullptr ? sum + bias[column] : sum);
+  c.store((matrix * a.rows + row) * b.columns + column, bias != nullptr ? sum + bias[column] : sum);
 }
 
 void matmul(const Matmul& call, const Context& context) {
-  const int64_t tiles = ceil_div(call.a.rows(), kTile) * ceil_div(call.b.columns(), kTile);
+  const int64_t tiles =
+      call.a.batch() * ceil_div(call.a.rows(), kTile) * ceil_div(call.b.columns(), kTile);
   with_storage(call.a.tensor.dtype(), [&]<class T>(T) {
     launch(matmul_kernel<T>, {blocks_for(tiles, 1), dim3(kTile, kTile), sizeof(Tiles)},
            context.moving(call.a.tensor, call.b.tensor, call.bias, call.c), MatrixView<T>(call.a),

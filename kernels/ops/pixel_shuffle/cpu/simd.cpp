@@ -69,7 +69,7 @@ struct Mover {
     if (slope != nullptr) {
       for_each_vector(0, std::ssize(pixel),
                       [&, prelu = Activation::leaky_relu(*slope)](auto d, int64_t c) HWY_ATTR {
-                        hn::StoreU(activate(d, load_streaming(d, deep + c), prelu), d, &pixel[c]);
+                        hn::StoreU(rectify(d, load_streaming(d, deep + c), prelu), d, &pixel[c]);
                       });
       deep = pixel.data();
     }
@@ -90,7 +90,7 @@ struct Mover {
       if (slope != nullptr) {
         const auto input = load_streaming(d, x + square.deep + c);
         store(d, hn::Mul(gradient, hn::Min(input, hn::Zero(d))), slope_sums + c, true);
-        gradient = hn::Mul(gradient, activation_derivative(d, input, prelu));
+        gradient = hn::Mul(gradient, rectifier_derivative(d, input, prelu));
       }
       fetch_beyond(to.data + square.deep + c);
       store(d, gradient, to.data + square.deep + c, to.accumulate);

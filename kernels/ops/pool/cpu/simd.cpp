@@ -19,7 +19,7 @@ struct Tap {
   int32_t number;
 };
 
-/// Calls body(y index, window) for each output pixel.
+/// Calls body(y index, its position, window) for each output pixel.
 template <class Body>
 void for_each_window(const PoolProblem& problem, const Body& body) {
   const int64_t row_floats = problem.columns.output * problem.channels * problem.taps();
@@ -42,13 +42,13 @@ void for_each_window(const PoolProblem& problem, const Body& body) {
                           p.for_each_input(
                               out, [&](int64_t in, int32_t tap) { window[count++] = {in, tap}; });
                         }
-                        body(at, std::span(window).first(count));
+                        body(at, out, std::span(window).first(count));
                       }
                     }
                   });
 }
 
-/// Adds gradient(d, y index, tap) to every input of every window.
+/// Adds gradient(d, y index, tap, 1 / divisor) to every input of every window.
 template <class Gradient>
 void gather_gradients(const PoolProblem& problem, OutputView<float> dx, const Gradient& gradient) {
   const int64_t row_floats = problem.columns.input * problem.channels;
@@ -68,9 +68,10 @@ void gather_gradients(const PoolProblem& problem, OutputView<float> dx, const Gr
             for (int64_t q = 0; q < p.columns.output;
                  ++q, column += p.columns.stride, out += p.channels) {
               if (!p.columns.inside(column)) continue;
+              const float share = 1 / p.divisor(out_row, q);
               for_each_vector(0, p.channels, [&](auto d, int64_t c) HWY_ATTR {
                 __builtin_prefetch(dx_row + row_floats + column * p.channels + c, 0, 2);
-                store(d, local(d, out + c, tap), dx_row + column * p.channels + c, true);
+                store(d, local(d, out + c, tap, share), dx_row + column * p.channels + c, true);
               });
             }
           }
@@ -83,58 +84,61 @@ void max_forward(const MaxPoolForward& call, const Context& /*context*/) {
   float* y = call.y.data();
   auto* winners = call.winners.data<int32_t>();
   const int64_t channels = call.problem.channels;
-  for_each_window(call.problem, [=](int64_t out, std::span<const Tap> window) HWY_ATTR {
-    for_each_vector(0, channels, [=](auto d, int64_t c) HWY_ATTR {
-      const hn::RebindToSigned<decltype(d)> integers;
-      fetch_beyond(y + out + c);
-      auto best = load_streaming(d, x + window[0].offset + c);
-      auto winner = hn::Set(integers, window[0].number);
-      for (const Tap& tap : window.subspan(1)) {
-        const auto value = load_streaming(d, x + tap.offset + c);
-        const auto wins = hn::Or(hn::Gt(value, best), hn::IsNaN(value));
-        best = hn::IfThenElse(wins, value, best);
-        winner =
-            hn::IfThenElse(hn::RebindMask(integers, wins), hn::Set(integers, tap.number), winner);
-      }
-      hn::StoreU(best, d, y + out + c);
-      if (winners == nullptr) return;
-      fetch_beyond(winners + out + c);
-      hn::StoreU(winner, integers, winners + out + c);
-    });
-  });
+  for_each_window(call.problem,
+                  [=](int64_t out, const Position& /*at*/, std::span<const Tap> window) HWY_ATTR {
+                    for_each_vector(0, channels, [=](auto d, int64_t c) HWY_ATTR {
+                      const hn::RebindToSigned<decltype(d)> integers;
+                      fetch_beyond(y + out + c);
+                      auto best = load_streaming(d, x + window[0].offset + c);
+                      auto winner = hn::Set(integers, window[0].number);
+                      for (const Tap& tap : window.subspan(1)) {
+                        const auto value = load_streaming(d, x + tap.offset + c);
+                        const auto wins = hn::Or(hn::Gt(value, best), hn::IsNaN(value));
+                        best = hn::IfThenElse(wins, value, best);
+                        winner = hn::IfThenElse(hn::RebindMask(integers, wins),
+                                                hn::Set(integers, tap.number), winner);
+                      }
+                      hn::StoreU(best, d, y + out + c);
+                      if (winners == nullptr) return;
+                      fetch_beyond(winners + out + c);
+                      hn::StoreU(winner, integers, winners + out + c);
+                    });
+                  });
 }
 
 void max_backward(const MaxPoolBackward& call, const Context& /*context*/) {
   const float* dy = call.dy.data();
   const auto* winners = call.winners.data<int32_t>();
-  gather_gradients(
-      call.problem, OutputView<float>(call.dx), [=](auto d, int64_t out, int32_t tap) HWY_ATTR {
-        const hn::RebindToSigned<decltype(d)> integers;
-        fetch_beyond(winners + out);
-        const auto won = hn::Eq(hn::LoadU(integers, winners + out), hn::Set(integers, tap));
-        return hn::IfThenElseZero(hn::RebindMask(d, won), load_streaming(d, dy + out));
-      });
+  gather_gradients(call.problem, OutputView<float>(call.dx),
+                   [=](auto d, int64_t out, int32_t tap, float) HWY_ATTR {
+                     const hn::RebindToSigned<decltype(d)> integers;
+                     fetch_beyond(winners + out);
+                     const auto won =
+                         hn::Eq(hn::LoadU(integers, winners + out), hn::Set(integers, tap));
+                     return hn::IfThenElseZero(hn::RebindMask(d, won), load_streaming(d, dy + out));
+                   });
 }
 
 void avg_forward(const AvgPoolForward& call, const Context& /*context*/) {
   const float* x = call.x.data();
   float* y = call.y.data();
   const int64_t channels = call.problem.channels;
-  const float share = 1 / static_cast<float>(call.problem.taps());
-  for_each_window(call.problem, [=](int64_t out, std::span<const Tap> window) HWY_ATTR {
-    for_each_vector(0, channels, [=](auto d, int64_t c) HWY_ATTR {
-      auto sum = hn::Zero(d);
-      for (const Tap& tap : window) sum = hn::Add(sum, hn::LoadU(d, x + tap.offset + c));
-      hn::StoreU(hn::Mul(sum, hn::Set(d, share)), d, y + out + c);
-    });
-  });
+  for_each_window(call.problem,
+                  [&](int64_t out, const Position& at, std::span<const Tap> window) HWY_ATTR {
+                    const float share = 1 / call.problem.divisor(at.row, at.column);
+                    for_each_vector(0, channels, [=](auto d, int64_t c) HWY_ATTR {
+                      auto sum = hn::Zero(d);
+                      for (const Tap& tap : window)
+                        sum = hn::Add(sum, hn::LoadU(d, x + tap.offset + c));
+                      hn::StoreU(hn::Mul(sum, hn::Set(d, share)), d, y + out + c);
+                    });
+                  });
 }
 
 void avg_backward(const AvgPoolBackward& call, const Context& /*context*/) {
   const float* dy = call.dy.data();
-  const float share = 1 / static_cast<float>(call.problem.taps());
   gather_gradients(call.problem, OutputView<float>(call.dx),
-                   [=](auto d, int64_t out, int32_t)
+                   [=](auto d, int64_t out, int32_t, float share)
                        HWY_ATTR { return hn::Mul(hn::LoadU(d, dy + out), hn::Set(d, share)); });
 }
 

@@ -19,7 +19,8 @@ struct Place {
 /// A PoolProblem whose indices within one image are 32-bit. A block keeps to one image.
 struct Windows {
   Windows(const PoolProblem& p, const Nhwc& written, int64_t width)
-      : rows(p.rows),
+      : problem(p),
+        rows(p.rows),
         columns(p.columns),
         x(p.x()),
         y(p.y()),
@@ -61,6 +62,7 @@ struct Windows {
     }
   }
 
+  PoolProblem problem;
   SmallAxis rows;
   SmallAxis columns;
   Nhwc x;
@@ -104,7 +106,7 @@ __global__ void avg_forward_kernel(Windows p, const T* x, T* y) {
   Pack<kWidth> sum{};
   p.for_each_input(at, [&](int64_t in, int32_t /*tap*/) { sum += Pack<kWidth>::load(x + in); });
 #pragma unroll
-  for (int i = 0; i < kWidth; ++i) sum[i] /= static_cast<float>(p.rows.taps * p.columns.taps);
+  for (int i = 0; i < kWidth; ++i) sum[i] /= p.problem.divisor(at.row, at.column);
   sum.store(y + Windows::index(p.y, at, at.row, at.column));
 }
 
@@ -127,13 +129,13 @@ __global__ void backward_kernel(Windows p, const T* dy, const int32_t* winners, 
   if (in.row >= p.x.height) return;
   const Covering rows(p.rows, p.by_row_stride, p.y.height, in.row);
   const Covering columns(p.columns, p.by_column_stride, p.y.width, in.column);
-  const float share = winners != nullptr ? 1 : 1 / static_cast<float>(p.rows.taps * p.columns.taps);
   Pack<kWidth> sum{};
   for (int row = rows.first; row <= rows.last; ++row) {
     for (int column = columns.first; column <= columns.last; ++column) {
       const int64_t out = Windows::index(p.y, in, row, column);
       const int tap = (in.row - p.rows.input_at(row, 0)) * p.columns.taps + in.column -
                       p.columns.input_at(column, 0);
+      const float share = winners != nullptr ? 1 : 1 / p.problem.divisor(row, column);
       const auto upstream = Pack<kWidth>::load(dy + out);
       const auto winner =
           winners != nullptr ? Pack<kWidth, int32_t>::load(winners + out) : Pack<kWidth, int32_t>{};

@@ -27,35 +27,56 @@ HWY_INLINE V combine(ReduceKind kind, V a, V b) {
   return kind == ReduceKind::Sum ? hn::Add(a, b) : max_or_nan(a, b);
 }
 
+/// The values of x, each times its factor if there are any.
+struct Terms {
+  Terms from(int64_t index) const {
+    return {x + index, factor != nullptr ? factor + index : factor};
+  }
+
+  template <class D>
+  HWY_INLINE hn::Vec<D> at(D d, int64_t index) const {
+    const auto value = load_streaming(d, x + index);
+    return factor != nullptr ? value * load_streaming(d, factor + index) : value;
+  }
+
+  void copy(int64_t count, float* to) const {
+    for_each_vector(0, count,
+                    [&](auto d, int64_t i) HWY_ATTR { hn::StoreU(this->at(d, i), d, to + i); });
+  }
+
+  const float* x;
+  const float* factor = nullptr;
+};
+
 /// Leaves each column's result in `results`.
-void reduce_rows(ReduceKind kind, const float* x, int64_t rows, int64_t columns, float* results) {
-  std::copy_n(x, columns, results);
+void reduce_rows(ReduceKind kind, Terms x, int64_t rows, int64_t columns, float* results) {
+  x.copy(columns, results);
   constexpr int64_t kRowsAtOnce = 8;  // Their result stays in a register.
   for (int64_t first = 1; first < rows; first += kRowsAtOnce) {
     const int64_t end = std::min(rows, first + kRowsAtOnce);
     for_each_vector(0, columns, [=](auto d, int64_t c) HWY_ATTR {
-      auto result = load_streaming(d, x + first * columns + c);
+      auto result = x.at(d, first * columns + c);
       for (int64_t row = first + 1; row < end; ++row)
-        result = combine(kind, result, load_streaming(d, x + row * columns + c));
+        result = combine(kind, result, x.at(d, row * columns + c));
       hn::StoreU(combine(kind, hn::LoadU(d, results + c), result), d, results + c);
     });
   }
 }
 
 /// A single column has no vectors across it, so it is folded into a wider matrix first.
-float reduce_adjacent(ReduceKind kind, const float* x, int64_t count) {
+float reduce_adjacent(ReduceKind kind, Terms x, int64_t count) {
   constexpr int64_t kFold = 2 * kWidestVector;
   float folded[2 * kFold] = {};
   const int64_t folded_count = count >= kFold ? kFold : 0;
   if (count >= kFold) reduce_rows(kind, x, count / kFold, kFold, folded);
-  std::copy_n(x + count / kFold * kFold, count % kFold, folded + folded_count);
+  x.from(count / kFold * kFold).copy(count % kFold, folded + folded_count);
   float result = 0;
-  reduce_rows(kind, folded, folded_count + count % kFold, 1, &result);
+  reduce_rows(kind, {folded}, folded_count + count % kFold, 1, &result);
   return result;
 }
 
 /// Writes [matrices, slices, columns].
-void reduce_slices(ReduceKind kind, Sizes sizes, const float* x, float scale, OutputView<float> y) {
+void reduce_slices(ReduceKind kind, Sizes sizes, Terms x, float scale, OutputView<float> y) {
   const int64_t columns = sizes.columns;
   const int64_t slices = sizes.slices();
   const int64_t grain = grain_for(std::min(sizes.rows, sizes.slice_rows()) * columns);
@@ -65,27 +86,31 @@ void reduce_slices(ReduceKind kind, Sizes sizes, const float* x, float scale, Ou
     for (int64_t task = begin; task < end; ++task) {
       const int64_t first_row = task % slices * sizes.slice_rows();
       const int64_t rows = std::min(sizes.slice_rows(), sizes.rows - first_row);
-      const float* slice = x + (task / slices * sizes.rows + first_row) * columns;
+      const Terms slice = x.from((task / slices * sizes.rows + first_row) * columns);
       if (columns == 1) {
         *results = reduce_adjacent(kind, slice, rows);
       } else {
         reduce_rows(kind, slice, rows, columns, results);
       }
-      for (int64_t c = 0; c < columns; ++c) y.store(task * columns + c, results[c] * scale);
+      for_each_vector(0, columns, [=, to = y.data + task * columns](auto d, int64_t c) HWY_ATTR {
+        store(d, hn::LoadU(d, results + c) * hn::Set(d, scale), to + c, y.accumulate);
+      });
     }
   });
 }
 
 void reduce(const Reduce& call, const Context& /*context*/) {
   Tensor x = call.x;
+  const float* factor = call.factor.data();
   Sizes sizes{x.dim(0), x.dim(1), x.dim(2)};
   while (sizes.slices() > 1) {
     const Tensor partial = x.new_empty({sizes.matrices, sizes.slices(), sizes.columns});
-    reduce_slices(call.kind, sizes, x.data(), 1, OutputView(partial.data()));
+    reduce_slices(call.kind, sizes, {x.data(), std::exchange(factor, nullptr)}, 1,
+                  OutputView(partial.data()));
     sizes.rows = sizes.slices();
     x = partial;
   }
-  reduce_slices(call.kind, sizes, x.data(), static_cast<float>(call.scale),
+  reduce_slices(call.kind, sizes, {x.data(), factor}, static_cast<float>(call.scale),
                 OutputView<float>(call.y));
 }
 

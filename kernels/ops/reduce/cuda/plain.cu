@@ -18,14 +18,16 @@ struct Combine {
 
 /// Writes [matrices, slices, columns].
 template <class T>
-__global__ void reduce_kernel(ColumnPlan plan, Combine combine, const T* x, float scale,
-                              AnyFloats y) {
+__global__ void reduce_kernel(ColumnPlan plan, Combine combine, const T* x, const T* factor,
+                              float scale, AnyFloats y) {
   wait_for_earlier_kernels();
   const int64_t column = plan.column();
-  const T* matrix = x + plan.matrix() * plan.rows * plan.columns;
+  const int64_t first = plan.matrix() * plan.rows * plan.columns + column;
   float result = combine.identity();
-  plan.for_my_rows<4>(
-      [&](int64_t row) { result = combine(result, matrix[row * plan.columns + column]); });
+  plan.for_my_rows<4>([&](int64_t row) {
+    const int64_t at = first + row * plan.columns;
+    result = combine(result, factor != nullptr ? float{x[at]} * float{factor[at]} : float{x[at]});
+  });
   result = combine_column(result, combine);
   if (plan.holds_result()) {
     y.store((plan.matrix() * plan.slices + blockIdx.y) * plan.columns + column, result * scale);
@@ -46,14 +48,15 @@ void reduce(const Reduce& call, const Context& context) {
   const int64_t slice_bytes = 4 * slice_results(call);
   with_storage(call.x.dtype(), [&]<class T>(T) {
     launch(reduce_kernel<T>, plan.geometry(matrices).early(),
-           is_sliced ? context.moving(call.x, slice_bytes) : context.moving(call.x, call.y), plan,
-           combine, call.x.data<T>(), is_sliced ? 1 : scale,
+           is_sliced ? context.moving(call.x, call.factor, slice_bytes)
+                     : context.moving(call.x, call.factor, call.y),
+           plan, combine, call.x.data<T>(), call.factor.data<T>(), is_sliced ? 1 : scale,
            is_sliced ? AnyFloats(context.workspace, DType::F32) : AnyFloats(call.y));
   });
   if (!is_sliced) return;
   const ColumnPlan merge = ColumnPlan::for_merging(plan.slices, plan.columns);
   launch(reduce_kernel<float>, merge.geometry(matrices).early(),
-         context.moving(slice_bytes, call.y), merge, combine, context.workspace, scale,
+         context.moving(slice_bytes, call.y), merge, combine, context.workspace, nullptr, scale,
          AnyFloats(call.y));
 }
 

@@ -5,6 +5,7 @@
 #define HWY_TARGET_INCLUDE "kernels/ops/unary/cpu/simd.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/cpu/curves-inl.h"
 #include "kernels/cpu/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -30,7 +31,7 @@ template <UnaryKind kKind, class D, class V = hn::Vec<D>>
 HWY_INLINE V value(D d, UnaryFunction f, V x) {
   switch (kKind) {
     case UnaryKind::Affine: return hn::MulAdd(x, hn::Set(d, f.alpha), hn::Set(d, f.beta));
-    case UnaryKind::LeakyRelu: return activate(d, x, {f.alpha});
+    case UnaryKind::LeakyRelu: return rectify(d, x, {f.alpha});
     case UnaryKind::Clamp: return clamp_or_nan(d, x, f.alpha, f.beta);
     case UnaryKind::Power:
       if (f.alpha == 2) return hn::Mul(x, x);
@@ -42,8 +43,9 @@ HWY_INLINE V value(D d, UnaryFunction f, V x) {
     case UnaryKind::Sigmoid: return sigmoid(d, x);
     case UnaryKind::Tanh: return vector_tanh(d, x);
     case UnaryKind::Softplus:
-      return hn::Add(activate(d, x, Activation::relu()),
+      return hn::Add(rectify(d, x, Activation::relu()),
                      hn::Log1p(d, vector_exp(d, hn::Neg(hn::Abs(x)))));
+    case UnaryKind::Curved: return curve_value(d, f.curve, x);
   }
   return x;
 }
@@ -53,7 +55,7 @@ HWY_INLINE V derivative(D d, UnaryFunction f, V v) {
   const V one = hn::Set(d, 1);
   switch (kKind) {
     case UnaryKind::Affine: return hn::Set(d, f.alpha);
-    case UnaryKind::LeakyRelu: return activation_derivative(d, v, {f.alpha});
+    case UnaryKind::LeakyRelu: return rectifier_derivative(d, v, {f.alpha});
     case UnaryKind::Clamp:
       return hn::IfThenElseZero(hn::Eq(clamp_or_nan(d, v, f.alpha, f.beta), v), one);
     case UnaryKind::Power:
@@ -67,6 +69,7 @@ HWY_INLINE V derivative(D d, UnaryFunction f, V v) {
     case UnaryKind::Sigmoid: return hn::Mul(v, hn::Sub(one, v));
     case UnaryKind::Tanh: return hn::NegMulAdd(v, v, one);
     case UnaryKind::Softplus: return sigmoid(d, v);
+    case UnaryKind::Curved: return curve_derivative(d, f.curve, v);
   }
   return v;
 }

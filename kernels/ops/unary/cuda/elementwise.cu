@@ -1,15 +1,20 @@
 // A thread for each element. All threads take the same branch of the switch, so it costs little.
-// ReLU and LeakyReLU meet the largest tensors, and have the rung `vectors` as well.
+// The activations meet the largest tensors, and have the rung `vectors` as well.
 #include "kernels/cuda/pack.cuh"
 #include "kernels/ops/unary/formulas.h"
 
 namespace fovea::kernels::unary_elementwise {
 namespace {
 
-/// With vectors the kind is a constant, so that the compiler drops the other formulas.
+/// With vectors there are only two kinds, so that the compiler drops the other formulas.
 template <int kWidth>
 __device__ UnaryFunction as_known(UnaryFunction function) {
-  return kWidth == 1 ? function : UnaryFunction{UnaryKind::LeakyRelu, function.alpha};
+  if (kWidth > 1 && function.kind != UnaryKind::Curved) function.kind = UnaryKind::LeakyRelu;
+  return function;
+}
+
+bool is_activation(UnaryKind kind) {
+  return kind == UnaryKind::LeakyRelu || kind == UnaryKind::Curved;
 }
 
 template <class T, int kWidth>
@@ -49,13 +54,14 @@ struct Rows {
   template <class Op, Tensor Op::* kInput>
   static void add_row(void (*launcher)(const Op&, const Context&)) {
     const auto supports = [](const Op& call) {
-      return !kHasVectors || (call.function.kind == UnaryKind::LeakyRelu &&
-                              Rung::suits(call, (call.*kInput).reshape({-1})));
+      return !kHasVectors ||
+             (is_activation(call.function.kind) && Rung::suits(call, (call.*kInput).reshape({-1})));
     };
     const auto example = [](Example& draw) {
       draw.use_packs_of(Rung::width(draw.storage()));
       Op call = Op::example(draw);
-      if (kHasVectors) call.function.kind = UnaryKind::LeakyRelu;
+      if (kHasVectors && !is_activation(call.function.kind))
+        call.function.kind = UnaryKind::LeakyRelu;
       return call;
     };
     Rung::add_row(Variant<Op>{.supports = supports, .launch = launcher, .example = example});
