@@ -6,12 +6,12 @@ target_link_libraries(fovea_data
 
 # Each optional library has its files and a stub, and one of the two is left out.
 set(unused "")
-foreach(codec heif tiff)
-  if(TARGET PkgConfig::fovea_${codec})
-    target_link_libraries(fovea_data PRIVATE PkgConfig::fovea_${codec})
-    list(APPEND unused /${codec}_absent.cpp)
+foreach(library fribidi heif tiff)
+  if(TARGET PkgConfig::fovea_${library})
+    target_link_libraries(fovea_data PRIVATE PkgConfig::fovea_${library})
+    list(APPEND unused /${library}_absent.cpp)
   else()
-    list(APPEND unused "/codecs/${codec}[./]")
+    list(APPEND unused "/(images|codecs)/${library}[./]")
   endif()
 endforeach()
 if(FOVEA_HAS_DOWNLOADS)

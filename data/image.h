@@ -115,6 +115,10 @@ struct Image {
 struct Box {
   int64_t bottom() const { return top + height; }
   int64_t right() const { return left + width; }
+  bool overlaps(const Box& other) const {
+    return top < other.bottom() && other.top < bottom() && left < other.right() &&
+           other.left < right();
+  }
   bool operator==(const Box&) const = default;
 
   int64_t top;

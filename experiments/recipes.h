@@ -4,6 +4,7 @@
 
 #include "experiments/classifier_run.h"
 #include "experiments/upscaler_run.h"
+#include "models/model_hints.h"
 
 namespace fovea {
 
@@ -29,7 +30,7 @@ struct UpscalerOptions {
 
 struct TrainOptions {
   std::string model;  ///< Empty for cnn9, or for resnet18 if pretrained.
-  std::string architecture;
+  ModelHints hints;
   bool pretrained = false;
   bool freeze_backbone = false;
   std::string head = "linear";

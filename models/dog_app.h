@@ -1,5 +1,5 @@
-// After C. Rauh, "Developing a Dog Breed Classifier": name a dog's breed,
-// or the breed that a person resembles.
+// After C. Rauh, "Developing a Dog Breed Classifier": name each dog's breed,
+// and the breed that each person resembles.
 #pragma once
 
 #include <optional>
@@ -21,10 +21,16 @@ struct Face {
   std::vector<Prediction> breeds;
 };
 
+struct Dog {
+  Box box;
+  std::vector<Prediction> breeds;
+};
+
 struct Sighting {
   Subject subject = Subject::Neither;
-  std::vector<Prediction> breeds;  ///< Of the dog, or of the largest face.
-  std::vector<Face> faces;         ///< Looked for only where there is no dog.
+  std::vector<Prediction> breeds;  ///< Of the largest dog, or else of the largest face.
+  std::vector<Face> faces;         ///< The largest first, as are the dogs.
+  std::vector<Dog> dogs;
 };
 
 class DogApp {
@@ -41,6 +47,7 @@ class DogApp {
   const std::string& label(const Prediction& breed) const;
 
  private:
+  std::vector<Dog> dogs_in(const Image& photo, int64_t count);
   std::vector<Prediction> breeds_of(const Image& picture, int64_t count);
 
   Classifier imagenet_;

@@ -21,7 +21,7 @@ std::string find_graph_obstacle(const Classifier& classifier);
 std::string find_graph_obstacle(const Upscaler& upscaler);
 
 /// From a file, or from a folder that holds one. The network is on the CPU. A file that Fovea did
-/// not save needs timm's config.json beside it, or else `architecture`. So does a file with no
+/// not save needs a config.json beside it, or else `architecture`. So does a file with no
 /// graph.
 Classifier load_classifier(const Path& file_or_folder, const Architecture* architecture = nullptr);
 /// The same, but the file may lack a head. See load_backbone().
@@ -49,15 +49,16 @@ struct LoadedNetwork {
 /// For a network that is neither a classifier nor an upscaler.
 void save_network(const Path& file, const NetworkToSave& network);
 std::string find_graph_obstacle(const NetworkToSave& network);
-/// Builds any model that was saved with a graph.
+/// Builds any model that was saved with a graph, or an .onnx file.
 LoadedNetwork load_network(const Path& file_or_folder);
 
-/// Gives a module the weights of any model that Fovea saved, with a graph or without.
+/// Gives a module the weights of any model that Fovea saved, with a graph or without, or those of a
+/// state dict that has just its names.
 void load_weights(const Path& file_or_folder, Module& module);
 
 enum class ModelKind : uint8_t { Classifier, Upscaler, Network };
 
-/// It reads only the header. Whatever Fovea did not save counts as a classifier.
+/// It reads only the header. Weights that Fovea did not save count as a classifier.
 ModelKind kind_of_model(const Path& file_or_folder);
 
 }  // namespace fovea

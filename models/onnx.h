@@ -1,8 +1,8 @@
-// Export to ONNX, from a network's graph. See docs/export.md.
+// ONNX, in both directions. See docs/export.md and docs/import.md.
 #pragma once
 
-#include "models/classifier.h"
-#include "models/upscaler.h"
+#include "models/model_file.h"
+#include "models/model_hints.h"
 
 namespace fovea {
 
@@ -25,5 +25,23 @@ void export_onnx(const Path& file, Module& network, const Shape& input,
 /// With the class names and the preprocessing as metadata.
 void export_onnx(const Path& file, Classifier& classifier);
 void export_onnx(const Path& file, Upscaler& upscaler);
+
+/// By its name.
+bool is_onnx_file(const Path& file);
+
+/// The network computes what the file's does, and can be trained and saved. Its images have their
+/// channels last. `image_size` is the size to make the graph for [the file's, or else 224].
+LoadedNetwork import_onnx(const Path& path, std::optional<Size2> image_size = {});
+
+/// These throw unless the file's metadata, a config.json beside it or the hints say how pixels are
+/// scaled. A classifier loses any final softmax.
+Classifier import_onnx_classifier(const Path& path, const ModelHints& hints = {});
+Upscaler import_onnx_upscaler(const Path& path, const ModelHints& hints = {});
+
+/// By the shapes that the file declares.
+ModelKind kind_of_onnx(const Path& file);
+
+/// Whether its metadata or a config.json beside it says how pixels are scaled.
+bool onnx_states_preprocessing(const Path& path);
 
 }  // namespace fovea

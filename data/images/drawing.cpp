@@ -1,42 +1,25 @@
 #include "data/images/drawing.h"
 
-#include <stb_easy_font.h>
-
 #include <algorithm>
-#include <cmath>
+
+#include "data/images/lettering.h"
 
 namespace fovea {
 namespace {
 
 constexpr int64_t kMargin = 2;
 
-std::string printable(const std::string& text) {
-  std::string ascii;
-  for (const unsigned char byte : text) {
-    const bool continues_a_character = (byte & 0xC0) == 0x80;
-    if (!continues_a_character) ascii += byte >= ' ' && byte <= '~' ? static_cast<char>(byte) : '?';
+/// The nearest free place above or below, or else where it is.
+Box moved_off(const Box& box, const std::vector<Box>& taken, int64_t image_height) {
+  for (int64_t step = 0; step < 2 * image_height; ++step) {
+    Box moved = box;
+    moved.top += step % 2 == 0 ? step / 2 : -step / 2;
+    const auto is_in_the_way = [&](const Box& other) { return moved.overlaps(other); };
+    if (moved.top >= 0 && moved.bottom() <= image_height &&
+        std::ranges::none_of(taken, is_in_the_way))
+      return moved;
   }
-  return ascii;
-}
-
-/// The font's letters are made of horizontal and vertical strokes.
-std::vector<Box> strokes_of(std::string ascii) {
-  struct Corner {
-    float x, y, z;
-    uint8_t colour[4];
-  };
-  constexpr size_t kMostStrokesOfALetter = 16;
-  std::vector<std::array<Corner, 4>> quads(ascii.size() * kMostStrokesOfALetter);
-  stb_easy_font_spacing(0);
-  quads.resize(stb_easy_font_print(0, 0, ascii.data(), nullptr, quads.data(),
-                                   static_cast<int>(quads.size() * sizeof(quads[0]))));
-  std::vector<Box> strokes;
-  strokes.reserve(quads.size());
-  for (const auto& quad : quads) {
-    strokes.push_back({std::lround(quad[0].y), std::lround(quad[0].x),
-                       std::lround(quad[2].y - quad[0].y), std::lround(quad[2].x - quad[0].x)});
-  }
-  return strokes;
+  return box;
 }
 
 }  // namespace
@@ -57,33 +40,33 @@ void outline_box(Image& image, const Box& box, int64_t thickness, Colour colour)
   fill_box(image, {box.top, box.right() - thickness, box.height, thickness}, colour);
 }
 
-Box caption_box(const std::string& text, int64_t scale) {
-  std::string ascii = printable(text);
-
-  return {0, 0, (stb_easy_font_height(ascii.data()) + kMargin) * scale,
-          (stb_easy_font_width(ascii.data()) + 2 * kMargin) * scale};
-}
-
-void draw_caption(Image& image, const std::string& text, int64_t top, int64_t left, int64_t scale,
-                  Colour plate) {
-  while (scale > 1 && caption_box(text, scale).width > image.width) --scale;
-  Box box = caption_box(text, scale);
+Box draw_caption(Image& image, const std::string& text, int64_t top, int64_t left, int64_t scale,
+                 Colour plate, const std::vector<Box>& taken) {
+  constexpr int64_t kLeastHeight = 10;
+  const int64_t margin = kMargin * scale;
+  Image ink = lettering(text, kCaptionHeight * scale);
+  if (const int64_t room = image.width - 2 * margin; ink.width > room)
+    ink = lettering(text, std::max(kLeastHeight, ink.height * room / ink.width));
+  Box box{0, 0, ink.height, ink.width + 2 * margin};
   box.top = std::max<int64_t>(0, std::min(top, image.height - box.height));
   box.left = std::max<int64_t>(0, std::min(left, image.width - box.width));
+  box = moved_off(box, taken, image.height);
   fill_box(image, box, plate);
-  for (const Box& stroke : strokes_of(printable(text))) {
-    fill_box(image,
-             {box.top + (kMargin + stroke.top) * scale, box.left + (kMargin + stroke.left) * scale,
-              stroke.height * scale, stroke.width * scale},
-             {255, 255, 255});
+  const Box written = clipped({box.top, box.left + margin, ink.height, ink.width}, image);
+  for (int64_t row = 0; row < written.height; ++row) {
+    for (int64_t column = 0; column < written.width; ++column) {
+      uint8_t* pixel = image.at(written.top + row, written.left + column);
+      for (int c = 0; c < 3; ++c) pixel[c] += (255 - pixel[c]) * *ink.at(row, column) / 255;
+    }
   }
+  return box;
 }
 
 Image side_by_side(const std::vector<std::pair<std::string, Image>>& panels) {
   constexpr Colour kGround{40, 40, 40};
   const Image& first = panels.front().second;
   const int64_t scale = std::max<int64_t>(1, first.width / 200);
-  const int64_t heading = caption_box("A", scale).height;
+  const int64_t heading = kCaptionHeight * scale;
   const int64_t gap = kMargin * scale;
   const int64_t count = std::ssize(panels);
   Image sheet(heading + first.height, count * (first.width + gap) - gap, 3);

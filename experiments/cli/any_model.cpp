@@ -1,5 +1,6 @@
 #include "experiments/cli/any_model.h"
 
+#include "models/onnx.h"
 #include "models/pretrained.h"
 #include "tensor/error.h"
 
@@ -30,15 +31,15 @@ LoadedNetwork saved_network(const SummaryOptions& options) {
 
 void add_summary_options(CLI::App& app, SummaryOptions& options) {
   app.add_option("model", options.model, architecture_names() + ", or a saved model")->required();
-  add_architecture(app, options.architecture);
+  add_model_hints(app, options.hints);
   add_head_option(app, options.head);
   app.add_option("--classes", options.classes, "[the model's usual number]")->check(within(1, 1e6));
   add_image_size(app, options.image_size, "[the model's own]");
 }
 
-AnyModel load_any_model(const std::string& model, const std::string& architecture) {
-  if (is_upscaler(model, architecture)) return load_trained_upscaler(model, architecture);
-  return load_trained(model, architecture);
+AnyModel load_any_model(const std::string& model, const ModelHints& hints) {
+  if (is_upscaler(model, hints)) return load_trained_upscaler(model, hints);
+  return load_trained(model, hints);
 }
 
 LoadedNetwork open_network(const SummaryOptions& options) {
@@ -51,8 +52,10 @@ LoadedNetwork open_network(const SummaryOptions& options) {
   }
   if (options.classes || head_named(options.head) != Head::Linear)
     fail("--classes and --head go with an architecture's name; {} has its own", options.model);
+  if (is_onnx_file(options.model))
+    return import_onnx(options.model, options.image_size ? options.image_size : options.hints.size);
   if (kind_of_model(options.model) == ModelKind::Network) return saved_network(options);
-  AnyModel model = load_any_model(options.model, options.architecture);
+  AnyModel model = load_any_model(options.model, options.hints);
   if (auto* classifier = std::get_if<Classifier>(&model))
     return shaped(*classifier->architecture, std::move(classifier->network),
                   classifier->preprocessing, options);

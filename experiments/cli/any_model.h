@@ -9,7 +9,7 @@ namespace fovea::cli {
 
 struct SummaryOptions {
   std::string model;
-  std::string architecture;
+  ModelHints hints;
   std::string head = "linear";
   std::optional<int64_t> classes;
   std::optional<Size2> image_size;
@@ -21,7 +21,7 @@ void add_summary_options(CLI::App& app, SummaryOptions& options);
 using AnyModel = std::variant<Classifier, Upscaler>;
 
 /// Never with random weights.
-AnyModel load_any_model(const std::string& model, const std::string& architecture);
+AnyModel load_any_model(const std::string& model, const ModelHints& hints);
 
 inline Sequential& network_of(AnyModel& model) {
   return std::visit([](auto& either) -> Sequential& { return either.network; }, model);

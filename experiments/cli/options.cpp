@@ -16,21 +16,48 @@ CLI::Validator within(double low, double high) {
 
 CLI::Validator positive() { return within(1, 1e9); }
 
-void add_image_size(CLI::App& app, std::optional<Size2>& size, const std::string& usual) {
-  const auto parse = [&size](const std::string& text) {
+namespace {
+
+void add_size(CLI::App& app, const std::string& name, std::optional<Size2>& size,
+              const std::string& purpose) {
+  const auto parse = [name, &size](const std::string& text) {
     std::smatch sides;
     if (!std::regex_match(text, sides, std::regex(R"(0*([1-9]\d{0,8})(?:[xX]0*([1-9]\d{0,8}))?)")))
       throw CLI::ValidationError(
-          "--image-size",
-          text + " is not a side such as 224, or a height and a width such as 64x256");
+          name, text + " is not a side such as 224, or a height and a width such as 64x256");
     size = Size2(std::stoll(sides[1]), std::stoll(sides[sides[2].matched ? 2 : 1]));
   };
-  app.add_option_function<std::string>("--image-size", parse, "Of the input " + usual)
-      ->type_name("SIDE|HxW");
+  app.add_option_function<std::string>(name, parse, purpose)->type_name("SIDE|HxW");
 }
 
-void add_architecture(CLI::App& app, std::string& architecture) {
-  app.add_option("--arch", architecture, "The architecture of a file that Fovea did not save");
+}  // namespace
+
+void add_image_size(CLI::App& app, std::optional<Size2>& size, const std::string& usual) {
+  add_size(app, "--image-size", size, "Of the input " + usual);
+}
+
+void add_model_hints(CLI::App& app, ModelHints& hints) {
+  CLI::App& group = *app.add_option_group("For a model that Fovea did not save");
+  group.add_option("--arch", hints.architecture, "Its architecture, unless it is an ONNX file");
+  const auto add_list = [&](const char* name, std::vector<float>& values, const char* purpose) {
+    return group.add_option(name, values, purpose)
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->default_str("");
+  };
+  CLI::Option* mean = add_list("--mean", hints.mean,
+                               "What it subtracts from pixels of 0 to 1, as in 0.485,0.456,0.406");
+  CLI::Option* deviation =
+      add_list("--std", hints.deviation, "What it then divides by, as in 0.229,0.224,0.225");
+  mean->needs(deviation);
+  deviation->needs(mean);
+  add_size(group, "--input-size", hints.size, "Of the images that it was trained on");
+  group
+      .add_option("--crop-fraction", hints.crop_fraction,
+                  "The share of a picture's shorter side that it sees")
+      ->check(within(0.01, 1));
+  group.add_option("--class-names", hints.class_names,
+                   "A text file with a name on each line, or imagenet");
 }
 
 CLI::Option* add_head_option(CLI::App& app, std::string& head) {

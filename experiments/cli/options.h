@@ -6,11 +6,12 @@
 
 #include "experiments/cli/session.h"
 #include "kernels/window.h"
+#include "models/model_hints.h"
 
 namespace fovea::cli {
 
 constexpr const char* kTrainedModel =
-    "A name such as resnet50, hf:ORG/NAME, a run folder or a .safetensors file";
+    "A name such as resnet50, hf:ORG/NAME, a run folder or a .safetensors, .pth or .onnx file";
 constexpr const char* kUsualDogDetector = "resnet50";
 constexpr const char* kData =
     "A folder, a .csv file of labels, fashion-mnist, cifar10 or stanford-dogs";
@@ -19,7 +20,7 @@ constexpr const char* kData =
 CLI::Validator within(double low, double high);
 CLI::Validator positive();
 void add_image_size(CLI::App& app, std::optional<Size2>& size, const std::string& usual);
-void add_architecture(CLI::App& app, std::string& architecture);
+void add_model_hints(CLI::App& app, ModelHints& hints);
 CLI::Option* add_head_option(CLI::App& app, std::string& head);
 void add_images(CLI::App& app, std::vector<std::string>& images);
 CLI::Option* add_loss_network(CLI::App& app, std::string& network, std::string& layer,

@@ -84,9 +84,9 @@ void check_input_size(Classifier& model) {
 
 std::optional<Classifier> load_source(const TrainOptions& options) {
   seed_modules(options.recipe.seed);
-  if (options.pretrained) return load_backbone(options.model, options.architecture);
+  if (options.pretrained) return load_backbone(options.model, options.hints);
   if (find_architecture(options.model) != nullptr) return std::nullopt;
-  return load_trained(options.model, options.architecture);
+  return load_trained(options.model, options.hints);
 }
 
 Classifier starting_model(const TrainOptions& options, std::optional<Classifier> source,

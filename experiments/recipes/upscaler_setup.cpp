@@ -15,7 +15,9 @@ namespace {
 constexpr int64_t kDiscriminatorSide = 96;
 
 bool follows_paper(const TrainOptions& options) { return options.upscaler.preset == "paper"; }
-bool is_adversarial(const Upscaler& model) { return model.architecture->name == "srgan"; }
+bool is_adversarial(const TrainOptions& options, const Upscaler& model) {
+  return options.model == "srgan" || model.architecture->name == "srgan";
+}
 bool starts_fresh(const TrainOptions& options) {
   return options.model == "srresnet" && !options.pretrained && options.upscaler.from.empty();
 }
@@ -46,11 +48,12 @@ Upscaler starting_model(const TrainOptions& options) {
   }
   std::string source = named != nullptr && !options.pretrained ? "srresnet" : options.model;
   if (!wanted.from.empty()) source = wanted.from;
-  Upscaler model = load_trained_upscaler(source, options.architecture);
+  Upscaler model = load_trained_upscaler(source, options.hints);
   if (wanted.scale.value_or(model.scale) != model.scale)
     fail("{} enlarges by {}: for another --scale, train a srresnet and name it with --from", source,
          model.scale);
-  if (named != nullptr) model.architecture = named;
+  // Any other generator keeps its own architecture, which is saved as a graph.
+  if (named != nullptr && model.architecture->is_built_in()) model.architecture = named;
   return model;
 }
 
@@ -65,7 +68,7 @@ int64_t measuring_steps(const TrainOptions& options, int64_t steps) {
 UpscalerPlan plan_for(const TrainOptions& options, const Upscaler& model, bool is_of_format_1) {
   const UpscalerOptions& wanted = options.upscaler;
   const bool is_paper = follows_paper(options);
-  const bool is_gan = is_adversarial(model);
+  const bool is_gan = is_adversarial(options, model);
   struct Defaults {
     int64_t steps;
     const char* optimizer;
@@ -103,7 +106,7 @@ UpscalerPlan plan_for(const TrainOptions& options, const Upscaler& model, bool i
 
 UpscalerLosses losses_for(const TrainOptions& options, const Upscaler& model, Device device) {
   const UpscalerOptions& wanted = options.upscaler;
-  const std::string usual = is_adversarial(model) ? "vgg" : "mse";
+  const std::string usual = is_adversarial(options, model) ? "vgg" : "mse";
   const std::string kind = wanted.loss.empty() ? usual : wanted.loss;
   UpscalerLosses losses{.mse_weight = kind == "mse" ? 1.0F : 0,
                         .l1_weight = kind == "l1" ? 1.0F : 0};
@@ -117,7 +120,7 @@ UpscalerLosses losses_for(const TrainOptions& options, const Upscaler& model, De
   } else if (!wanted.loss_network.empty() || !wanted.loss_layer.empty() || wanted.pixel_weight) {
     fail("--loss-network, --loss-layer and --pixel-weight go with --loss vgg");
   }
-  if (is_adversarial(model)) {
+  if (is_adversarial(options, model)) {
     losses.adversarial_weight = wanted.adversarial_weight.value_or(1e-3F);
     losses.discriminator.emplace(discriminator()).to(device);
   } else if (wanted.adversarial_weight || wanted.discriminator_rate) {

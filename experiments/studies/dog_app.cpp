@@ -1,4 +1,4 @@
-// C. Rauh, "Developing a Dog Breed Classifier": two detectors and two classifiers, and two more
+// C. Rauh, "Developing a Dog Breed Classifier": two detectors and two classifiers, and more
 // classifiers that go past the article.
 #include "models/dog_app.h"
 #include "data/network/download.h"
@@ -16,6 +16,7 @@ namespace fovea {
 namespace {
 
 constexpr int64_t kDetectorPhotos = 100;
+constexpr size_t kChartedRows = 4;  // The further backbones' curves would lie on top of each other.
 
 struct Contender {
   std::string stage;
@@ -37,6 +38,28 @@ Classifier open_vgg(const DogAppOptions& own, std::string& note) {
   return load_trained("vgg16");
 }
 
+std::vector<Classifier> open_backbones(const StudyOptions& options, const DogAppOptions& own,
+                                       std::string& note) {
+  std::vector<std::string> names{"mobilenetv3"};
+  if (!options.quick)
+    names.insert(names.end(), {"mobilenetv3-small", "efficientnet-b0", "efficientnet-b1",
+                               "efficientnet-b2", "efficientnet-b3", "efficientnet-b4",
+                               "inception-v3", "xception", "resnext50", "wide-resnet50"});
+  if (own.backbones) names = *own.backbones;
+  std::erase(names, "none");
+  std::vector<Classifier> backbones;
+  for (const std::string& name : names) {
+    try {
+      backbones.push_back(load_backbone(name));
+    } catch (const DownloadError& error) {
+      if (own.backbones || !error.is_refusal) throw;
+      note += fmt::format(" The weights of {} could not be had, so it has no row.", name);
+      warn("leaving out {}, as its weights cannot be had: {}", name, error.what());
+    }
+  }
+  return backbones;
+}
+
 /// "vgg16" as "VGG-16".
 std::string title_of(const Classifier& model) {
   const std::string name(model.architecture->name);
@@ -54,7 +77,8 @@ Samples photos_in(const Path& folder) {
 }
 
 std::vector<Contender> contenders(const StudyOptions& options, const Dataset& data,
-                                  const Classifier& vgg, const Classifier& resnet) {
+                                  const Classifier& vgg, const Classifier& resnet,
+                                  const std::vector<Classifier>& backbones) {
   const auto epochs = [&](int64_t usual) {
     return options.epochs.value_or(options.quick ? usual / 2 : usual);
   };
@@ -77,7 +101,7 @@ std::vector<Contender> contenders(const StudyOptions& options, const Dataset& da
                       .seed = options.seed};
   const Recipe linear{.regime = Regime::HeadOnly, .epochs = epochs(30), .seed = options.seed};
   // Named by their weights too, so that another backbone never gets this one's features.
-  const auto stage_of = [](const char* role, const Classifier& model) {
+  const auto stage_of = [](std::string_view role, const Classifier& model) {
     const std::string sum = describe_exactly(model.network.state_dict());
     return fmt::format("{}-{}", role, sum.substr(sum.rfind(' ') + 1));
   };
@@ -102,6 +126,13 @@ std::vector<Contender> contenders(const StudyOptions& options, const Dataset& da
                  Classifier(*find_architecture("cnn9"), data.classes, {.size = 64}),
                  better,
                  {}});
+  for (const Classifier& backbone : backbones) {
+    all.push_back({stage_of(backbone.architecture->name, backbone),
+                   "Frozen " + title_of(backbone) + " + linear head",
+                   backbone.with_new_head(data.classes),
+                   linear,
+                   {}});
+  }
   return all;
 }
 
@@ -163,7 +194,9 @@ std::vector<Table> dog_app_study(StudyOptions options, const DogAppOptions& own)
   if (resnet.classes != imagenet_classes())
     fail("{} is also the dog detector, and must have ImageNet's classes", own.resnet);
   std::string note = kSeenPhotosWarning;
-  std::vector<Contender> all = contenders(options, data, open_vgg(own, note), resnet);
+  const Classifier vgg = open_vgg(own, note);
+  std::vector<Contender> all =
+      contenders(options, data, vgg, resnet, open_backbones(options, own, note));
 
   Study study("The dog app", options, data, {});
   for (Contender& contender : all) {
@@ -180,7 +213,8 @@ std::vector<Table> dog_app_study(StudyOptions options, const DogAppOptions& own)
                  percent_column("top1", "Top-1"),
                  percent_column("top5", "Top-5"),
                  percent_column("published", "Published top-1"),
-                 {"run", "Run folder"}},
+                 {"run", "Run folder"},
+                 percent_column("valid_top1", "Validation top-1")},
                 {},
                 note};
   LineChart accuracy{"Validation accuracy", "epoch", "top-1 accuracy, %", {}};
@@ -188,7 +222,9 @@ std::vector<Table> dog_app_study(StudyOptions options, const DogAppOptions& own)
   std::vector<Trained> trained;
   for (auto& [stage, description, model, recipe, published] : all) {
     const Trained& result = trained.emplace_back(study.train(stage, model, data, recipe));
-    results.rows.push_back({description, result.test.top(1), result.test.top(5), published, stage});
+    results.rows.push_back({description, result.test.top(1), result.test.top(5), published, stage,
+                            result.valid.top(1)});
+    if (trained.size() > kChartedRows) continue;
     accuracy.lines.push_back(line_of(result.metrics, title_of(model), "epoch", "valid_top1", 100));
     loss.lines.push_back(line_of(result.metrics, title_of(model), "epoch", "valid_loss"));
   }

@@ -18,6 +18,9 @@ struct DogAppOptions {
   std::string vgg = {};  ///< By default vgg19, or vgg16 if that is refused for good.
   std::string resnet = "resnet50";
   Path cascade = {};
+  /// Each gets a row of its own, frozen under a linear head. By default eleven modern ones, less
+  /// those that the hub refuses for good.
+  std::optional<std::vector<std::string>> backbones = {};
 };
 
 std::vector<Table> dog_app_study(StudyOptions options, const DogAppOptions& own = {});

@@ -193,7 +193,8 @@ Path Study::stage_file(const std::string& name) const {
 
 void Study::expect(const std::string& stage, std::string_view architecture, int64_t side, Work work,
                    int64_t images) {
-  if (exists(stage_file(stage))) return;
+  // Only a built-in network can be built again to be timed.
+  if (exists(stage_file(stage)) || find_architecture(architecture) == nullptr) return;
   const std::string key = fmt::format("{} {} {}", architecture, side, static_cast<int>(work));
   if (!seconds_per_image_.contains(key)) {
     const int64_t batch = std::min<int64_t>(images, side > 100 ? 4 : 32);

@@ -7,7 +7,7 @@
 
 #include "data/support/progress.h"
 #include "experiments/fit.h"
-#include "models/architectures.h"
+#include "models/model_file.h"
 #include "nn/inspection/trace.h"
 #include "nn/losses.h"
 #include "tensor/error.h"
@@ -72,13 +72,27 @@ std::span<const Workload> workloads() {
   return kAll;
 }
 
-const Workload& find_workload(std::string_view name) {
+bool is_workload_name(std::string_view name) {
+  return name.starts_with("train-") || name.starts_with("infer-");
+}
+
+Workload find_workload(std::string_view name) {
   std::vector<std::string_view> names;
   for (const Workload& workload : workloads()) {
     if (workload.name == name) return workload;
     names.push_back(workload.name);
   }
-  fail("unknown workload '{}': choose from {}", name, fmt::join(names, ", "));
+  const std::string_view model = name.substr(name.find('-') + 1);
+  const Architecture* architecture = find_architecture(model);
+  if (!is_workload_name(name) || (architecture == nullptr && !exists(Path(model)))) {
+    fail(
+        "unknown workload '{}': choose from {}, or put train- or infer- before an architecture or "
+        "a model's file",
+        name, fmt::join(names, ", "));
+  }
+  const bool trains = name.starts_with("train-");
+  return {name, model, trains ? 16 : 1, architecture != nullptr ? architecture->usual_size : 1,
+          trains ? Work::Train : Work::Infer};
 }
 
 std::function<void()> make_step(const Workload& workload, std::shared_ptr<Module> model,
@@ -109,12 +123,13 @@ std::function<void()> make_step(const Workload& workload, std::shared_ptr<Module
 }
 
 Timing time_workload(const Workload& workload, Device device, int steps) {
-  const Architecture& architecture = *find_architecture(workload.architecture);
-  Replayed step(
-      device,
-      make_step(workload,
-                std::make_shared<Sequential>(architecture.build({architecture.usual_classes})),
-                device));
+  LoadedNetwork network;
+  if (const Architecture* named = find_architecture(workload.architecture)) {
+    network.module = std::make_unique<Sequential>(named->build({named->usual_classes}));
+  } else {
+    network = load_network(workload.architecture);
+  }
+  Replayed step(device, make_step(workload, std::move(network.module), device, network.inputs));
   std::vector<double> times;
   for (int i = -kWarmUpSteps; i < steps; ++i) {
     const Stopwatch stopwatch;

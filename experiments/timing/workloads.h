@@ -26,8 +26,13 @@ struct Workload {
   int64_t channels = 3;
 };
 
+/// The nine reference workloads.
 std::span<const Workload> workloads();
-const Workload& find_workload(std::string_view name);
+
+/// One of those, or train-MODEL or infer-MODEL for any architecture or saved model, with a batch of
+/// 16 or of 1 at its usual size. The result points into `name`.
+Workload find_workload(std::string_view name);
+bool is_workload_name(std::string_view name);
 
 /// Makes random data for the network, and returns a function that queues one step. `inputs` are for
 /// a network that takes other inputs than the workload's images.

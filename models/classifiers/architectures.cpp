@@ -5,6 +5,8 @@
 #include <map>
 #include <tuple>
 
+#include "models/classifiers/inception.h"
+#include "models/classifiers/mobile.h"
 #include "models/classifiers/resnet.h"
 #include "models/classifiers/small_cnns.h"
 #include "models/classifiers/vgg.h"
@@ -12,6 +14,14 @@
 #include "models/upscalers/srgan.h"
 
 namespace fovea {
+namespace {
+
+template <int kLevel>
+Sequential efficientnet_b(const NetworkOptions& options) {
+  return efficientnet(kLevel, options);
+}
+
+}  // namespace
 
 std::span<const Architecture> architectures() {
   static constexpr std::array kAll{
@@ -23,6 +33,23 @@ std::span<const Architecture> architectures() {
       Architecture{"resnet50", 224, 1000, resnet50, "timm/resnet50.a1_in1k"},
       Architecture{"resnet101", 224, 1000, resnet101, "timm/resnet101.a1_in1k"},
       Architecture{"resnet152", 224, 1000, resnet152, "timm/resnet152.a1_in1k"},
+      Architecture{"wide-resnet50", 224, 1000, wide_resnet50, "timm/wide_resnet50_2.racm_in1k"},
+      Architecture{"wide-resnet101", 224, 1000, wide_resnet101, "timm/wide_resnet101_2.tv2_in1k"},
+      Architecture{"resnext50", 224, 1000, resnext50, "timm/resnext50_32x4d.a1h_in1k"},
+      Architecture{"resnext101", 224, 1000, resnext101, "timm/resnext101_32x8d.tv2_in1k"},
+      Architecture{"mobilenetv3", 224, 1000, mobilenetv3_large,
+                   "timm/mobilenetv3_large_100.ra_in1k"},
+      Architecture{"mobilenetv3-small", 224, 1000, mobilenetv3_small,
+                   "timm/mobilenetv3_small_100.lamb_in1k"},
+      Architecture{"efficientnet-b0", 224, 1000, efficientnet_b<0>, "timm/efficientnet_b0.ra_in1k"},
+      Architecture{"efficientnet-b1", 224, 1000, efficientnet_b<1>, "timm/efficientnet_b1.ft_in1k"},
+      Architecture{"efficientnet-b2", 256, 1000, efficientnet_b<2>, "timm/efficientnet_b2.ra_in1k"},
+      Architecture{"efficientnet-b3", 288, 1000, efficientnet_b<3>,
+                   "timm/efficientnet_b3.ra2_in1k"},
+      Architecture{"efficientnet-b4", 320, 1000, efficientnet_b<4>,
+                   "timm/efficientnet_b4.ra2_in1k"},
+      Architecture{"inception-v3", 299, 1000, inception_v3, "timm/inception_v3.tv_in1k"},
+      Architecture{"xception", 299, 1000, xception, "timm/legacy_xception.tf_in1k"},
       Architecture{"vgg16", 224, 1000, vgg16, "timm/vgg16.tv_in1k"},
       Architecture{"vgg19", 224, 1000, vgg19, "timm/vgg19.tv_in1k"},
       Architecture{"srresnet", 24, 0, [](const NetworkOptions&) { return srresnet(); }},

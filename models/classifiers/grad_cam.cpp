@@ -30,30 +30,40 @@ class Explaining {
   std::vector<std::pair<Variable, Tensor>> learning_;  ///< Each with its gradient so far.
 };
 
-}  // namespace
-
-std::vector<std::string> layers_with_maps(Module& network, const Shape& input) {
+/// The outermost layers that give maps, with the shapes of those.
+std::vector<std::pair<std::string, Shape>> maps_of(Module& network, const Shape& input) {
   const Inference inference(network);
   const Graph graph = trace(network, {input}).graph;
-  std::vector<std::string> layers;
+  std::vector<std::pair<std::string, Shape>> layers;
   std::vector<bool> is_covered{false};
   for (const ModuleCall& call : std::span(graph.calls).subspan(1)) {
     const bool gives_maps =
         call.outputs.size() == 1 && graph.nodes[call.outputs[0]].shape.size() == 4;
-    if (gives_maps && !is_covered[call.parent]) layers.push_back(call.path);
+    if (gives_maps && !is_covered[call.parent])
+      layers.emplace_back(call.path, graph.nodes[call.outputs[0]].shape);
     is_covered.push_back(gives_maps || is_covered[call.parent]);
   }
   return layers;
 }
 
+}  // namespace
+
+std::vector<std::string> layers_with_maps(Module& network, const Shape& input) {
+  std::vector<std::string> layers;
+  for (const auto& [path, shape] : maps_of(network, input)) layers.push_back(path);
+  return layers;
+}
+
 const Module& last_convolutional_part(Module& network, const Shape& input) {
   const auto is_filter = [](const Variable& parameter) { return parameter.shape().size() == 4; };
-  const std::vector<std::string> layers = layers_with_maps(network, input);
-  for (size_t i = layers.size(); i-- > 0;) {
-    if (std::ranges::any_of(network.find(layers[i]).parameters(), is_filter))
-      return network.find(layers[i]);
+  const Module* last = nullptr;
+  for (const auto& [path, shape] : maps_of(network, input)) {
+    // A 1x1 convolution after the global pooling, as in MobileNetV3, has no picture to show.
+    if (last != nullptr && shape[1] * shape[2] == 1) continue;
+    if (std::ranges::any_of(network.find(path).parameters(), is_filter)) last = &network.find(path);
   }
-  fail("no layer of the network has a convolution and gives maps");
+  if (last == nullptr) fail("no layer of the network has a convolution and gives maps");
+  return *last;
 }
 
 Tensor grad_cam(Module& network, const Module& layer, const Tensor& image, int64_t label) {

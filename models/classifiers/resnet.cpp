@@ -2,18 +2,10 @@
 
 #include <array>
 
-#include "nn/layers.h"
+#include "models/classifiers/unbiased_conv.h"
 
 namespace fovea {
 namespace {
-
-/// It has no bias, which the batchnorm after it would cancel.
-Conv2d unbiased_conv(int64_t inputs, int64_t outputs, int64_t window, int64_t stride = 1) {
-  return {inputs,
-          outputs,
-          window,
-          {.stride = stride, .padding = window / 2, .bias = false, .init = Init::He}};
-}
 
 /// The way around a block: empty, unless the block changes the shape.
 Sequential shortcut(int64_t inputs, int64_t outputs, int64_t stride) {
@@ -44,15 +36,20 @@ struct BasicBlock : Module {
   Sequential& downsample;
 };
 
-struct Bottleneck : Module {
+/// `kWidening` and `kGroups` are those of the 3x3 convolution, in a wide ResNet or a ResNeXt.
+template <int64_t kWidening = 1, int64_t kGroups = 1>
+struct BottleneckOf : Module {
   static constexpr int64_t kExpansion = 4;
 
-  Bottleneck(int64_t inputs, int64_t width, int64_t stride)
-      : conv1(add_module("conv1", unbiased_conv(inputs, width, 1))),
-        bn1(add_module("bn1", BatchNorm(width))),
-        conv2(add_module("conv2", unbiased_conv(width, width, 3, stride))),
-        bn2(add_module("bn2", BatchNorm(width))),
-        conv3(add_module("conv3", unbiased_conv(width, kExpansion * width, 1))),
+  std::string type() const override { return "Bottleneck"; }
+
+  BottleneckOf(int64_t inputs, int64_t width, int64_t stride)
+      : conv1(add_module("conv1", unbiased_conv(inputs, kWidening * width, 1))),
+        bn1(add_module("bn1", BatchNorm(kWidening * width))),
+        conv2(add_module("conv2",
+                         unbiased_conv(kWidening * width, kWidening * width, 3, stride, kGroups))),
+        bn2(add_module("bn2", BatchNorm(kWidening * width))),
+        conv3(add_module("conv3", unbiased_conv(kWidening * width, kExpansion * width, 1))),
         bn3(add_module("bn3", BatchNorm(kExpansion * width))),
         downsample(add_module("downsample", shortcut(inputs, kExpansion * width, stride))) {}
 
@@ -102,13 +99,25 @@ Sequential resnet34(const NetworkOptions& options) {
   return resnet<BasicBlock>({3, 4, 6, 3}, options);
 }
 Sequential resnet50(const NetworkOptions& options) {
-  return resnet<Bottleneck>({3, 4, 6, 3}, options);
+  return resnet<BottleneckOf<>>({3, 4, 6, 3}, options);
 }
 Sequential resnet101(const NetworkOptions& options) {
-  return resnet<Bottleneck>({3, 4, 23, 3}, options);
+  return resnet<BottleneckOf<>>({3, 4, 23, 3}, options);
 }
 Sequential resnet152(const NetworkOptions& options) {
-  return resnet<Bottleneck>({3, 8, 36, 3}, options);
+  return resnet<BottleneckOf<>>({3, 8, 36, 3}, options);
+}
+Sequential wide_resnet50(const NetworkOptions& options) {
+  return resnet<BottleneckOf<2>>({3, 4, 6, 3}, options);
+}
+Sequential wide_resnet101(const NetworkOptions& options) {
+  return resnet<BottleneckOf<2>>({3, 4, 23, 3}, options);
+}
+Sequential resnext50(const NetworkOptions& options) {
+  return resnet<BottleneckOf<2, 32>>({3, 4, 6, 3}, options);
+}
+Sequential resnext101(const NetworkOptions& options) {
+  return resnet<BottleneckOf<4, 32>>({3, 4, 23, 3}, options);
 }
 
 }  // namespace fovea

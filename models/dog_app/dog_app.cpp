@@ -1,6 +1,9 @@
 #include "models/dog_app.h"
 
+#include <algorithm>
+
 #include "models/classifiers/imagenet.h"
+#include "models/dog_app/dog_finder.h"
 #include "models/dog_app/viola_jones.h"
 #include "tensor/error.h"
 
@@ -21,39 +24,9 @@ Image head_around(const Box& face, const Image& photo) {
   return crop(photo, clipped(head, photo));
 }
 
-/// Squares along the longer side, from one end to the other, that overlap by half or more.
-std::vector<Box> windows_along(const Image& photo) {
-  constexpr int64_t kMostSteps = 16;
-  const int64_t side = std::min(photo.height, photo.width);
-  const int64_t spare = std::max(photo.height, photo.width) - side;
-  if (spare < side / 5) return {};
-  const int64_t steps = std::min(kernels::ceil_div(2 * spare, side), kMostSteps);
-  std::vector<Box> windows;
-  for (int64_t step = 0; step <= steps; ++step)
-    windows.push_back(
-        {(photo.height - side) * step / steps, (photo.width - side) * step / steps, side, side});
-  return windows;
-}
-
-double probability_of_dog(const Tensor& logits) {
-  double sum = 0;
-  for (const auto& [index, probability] : likeliest(logits, logits.size()))
-    sum += index >= kFirstImageNetDog && index <= kLastImageNetDog ? probability : 0;
-  return sum;
-}
-
-/// The detector sees the middle of a photo, so a dog near one end is looked for in windows. Every
-/// further look is another chance of a false alarm, so these must be surer.
-std::optional<Box> find_dog_off_centre(Classifier& imagenet, const Image& photo) {
-  std::optional<Box> best;
-  double best_probability = 0.5;
-  for (const Box& window : windows_along(photo)) {
-    const Tensor logits = imagenet.logits(crop(photo, window));
-    if (!shows_dog(logits) || probability_of_dog(logits) <= best_probability) continue;
-    best = window;
-    best_probability = probability_of_dog(logits);
-  }
-  return best;
+bool holds(const Box& outer, const Box& inner) {
+  return outer.top <= inner.top && outer.left <= inner.left && inner.bottom() <= outer.bottom() &&
+         inner.right() <= outer.right();
 }
 
 }  // namespace
@@ -79,19 +52,35 @@ void DogApp::to(Device device) {
   if (breeds_) breeds_->network.to(device);
 }
 
+std::vector<Dog> DogApp::dogs_in(const Image& photo, int64_t count) {
+  std::vector<Dog> dogs;
+  for (const auto& [box, view, logits] : find_dogs(imagenet_, photo))
+    dogs.push_back(
+        {box, breeds_ ? breeds_of(crop(photo, view), count) : among_dogs(logits, count)});
+  // A dog that no region shows may still be plain from the photo as a whole.
+  if (dogs.empty() && shows_dog(imagenet_.logits(photo)))
+    dogs.push_back({{0, 0, photo.height, photo.width}, breeds_of(photo, count)});
+  return dogs;
+}
+
 Sighting DogApp::look_at(const Image& photo, int64_t count) {
-  const Tensor logits = imagenet_.logits(photo);
-  if (shows_dog(logits)) {
-    return {Subject::Dog, breeds_ ? breeds_of(photo, count) : among_dogs(logits, count)};
-  }
-  if (const std::optional<Box> window = find_dog_off_centre(imagenet_, photo))
-    return {Subject::Dog, breeds_of(crop(photo, *window), count)};
-  std::vector<Face> faces;
+  Sighting sighting{.dogs = dogs_in(photo, count)};
   for (const Box& box : detect(faces_, photo)) {
-    faces.push_back({box, breeds_of(head_around(box, photo), count)});
+    // The face detector also fires on some dogs' faces and coats, and around small dogs.
+    if (std::ranges::any_of(sighting.dogs, [&](const Dog& dog) { return holds(box, dog.box); }))
+      continue;
+    const Image head = head_around(box, photo);
+    if (sighting.dogs.empty() || !shows_dog(imagenet_.logits(head)))
+      sighting.faces.push_back({box, breeds_of(head, count)});
   }
-  if (faces.empty()) return {};
-  return {Subject::Human, faces.front().breeds, faces};
+  if (!sighting.dogs.empty()) {
+    sighting.subject = Subject::Dog;
+    sighting.breeds = sighting.dogs.front().breeds;
+  } else if (!sighting.faces.empty()) {
+    sighting.subject = Subject::Human;
+    sighting.breeds = sighting.faces.front().breeds;
+  }
+  return sighting;
 }
 
 const std::string& DogApp::label(const Prediction& breed) const {

@@ -5,6 +5,7 @@
 
 #include "models/classifiers/imagenet.h"
 #include "models/files/timm_config.h"
+#include "models/files/transformers_config.h"
 #include "models/model_file.h"
 #include "tensor/error.h"
 #include "tensor/support/json.h"
@@ -33,12 +34,11 @@ std::vector<std::string> unnamed_classes(const Architecture& architecture, int64
   if (!architecture.hub_weights.empty() && count == std::ssize(imagenet_classes())) {
     return imagenet_classes();
   }
-  std::vector<std::string> numbers(count);
-  for (int64_t i = 0; i < count; ++i) numbers[i] = std::to_string(i);
-  return numbers;
+  return numbered_classes(count);
 }
 
-/// For a bare file: torchvision's preprocessing for its architectures, else pixels from 0 to 1.
+/// For a bare file: the preprocessing of the published weights if there are any, else pixels from 0
+/// to 1.
 ModelDescription usual_description(const Architecture& architecture, const NamedTensors& tensors) {
   const NamedVariable first = parameters_of(architecture, Head::Linear).front();
   const bool is_filters = first.variable.value().rank() > 1;  // Or else a batchnorm of the image.
@@ -47,7 +47,11 @@ ModelDescription usual_description(const Architecture& architecture, const Named
     return {&architecture, {}, {.size = architecture.usual_size, .mean = {0}, .deviation = {1}}};
   if (architecture.hub_weights.empty())
     return {&architecture, {}, {.size = architecture.usual_size}};
-  return {&architecture, {}, imagenet_preprocessing()};
+  Preprocessing input = imagenet_preprocessing();
+  input.size = architecture.usual_size;
+  if (architecture.name == "xception" || architecture.name == "inception-v3")
+    input.mean = input.deviation = {0.5F, 0.5F, 0.5F};
+  return {&architecture, {}, input};
 }
 
 bool has_prefix(const NamedTensors& tensors, const std::string& prefix) {
@@ -89,6 +93,12 @@ NamedTensors renamed(const NamedTensors& tensors,
 NamedTensors unwrapped(NamedTensors tensors) {
   tensors.erase("n_averaged");  // The counter of PyTorch's AveragedModel.
   tensors = renamed(tensors, without_wrappers);
+  // Inception's auxiliary head only helps it to train, as does the loss that Lightning saves.
+  std::erase_if(tensors, [](const auto& entry) {
+    const std::string& name = entry.first;
+    return name.find("AuxLogits.") != std::string::npos || name.starts_with("criterion.") ||
+           name.starts_with("loss.") || name.starts_with("loss_fn.");
+  });
   const size_t length = shared_path(tensors).size();
   return renamed(tensors, [&](const std::string& name) { return name.substr(length); });
 }
@@ -96,6 +106,8 @@ NamedTensors unwrapped(NamedTensors tensors) {
 /// timm's VGG has names of its own. So have the usual backbones: a VGG's `features` alone, and a
 /// ResNet's children in a Sequential, which numbers them.
 std::string torchvision_name(std::string name, const NamedTensors& all) {
+  if (has_prefix(all, "resnet.embedder.") || has_prefix(all, "embedder."))
+    return from_transformers_name(name);
   replace_prefix(name, "pre_logits.fc1.", "classifier.0.");
   replace_prefix(name, "pre_logits.fc2.", "classifier.3.");
   replace_prefix(name, "head.fc.", "classifier.6.");
@@ -128,6 +140,22 @@ Classifier assemble_backbone(const ModelDescription& description, NamedTensors t
   return classifier;
 }
 
+/// A prefix stays if some tensors lack it, and those might change what the network computes.
+void check_stands_alone(const NamedTensors& tensors, const Architecture& architecture) {
+  const std::vector<NamedVariable> wanted = parameters_of(architecture, Head::Linear);
+  const std::string first = "." + wanted.front().name;
+  if (tensors.contains(wanted.front().name)) return;
+  for (const auto& [name, tensor] : tensors) {
+    if (!name.ends_with(first)) continue;
+    const std::string prefix = name.substr(0, name.size() - first.size() + 1);
+    const auto other = std::ranges::find_if(
+        tensors, [&](const auto& entry) { return !entry.first.starts_with(prefix); });
+    if (other != tensors.end() && tensors.contains(prefix + wanted[wanted.size() / 2].name))
+      fail("it has a {} under '{}', but also '{}': save that network's own state_dict()",
+           architecture.name, prefix, other->first);
+  }
+}
+
 Head head_in(const NamedTensors& tensors, const Architecture& architecture) {
   const auto has_head = [&](Head head) {
     const std::vector<NamedVariable> wanted = parameters_of(architecture, head);
@@ -139,12 +167,24 @@ Head head_in(const NamedTensors& tensors, const Architecture& architecture) {
 
 }  // namespace
 
+std::vector<std::string> numbered_classes(int64_t count) {
+  std::vector<std::string> numbers(count);
+  for (int64_t i = 0; i < count; ++i) numbers[i] = std::to_string(i);
+  return numbers;
+}
+
 ModelDescription describe_foreign(const Path& file, const NamedTensors& tensors,
                                   const Architecture* architecture) {
   const Path config = file.parent_path() / kConfigFileName;
-  if (file.filename() == kModelFileName && exists(config)) {
+  if (std::ranges::count(kWeightsFileNames, file.filename()) > 0 && exists(config)) {
     try {
       const std::string text = read_file(config, kMostJsonMegabytes);
+      if (is_transformers_config(text)) {
+        const Architecture& stated = transformers_architecture(text);
+        return {&stated, transformers_classes(text),
+                transformers_preprocessing(
+                    read_file(file.parent_path() / kPreprocessorFileName, kMostJsonMegabytes))};
+      }
       if (architecture == nullptr || !adds_nothing_to(*architecture, text))
         return parse_timm_config(text);
     } catch (const Error& error) {
@@ -180,6 +220,7 @@ NamedTensors with_torchvision_names(const NamedTensors& tensors) {
 Classifier assemble_classifier(ModelDescription description, const NamedTensors& tensors,
                                Headless headless) {
   const Architecture& architecture = *description.architecture;
+  check_stands_alone(tensors, architecture);
   const Head head = head_in(tensors, architecture);
   if (architecture.is_classifier() && !has_prefix(tensors, head_prefix(architecture, head))) {
     Classifier backbone = assemble_backbone(description, tensors);  // It may name a worse fault.

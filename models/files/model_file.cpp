@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "models/files/foreign_weights.h"
+#include "models/files/pytorch/state_dict.h"
 #include "models/graphs/graph_json.h"
 #include "models/graphs/graph_module.h"
 #include "models/graphs/stored_graph.h"
+#include "models/onnx.h"
 #include "models/upscalers/srgan.h"
 #include "nn/inspection/trace.h"
 #include "tensor/error.h"
@@ -92,12 +94,9 @@ ModelDescription read_metadata(const TensorFile& contents, const Architecture* g
   const Architecture* architecture = stated_architecture(contents, given);
   if (!architecture->is_classifier())
     fail("{} gives pictures, not classes: use `upscale` and `compare`", architecture->name);
-  Json preprocessing = parse_json(field(contents, kPreprocessingKey));
-  // Format 1 always cut out the centre, and took 65535 as the white of a 16-bit file.
-  if (field(contents, kVersionKey) == "1")
-    preprocessing.update(Json::parse(R"({"framing": "crop", "value_ranges": [[0, 65535]]})"));
-  return {architecture, parse_json(field(contents, kClassesKey)),
-          parse_preprocessing(preprocessing)};
+  ModelDescription description = described_by(contents.metadata);
+  description.architecture = architecture;
+  return description;
 }
 
 /// With the program's own function if it has named one, and otherwise from the graph.
@@ -188,14 +187,19 @@ Upscaler upscaler_from(const TensorFile& contents, const Architecture* architect
 }
 
 Path file_in(const Path& file_or_folder) {
-  return is_directory(file_or_folder) ? file_or_folder / kModelFileName : file_or_folder;
+  if (!is_directory(file_or_folder)) return file_or_folder;
+  for (const char* name : kWeightsFileNames) {
+    if (exists(file_or_folder / name)) return file_or_folder / name;
+  }
+  return file_or_folder / kModelFileName;
 }
 
 /// Gives the file's contents to `read`, and names the file in any error.
 template <class Read>
 auto read_model(const Path& file_or_folder, const Read& read) {
   const Path file = file_in(file_or_folder);
-  const TensorFile contents = load_safetensors(file);
+  const TensorFile contents =
+      is_pytorch_file(file) ? TensorFile{load_pytorch_file(file)} : load_safetensors(file);
   if (contents.metadata.contains("fovea.checkpoint_version"))
     fail("{} is a checkpoint, which only --resume reads: name its run's {}", file.string(),
          kModelFileName);
@@ -240,6 +244,21 @@ TensorFile contents_of(const Upscaler& model) {
 
 }  // namespace
 
+ModelDescription described_by(const std::map<std::string, std::string>& metadata) {
+  const TensorFile contents{{}, metadata};
+  try {
+    Json preprocessing = parse_json(field(contents, kPreprocessingKey));
+    // Format 1 always cut out the centre, and took 65535 as the white of a 16-bit file. Its ONNX
+    // files, like later ones, state no version.
+    if (metadata.contains(kVersionKey) ? metadata.at(kVersionKey) == "1"
+                                       : !preprocessing.contains("framing"))
+      preprocessing.update(Json::parse(R"({"framing": "crop", "value_ranges": [[0, 65535]]})"));
+    return {nullptr, parse_json(field(contents, kClassesKey)), parse_preprocessing(preprocessing)};
+  } catch (const Json::exception& error) {
+    fail("its metadata is malformed: {}", error.what());
+  }
+}
+
 std::map<std::string, std::string> metadata_of(const Classifier& classifier) {
   return {
       {kArchitectureKey, std::string(classifier.architecture->name)},
@@ -282,6 +301,7 @@ void save_network(const Path& file, const NetworkToSave& network) {
 }
 
 LoadedNetwork load_network(const Path& file_or_folder) {
+  if (is_onnx_file(file_or_folder)) return import_onnx(file_or_folder);
   return read_model(file_or_folder, [](const TensorFile& contents) {
     check_version(contents);
     const NetworkDescription description = stored_graph(contents);
@@ -293,6 +313,7 @@ LoadedNetwork load_network(const Path& file_or_folder) {
 
 void load_weights(const Path& file_or_folder, Module& module) {
   read_model(file_or_folder, [&](const TensorFile& contents) {
+    if (!contents.metadata.contains(kVersionKey)) return module.load_state_dict(contents.tensors);
     check_version(contents);
     module.load_state_dict(stored_weights(contents));
   });
@@ -314,7 +335,9 @@ std::string find_graph_obstacle(const NetworkToSave& network) {
 }
 
 ModelKind kind_of_model(const Path& file_or_folder) {
-  if (!is_regular_file(file_in(file_or_folder))) return ModelKind::Classifier;
+  if (is_onnx_file(file_or_folder)) return kind_of_onnx(file_or_folder);
+  if (!is_regular_file(file_in(file_or_folder)) || is_pytorch_file(file_in(file_or_folder)))
+    return ModelKind::Classifier;
   TensorFile header = load_safetensors(file_in(file_or_folder), Reading::MetadataOnly);
   if (own_kind(header) == "network") return ModelKind::Network;
   const Architecture* named = find_architecture(header.metadata[kArchitectureKey]);

@@ -100,28 +100,31 @@ struct Config {
   const Json& settings;
 };
 
-/// Null if Fovea lacks it. A tag after a dot names weights, not another network.
+/// Null if Fovea lacks it. timm's name is that of the default weights, less the tag after the dot.
 const Architecture* named_architecture(const std::string& name) {
-  return find_architecture(name.substr(0, name.find('.')));
+  const std::string plain = name.substr(0, name.find('.'));
+  for (const Architecture& architecture : architectures()) {
+    if (architecture.hub_weights.starts_with("timm/" + plain + ".")) return &architecture;
+  }
+  return find_architecture(plain);
 }
 
 const Architecture& architecture_of(const Json& config) {
-  if (!states(config, "architecture")) {
-    for (const char* key : {"model_type", "architectures"}) {
-      if (!states(config, key)) continue;
-      const std::string kind = config[key].is_array() ? config[key].at(0) : config[key];
-      fail(
-          "it is a {} for the transformers library, a format that Fovea lacks: it is not in timm's "
-          "format",
-          kind);
-    }
+  if (!states(config, "architecture"))
     fail("it is not in timm's format: it names no 'architecture'");
-  }
   const std::string name = config["architecture"];
   const Architecture* architecture = named_architecture(name);
   if (architecture == nullptr)
     fail("it is a {}, an architecture that Fovea lacks: it has {}", name, architecture_names());
   return *architecture;
+}
+
+/// The supported values are those of a plain ResNet or VGG. Other networks have other defaults.
+void check_arguments_suit(const Architecture& architecture, const Json& arguments) {
+  if (architecture.name.starts_with("resnet") || architecture.name.starts_with("vgg")) return;
+  for (const auto& [key, value] : arguments.items()) {
+    if (!value.is_null() && !needs_no_check(key) && key != "global_pool") fail_variant(key, value);
+  }
 }
 
 Preprocessing timm_preprocessing(const Json& settings, const Json& arguments) {
@@ -184,6 +187,23 @@ std::vector<std::string> class_names(const Config& config) {
 
 }  // namespace
 
+std::optional<ModelDescription> timm_inputs_and_classes(const std::string& text) {
+  const Json top = parse_json(text);
+  if (!top.is_object()) fail("it has a config that is not a JSON object");
+  try {
+    const Config config(top);
+    if (!states(config.settings, "mean")) return std::nullopt;
+    ModelDescription description{nullptr, class_names(config),
+                                 timm_preprocessing(config.settings, config.arguments)};
+    // timm too takes 1,000 classes without names to be ImageNet's.
+    if (description.classes.empty() && config.class_count() == std::ssize(imagenet_classes()))
+      description.classes = imagenet_classes();
+    return description;
+  } catch (const Json::exception& error) {
+    fail("it has a malformed config: {}", error.what());
+  }
+}
+
 ModelDescription parse_timm_config(const std::string& text) {
   const Json top = parse_json(text);
   if (!top.is_object()) fail("it has a config that is not a JSON object");
@@ -191,6 +211,7 @@ ModelDescription parse_timm_config(const std::string& text) {
     const Architecture& architecture = architecture_of(top);
     const Config config(top);
     config.check_is_plain();
+    check_arguments_suit(architecture, config.arguments);
     const Preprocessing preprocessing = timm_preprocessing(config.settings, config.arguments);
     check_vgg_input(architecture, preprocessing.size);
     return {&architecture, class_names(config), preprocessing};

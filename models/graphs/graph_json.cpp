@@ -19,8 +19,6 @@ constexpr size_t kLongestName = 200;
 constexpr int64_t kLargestWindowNumber = 4096;
 constexpr int64_t kLargestSize = int64_t{1} << 40;
 
-constexpr std::string_view kActivationNames[] = {"identity", "relu", "leaky_relu", "prelu"};
-
 // ---- Writing
 
 struct AttributeWriter {
@@ -32,7 +30,7 @@ struct AttributeWriter {
   Json operator()(const Size2* size) const { return {size->height, size->width}; }
   Json operator()(const DType* dtype) const { return to_string(*dtype); }
   Json operator()(const Activation* activation) const {
-    return {kActivationNames[static_cast<size_t>(activation->kind)], (*this)(&activation->slope)};
+    return {activation->name(), (*this)(&activation->slope)};
   }
 };
 
@@ -127,13 +125,16 @@ struct AttributeReader {
     fail("its graph casts to an unknown type");
   }
   void operator()(Activation* field) const {
-    const auto* kind = std::ranges::find(kActivationNames, value.at(0).get<std::string>());
-    if (kind == std::end(kActivationNames)) fail("its graph has an unknown activation");
+    const std::string kind = value.at(0);
     float slope = 1;
     AttributeReader{name, value.at(1)}(&slope);
-    *field = *kind == "prelu" ? Activation::prelu() : Activation::leaky_relu(slope);
-    if (kActivationNames[static_cast<size_t>(field->kind)] != *kind)
-      fail("its graph has a {} with a slope of {}", *kind, slope);
+    *field = kind == "prelu" ? Activation::prelu() : Activation::leaky_relu(slope);
+    for (int curve = 0; curve < kCurves; ++curve) {
+      if (kind == curve_name(static_cast<Curve>(curve)))
+        *field = Activation::of(static_cast<Curve>(curve));
+    }
+    if (field->name() != kind)
+      fail("its graph has an unknown activation: {} with a slope of {}", kind, slope);
   }
 
   std::string_view name;
@@ -151,8 +152,11 @@ GraphNode parse_node(const Json& object, size_t earlier_nodes) {
   }
   GraphNode node{op_named(name), indices_below(object, "inputs", earlier_nodes, kAbsent)};
   node.no_grad = object.value("no_grad", false);
-  for (const auto& [key, field] : attributes_of(node.op))
-    std::visit(AttributeReader{key, object.at(key)}, field);
+  for (const auto& [key, field] : attributes_of(node.op)) {
+    const bool may_be_absent = key == "ceil_mode" || key == "counts_padding";
+    if (!may_be_absent || object.contains(key))
+      std::visit(AttributeReader{key, object.at(key)}, field);
+  }
   return node;
 }
 

@@ -88,8 +88,7 @@ void export_onnx(const Path& file, Module& network, const Shape& input,
   }
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     const int node = graph.outputs[i];
-    writer.add_output(numbered(options.output, i),
-                      translator.value_of(node, graph.nodes[node].shape.size() == 4),
+    writer.add_output(numbered(options.output, i), translator.output_of(node),
                       sizes_of(node, numbered("output", i) + "_"));
   }
   write_file(file, {writer.to_model(options.metadata)});

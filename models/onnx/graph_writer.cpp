@@ -3,6 +3,7 @@
 #include <climits>
 #include <protozero/pbf_writer.hpp>
 
+#include "models/onnx/fields.h"
 #include "tensor/error.h"
 
 namespace fovea::onnx {
@@ -10,46 +11,22 @@ namespace {
 
 using protozero::pbf_writer;
 
-// Field numbers and codes, from onnx.proto.
-struct Model {
-  static constexpr int kIrVersion = 1, kProducer = 2, kGraph = 7, kOpset = 8, kMetadata = 14;
-  static constexpr int kOpsetVersion = 2, kKey = 1, kValue = 2;
-};
-struct GraphFields {
-  static constexpr int kNode = 1, kName = 2, kInitializer = 5, kInput = 11, kOutput = 12;
-};
-struct NodeFields {
-  static constexpr int kInput = 1, kOutput = 2, kName = 3, kType = 4, kAttribute = 5;
-};
-struct Attribute {
-  static constexpr int kName = 1, kFloat = 2, kInteger = 3, kText = 4, kIntegers = 8, kType = 20;
-  static constexpr int kIsFloat = 1, kIsInteger = 2, kIsText = 3, kIsIntegers = 7;
-};
-struct TensorFields {
-  static constexpr int kSizes = 1, kType = 2, kName = 8, kBytes = 9;
-  static constexpr int kIsFloat = 1, kIsInteger = 7;
-};
-struct ValueInfo {
-  static constexpr int kName = 1, kType = 2, kTensor = 1, kElement = 1, kShape = 2, kAxis = 1;
-  static constexpr int kSize = 1, kFreeSize = 2;
-};
-
 void write_attribute(pbf_writer attribute, const std::string& name,
                      const Attributes::mapped_type& value) {
-  attribute.add_string(Attribute::kName, name);
+  attribute.add_string(AttributeFields::kName, name);
   if (const auto* number = std::get_if<float>(&value)) {
-    attribute.add_float(Attribute::kFloat, *number);
-    attribute.add_enum(Attribute::kType, Attribute::kIsFloat);
+    attribute.add_float(AttributeFields::kFloat, *number);
+    attribute.add_enum(AttributeFields::kType, AttributeFields::kIsFloat);
   } else if (const auto* integer = std::get_if<int64_t>(&value)) {
-    attribute.add_int64(Attribute::kInteger, *integer);
-    attribute.add_enum(Attribute::kType, Attribute::kIsInteger);
+    attribute.add_int64(AttributeFields::kInteger, *integer);
+    attribute.add_enum(AttributeFields::kType, AttributeFields::kIsInteger);
   } else if (const auto* text = std::get_if<std::string>(&value)) {
-    attribute.add_string(Attribute::kText, *text);
-    attribute.add_enum(Attribute::kType, Attribute::kIsText);
+    attribute.add_string(AttributeFields::kText, *text);
+    attribute.add_enum(AttributeFields::kType, AttributeFields::kIsText);
   } else {
     for (const int64_t one : std::get<Integers>(value))
-      attribute.add_int64(Attribute::kIntegers, one);
-    attribute.add_enum(Attribute::kType, Attribute::kIsIntegers);
+      attribute.add_int64(AttributeFields::kIntegers, one);
+    attribute.add_enum(AttributeFields::kType, AttributeFields::kIsIntegers);
   }
 }
 
@@ -136,14 +113,14 @@ std::string GraphWriter::to_model(const std::map<std::string, std::string>& meta
 
   std::string bytes;
   pbf_writer model(bytes);
-  model.add_int64(Model::kIrVersion, kItsIrVersion);
-  model.add_string(Model::kProducer, "Fovea");
-  model.add_bytes_vectored(Model::kGraph, graph_name, graph_);
-  pbf_writer(model, Model::kOpset).add_int64(Model::kOpsetVersion, kOpset);
+  model.add_int64(ModelFields::kIrVersion, kItsIrVersion);
+  model.add_string(ModelFields::kProducer, "Fovea");
+  model.add_bytes_vectored(ModelFields::kGraph, graph_name, graph_);
+  pbf_writer(model, ModelFields::kOpset).add_int64(ModelFields::kOpsetVersion, kOpset);
   for (const auto& [key, value] : metadata) {
-    pbf_writer entry(model, Model::kMetadata);
-    entry.add_string(Model::kKey, key);
-    entry.add_string(Model::kValue, value);
+    pbf_writer entry(model, ModelFields::kMetadata);
+    entry.add_string(ModelFields::kKey, key);
+    entry.add_string(ModelFields::kValue, value);
   }
   return bytes;
 }

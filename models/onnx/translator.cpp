@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <numbers>
 
 #include "autograd/graph/free_sizes.h"
 #include "kernels/copy/copy.h"
+#include "models/onnx/fields.h"
 #include "tensor/error.h"
 
 namespace fovea::onnx {
@@ -62,6 +64,15 @@ std::string Translator::value_of(int node, bool channels_first) {
                                  {{"perm", Integers(order.begin(), order.end())}});
 }
 
+std::string Translator::output_of(int node) {
+  node_ = &graph_.nodes[node];
+  const std::string name = value_of(node, node_->shape.size() == 4);
+  const GraphNode* source = node_;
+  while (source->is_any<op::Identity, op::Detach, op::Reshape>())
+    source = &graph_.nodes[source->inputs.front()];
+  return source->is_any<op::ArgMax>() ? as_floats(name) : name;
+}
+
 std::string Translator::node(const std::string& type, const std::vector<std::string>& inputs,
                              const Attributes& attributes) {
   return writer_.add_node(node_->layer, type, inputs, attributes);
@@ -108,11 +119,30 @@ Value Translator::elementwise(const std::string& type, const std::vector<std::st
 Value Translator::with_epilogue(Value value, size_t residual, Activation activation) {
   auto& [name, channels_first] = value;
   if (has_input(residual)) name = node("Add", {name, input(residual, channels_first)});
-  if (activation.kind == Activation::Kind::Relu) name = node("Relu", {name});
-  if (activation.kind == Activation::Kind::LeakyRelu)
-    name = node("LeakyRelu", {name}, {{"alpha", activation.slope}});
   if (activation.is_learnt()) fail("its PReLU must be an op of its own");
+  name = activated(name, activation);
   return value;
+}
+
+/// Opset 17 has no op for three of the curves, so they are spelt as PyTorch spells them.
+std::string Translator::activated(const std::string& x, Activation activation) {
+  if (activation.is_identity()) return x;
+  if (activation.slope == 0) return node("Relu", {x});
+  if (!activation.is_curved()) return node("LeakyRelu", {x}, {{"alpha", activation.slope}});
+  switch (activation.curve) {
+    case Curve::Silu: return node("Mul", {x, node("Sigmoid", {x})});
+    case Curve::Mish: return node("Mul", {x, node("Tanh", {node("Softplus", {x})})});
+    case Curve::Hardswish: return node("HardSwish", {x});
+    case Curve::Hardsigmoid: return node("HardSigmoid", {x}, {{"alpha", 1.0F / 6}});
+    case Curve::Relu6: return node("Clip", {x, number(0), number(6)});
+    case Curve::Gelu: break;
+  }
+  const std::string erf = node("Erf", {node("Div", {x, number(std::numbers::sqrt2)})});
+  return node("Mul", {node("Mul", {x, node("Add", {erf, number(1)})}), number(0.5)});
+}
+
+std::string Translator::as_floats(const std::string& x) {
+  return node("Cast", {x}, {{"to", int64_t{TensorFields::kIsFloat}}});
 }
 
 Value Translator::translate_by_name(std::string_view name) {
@@ -126,7 +156,7 @@ Value Translator::translate(const op::Arithmetic& op) {
 }
 
 Value Translator::translate(const op::Pointwise& op) {
-  const auto& [kind, alpha, beta] = op.function;
+  const auto& [kind, alpha, beta, curve] = op.function;
   if (kind == kernels::UnaryKind::Power) return elementwise("Pow", {number(alpha)});
   if (kind == kernels::UnaryKind::Clamp) return elementwise("Clip", {number(alpha), number(beta)});
   if (kind != kernels::UnaryKind::Affine) return elementwise(capitalised(op.name()));
@@ -136,8 +166,14 @@ Value Translator::translate(const op::Pointwise& op) {
 
 Value Translator::translate(const op::Activate& op) {
   if (op.activation.is_learnt()) return elementwise("PRelu");
-  if (op.activation.kind == Activation::Kind::Relu) return elementwise("Relu");
-  return elementwise("LeakyRelu", {}, {{"alpha", op.activation.slope}});
+  const auto [x, channels_first] = unchanged();
+  return {activated(x, op.activation), channels_first};
+}
+
+/// The file is all in fp32.
+Value Translator::translate(const op::Cast& /*op*/) {
+  const auto [x, channels_first] = unchanged();
+  return {as_floats(x), channels_first};
 }
 
 Value Translator::translate(const op::Conv2d& op) {
@@ -154,8 +190,9 @@ Value Translator::translate(const op::Conv2d& op) {
 Value Translator::translate(const op::Pool& op) {
   Attributes attributes =
       window_attributes(op.geometry.window, op.geometry.stride, op.geometry.padding);
+  attributes["ceil_mode"] = int64_t{op.geometry.ceil_mode};
   if (op.kind == op::Pool::Kind::Max) return {node("MaxPool", {input(0, true)}, attributes), true};
-  attributes["count_include_pad"] = int64_t{1};
+  attributes["count_include_pad"] = int64_t{op.geometry.counts_padding};
   return {node("AveragePool", {input(0, true)}, attributes), true};
 }
 
@@ -209,7 +246,11 @@ Value Translator::translate(const op::PixelShuffle& op) {
 Value Translator::translate(const op::Matmul& op) {
   std::vector<std::string> inputs{input(op::Matmul::Left, false), input(op::Matmul::Right, false)};
   if (has_input(op::Matmul::Bias)) inputs.push_back(input(op::Matmul::Bias, false));
-  return {node("Gemm", inputs, {{"transB", int64_t{op.transposes_right}}})};
+  if (node_->shape.size() == 2)
+    return {node("Gemm", inputs, {{"transB", int64_t{op.transposes_right}}})};
+  if (op.transposes_right) inputs[1] = node("Transpose", {inputs[1]});
+  const std::string product = node("MatMul", {inputs[0], inputs[1]});
+  return {inputs.size() > 2 ? node("Add", {product, inputs[2]}) : product};
 }
 
 Value Translator::translate(const op::Softmax& op) {
@@ -251,6 +292,117 @@ Value Translator::translate(const op::Slice& op) {
 
 Value Translator::translate(const op::Concatenate& op) {
   return elementwise("Concat", {}, {{"axis", axis_as_it_lies(op.axis, lies_channels_first())}});
+}
+
+Value Translator::translate(const op::ConvTranspose2d& op) {
+  using enum op::ConvTranspose2d::Input;
+  const auto& [stride, padding, dilation, groups] = op.geometry;
+  const Shape& filters = graph_.input_shape(*node_, Weight);
+  std::vector<std::string> inputs{input(X, true), input(Weight, true)};
+  if (has_input(Bias)) inputs.push_back(input(Bias, false));
+  Attributes attributes = window_attributes({filters[1], filters[2]}, stride, padding);
+  attributes.insert(
+      {{"dilations", Integers{dilation.height, dilation.width}},
+       {"group", groups},
+       {"output_padding", Integers{op.output_padding.height, op.output_padding.width}}});
+  return {node("ConvTranspose", inputs, attributes), true};
+}
+
+/// Opset 17 has no group normalisation, so each group becomes an instance.
+Value Translator::translate(const op::GroupNorm& op) {
+  using enum op::GroupNorm::Input;
+  if (op.is_layer_norm) {
+    return {node("LayerNormalization", {input(X, false), input(Weight, false), input(Bias, false)},
+                 {{"epsilon", op.epsilon}})};
+  }
+  const size_t rank = node_->shape.size();
+  if (rank != 2 && rank != 4) fail("ONNX normalises groups only in images and vectors");
+  const std::string x = input(X, rank == 4);
+  const auto each_group = [&](double value) {
+    return writer_.add_constant("groups", Tensor::full({op.groups}, value));
+  };
+  const std::string instances =
+      node("InstanceNormalization",
+           {node("Reshape", {x, list({0, op.groups, -1})}), each_group(1), each_group(0)},
+           {{"epsilon", op.epsilon}});
+  const std::string normalised = node("Reshape", {instances, node("Shape", {x})});
+  return {
+      node("Add", {node("Mul", {normalised, input(Weight, rank == 4)}), input(Bias, rank == 4)}),
+      rank == 4};
+}
+
+/// SpaceToDepth orders the channels by the pixel first, and PyTorch by the old channel first.
+Value Translator::translate(const op::PixelUnshuffle& op) {
+  const int64_t square = op.factor * op.factor;
+  Integers order(node_->shape[3]);
+  for (int64_t i = 0; i < std::ssize(order); ++i)
+    order[i] = i % square * (std::ssize(order) / square) + i / square;
+  const std::string deep = node("SpaceToDepth", {input(0, true)}, {{"blocksize", op.factor}});
+  return {node("Gather", {deep, list(order)}, {{"axis", int64_t{1}}}), true};
+}
+
+Value Translator::translate(const op::Interpolate& op) {
+  constexpr const char* kCoordinates[] = {"asymmetric", "half_pixel", "align_corners"};
+  const std::string x = input(0, true);
+  std::vector<std::string> inputs{x, "", ""};
+  if (op.is_factor) {
+    inputs[2] = writer_.add_constant(
+        "scales", Tensor::from<int64_t>({1, 1, op.size.height, op.size.width}, {4}).to(DType::F32));
+  } else {
+    inputs.push_back(
+        node("Concat",
+             {node("Shape", {x}, {{"end", int64_t{2}}}), list({op.size.height, op.size.width})},
+             {{"axis", int64_t{0}}}));
+  }
+  return {node("Resize", inputs,
+               {{"mode", op.interpolation == Interpolation::Nearest ? "nearest" : "linear"},
+                {"nearest_mode", "floor"},
+                {"coordinate_transformation_mode",
+                 kCoordinates[static_cast<size_t>(op.interpolation)]}}),
+          true};
+}
+
+Value Translator::translate(const op::Pad& op) {
+  constexpr const char* kModes[] = {"constant", "edge", "reflect"};
+  const Integers pads{0, 0, op.before.height, op.before.width,
+                      0, 0, op.after.height,  op.after.width};
+  return {node("Pad", {input(0, true), list(pads), number(op.value)},
+               {{"mode", kModes[static_cast<size_t>(op.edge)]}}),
+          true};
+}
+
+Value Translator::translate(const op::Compare& op) {
+  constexpr const char* kTypes[] = {"Equal",       "Equal",   "Less",
+                                    "LessOrEqual", "Greater", "GreaterOrEqual"};
+  const bool channels_first = lies_channels_first();
+  std::string holds =
+      node(kTypes[static_cast<size_t>(op.relation)],
+           {as_floats(input(0, channels_first)),
+            has_input(1) ? as_floats(input(1, channels_first)) : number(op.number)});
+  if (op.relation == Relation::NotEqual) holds = node("Not", {holds});
+  return {as_floats(holds), channels_first};
+}
+
+Value Translator::translate(const op::Where& /*op*/) {
+  const bool channels_first = lies_channels_first();
+  const std::string condition =
+      node("Cast", {input(0, channels_first)}, {{"to", int64_t{TensorFields::kIsBool}}});
+  return {node("Where", {condition, input(1, channels_first), input(2, channels_first)}),
+          channels_first};
+}
+
+Value Translator::translate(const op::ArgMax& op) {
+  const bool channels_first =
+      lies_channels_first() && (op.keep_axis || axis_as_it_lies(op.axis, false) == 3);
+  return {node("ArgMax", {input(0, channels_first)},
+               {{"axis", axis_as_it_lies(op.axis, channels_first)},
+                {"keepdims", int64_t{op.keep_axis}}}),
+          channels_first && op.keep_axis};
+}
+
+Value Translator::translate(const op::Gather& op) {
+  return {node(op.takes_slices ? "Gather" : "GatherElements", {input(0, false), input(1, false)},
+               {{"axis", int64_t{op.axis}}})};
 }
 
 }  // namespace fovea::onnx

@@ -31,6 +31,8 @@ class Translator {
 
   /// The name of a node's value, lying as asked. Channels first needs four axes, or a constant.
   std::string value_of(int node, bool channels_first);
+  /// As the file gives it: with channels first, and positions as floats.
+  std::string output_of(int node);
 
  private:
   std::string node(const std::string& type, const std::vector<std::string>& inputs,
@@ -46,6 +48,8 @@ class Translator {
   Value elementwise(const std::string& type, const std::vector<std::string>& more = {},
                     const Attributes& attributes = {});
   Value unchanged() { return {input(0, lies_channels_first()), lies_channels_first()}; }
+  std::string activated(const std::string& x, Activation activation);
+  std::string as_floats(const std::string& x);
   Value with_epilogue(Value value, size_t residual, Activation activation);
 
   // One for each op that ONNX has.
@@ -55,7 +59,7 @@ class Translator {
   Value translate(const op::Reduce& op);
   Value translate(const op::Identity& /*op*/) { return unchanged(); }
   Value translate(const op::Detach& /*op*/) { return unchanged(); }
-  Value translate(const op::Cast& /*op*/) { return unchanged(); }  ///< The file is all in fp32.
+  Value translate(const op::Cast& op);
   Value translate(const op::Reshape& op);
   Value translate(const op::Permute& op);
   Value translate(const op::Slice& op);
@@ -67,6 +71,15 @@ class Translator {
   Value translate(const op::AdaptiveAvgPool& op);
   Value translate(const op::BatchNorm& op);
   Value translate(const op::Softmax& op);
+  Value translate(const op::ConvTranspose2d& op);
+  Value translate(const op::GroupNorm& op);
+  Value translate(const op::PixelUnshuffle& op);
+  Value translate(const op::Interpolate& op);
+  Value translate(const op::Pad& op);
+  Value translate(const op::Compare& op);
+  Value translate(const op::Where& op);
+  Value translate(const op::ArgMax& op);
+  Value translate(const op::Gather& op);
   Value translate_by_name(std::string_view name);
 
   const Graph& graph_;

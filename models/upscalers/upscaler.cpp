@@ -36,6 +36,10 @@ std::optional<int64_t> reach_of(Module& network, int64_t side) {
           node.shape[2] != graph.input_shape(node, 0)[2])
         return std::nullopt;
       reach += kernels::ceil_div(std::max(padding.height, padding.width) * side, node.shape[1]);
+    } else if (const auto* resized = node.as<op::Interpolate>();
+               resized != nullptr && resized->is_factor &&
+               resized->interpolation != Interpolation::BilinearAligned) {
+      reach += 1;
     } else if (node.is_op() &&
                !node.is_any<op::Activate, op::Arithmetic, op::Pointwise, op::BatchNorm,
                             op::PixelShuffle, op::Identity>() &&

@@ -16,7 +16,9 @@ struct BenchOptions {
 };
 
 void add_bench_options(CLI::App& app, BenchOptions& options) {
-  app.add_option("workloads", options.workloads, "[all]")->default_str("");
+  app.add_option("workloads", options.workloads,
+                 "Or train-MODEL or infer-MODEL for any model [the nine]")
+      ->default_str("");
   app.add_option("--batch", options.batch, "[each workload's own]")->check(positive());
   app.add_option("--steps", options.steps, "Steps to time, after two to warm up")
       ->check(within(1, 1e6));

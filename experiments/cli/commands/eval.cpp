@@ -15,7 +15,7 @@ namespace {
 
 struct EvalOptions {
   std::string model;
-  std::string architecture;
+  ModelHints hints;
   std::string data;
   int64_t top = 5;
   std::optional<int64_t> batch_size;
@@ -26,7 +26,7 @@ struct EvalOptions {
 void add_eval_options(CLI::App& app, EvalOptions& options) {
   app.add_option("model", options.model, kTrainedModel)->required();
   app.add_option("--data", options.data, kData)->required();
-  add_architecture(app, options.architecture);
+  add_model_hints(app, options.hints);
   app.add_option("--top", options.top, "The k of top-k accuracy")->check(positive());
   app.add_option("--batch", options.batch_size, "Images in a batch [to suit their size]")
       ->check(positive());
@@ -86,7 +86,7 @@ Json report_classes(const Session& session, const Score& score, const Classifier
 }
 
 int run_eval(const Session& session, const EvalOptions& options) {
-  Classifier model = load_trained(options.model, options.architecture);
+  Classifier model = load_trained(options.model, options.hints);
   Dataset data = open_dataset(options.data);
   const std::vector<Signature> seen =
       options.all_images ? std::vector<Signature>() : seen_by(model, data);

@@ -27,6 +27,11 @@ void add_study_options(CLI::App& app, DogAppOptions& options) {
       ->default_str("");
   app.add_option("--vgg", options.vgg, "The transfer head's backbone [vgg19, else vgg16]");
   app.add_option("--resnet", options.resnet, "The dog detector, and the linear head's backbone");
+  app.add_option("--backbones", options.backbones,
+                 "More frozen backbones, with commas between, or none [eleven modern ones]")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->default_str("");
   app.add_option("--cascade", options.cascade,
                  "OpenCV's face cascade [haarcascade_frontalface_alt.xml]")
       ->default_str("");

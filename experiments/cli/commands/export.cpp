@@ -11,13 +11,13 @@ namespace {
 
 struct ExportOptions {
   std::string model;
-  std::string architecture;
+  ModelHints hints;
   Path out;
 };
 
 void add_export_options(CLI::App& app, ExportOptions& options) {
   app.add_option("model", options.model, kTrainedModel)->required();
-  add_architecture(app, options.architecture);
+  add_model_hints(app, options.hints);
   app.add_option("--out", options.out, "A .onnx file")->required()->default_str("");
 }
 
@@ -31,20 +31,27 @@ bool can_free_size(const LoadedNetwork& network) {
          std::ranges::none_of(trace(*network.module, network.inputs).graph.nodes, has_windows);
 }
 
+/// Whether it is exported with no classes and no preprocessing.
+bool is_bare_network(const ExportOptions& options) {
+  if (find_architecture(options.model) != nullptr) return false;
+  if (kind_of_model(options.model) == ModelKind::Network) return true;
+  return is_onnx_file(options.model) && options.hints.mean.empty() &&
+         !onnx_states_preprocessing(options.model);
+}
+
 int run_export(const Session& session, const ExportOptions& options) {
   if (lowercase(options.out.extension()) != ".onnx")
     fail("the file's name must end in .onnx, not {}", options.out.string());
   OutputGuard(session, {options.model}).check(options.out, NamedBy::User);
-  if (find_architecture(options.model) == nullptr &&
-      kind_of_model(options.model) == ModelKind::Network) {
-    const LoadedNetwork network = load_network(options.model);
+  if (is_bare_network(options)) {
+    const LoadedNetwork network = open_network({.model = options.model, .hints = options.hints});
     create_directories(absolute(options.out).parent_path());
     export_onnx(options.out, *network.module, network.inputs.front(),
                 {.has_free_size = can_free_size(network),
                  .metadata = {{"fovea.architecture", network.name}},
                  .more_inputs = more_inputs(network)});
   } else {
-    AnyModel model = load_any_model(options.model, options.architecture);
+    AnyModel model = load_any_model(options.model, options.hints);
     create_directories(absolute(options.out).parent_path());
     std::visit([&](auto& either) { export_onnx(options.out, either); }, model);
   }

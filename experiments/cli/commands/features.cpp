@@ -18,7 +18,7 @@ namespace {
 
 struct FeaturesOptions {
   std::string model;
-  std::string architecture;
+  ModelHints hints;
   Path image;
   Path out = "features";
   std::vector<std::string> layers;
@@ -29,7 +29,7 @@ struct FeaturesOptions {
 void add_features_options(CLI::App& app, FeaturesOptions& options) {
   app.add_option("model", options.model, kTrainedModel)->required();
   app.add_option("image", options.image, "A picture")->required()->default_str("");
-  add_architecture(app, options.architecture);
+  add_model_hints(app, options.hints);
   app.add_option("--out", options.out, "A folder for the pictures");
   app.add_option("--layer", options.layers,
                  "Whose maps to draw, as `summary` names it [each top-level part]")
@@ -134,7 +134,7 @@ Json add_grad_cam(Classifier& model, const Tensor& input, const FeaturesOptions&
 }
 
 int run_features(const Session& session, const FeaturesOptions& options) {
-  AnyModel model = load_any_model(options.model, options.architecture);
+  AnyModel model = load_any_model(options.model, options.hints);
   auto* classifier = std::get_if<Classifier>(&model);
   if (classifier == nullptr && !(options.label + options.cam_layer).empty())
     fail("Grad-CAM needs a classifier, and {} gives pictures", options.model);

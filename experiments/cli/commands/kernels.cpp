@@ -85,11 +85,12 @@ Cases cases_of(const std::string& subject, const KernelsOptions& options) {
     return model_cases(*architecture, options.batch,
                        options.image_size.value_or(architecture->usual_size));
   }
-  if (std::ranges::count(workloads(), subject, &Workload::name) == 0) {
+  if (!is_workload_name(subject) ||
+      find_architecture(find_workload(subject).architecture) == nullptr) {
     fail("'{}' is not a shape such as n=32,h=56,c=64,k=64,r=3, a workload or an architecture ({})",
          subject, architecture_names());
   }
-  const Workload& workload = find_workload(subject);
+  const Workload workload = find_workload(subject);
   return model_cases(*find_architecture(workload.architecture), workload.batch, workload.size);
 }
 

@@ -7,7 +7,7 @@ namespace {
 
 struct PredictOptions {
   std::string model;
-  std::string architecture;
+  ModelHints hints;
   std::vector<std::string> images;
   int64_t top = 5;
 };
@@ -15,12 +15,12 @@ struct PredictOptions {
 void add_predict_options(CLI::App& app, PredictOptions& options) {
   app.add_option("model", options.model, kTrainedModel)->required();
   add_images(app, options.images);
-  add_architecture(app, options.architecture);
+  add_model_hints(app, options.hints);
   app.add_option("--top", options.top, "How many classes to list")->check(positive());
 }
 
 int run_predict(const Session& session, const PredictOptions& options) {
-  Classifier model = load_trained(options.model, options.architecture);
+  Classifier model = load_trained(options.model, options.hints);
   model.network.to(session.device);
   const LabelOf label_of = [&](const Prediction& prediction) {
     return model.classes[prediction.index];

@@ -15,7 +15,7 @@ namespace {
 
 struct ProfileOptions {
   std::string subject;
-  std::string architecture;
+  ModelHints hints;
   std::optional<int64_t> batch;
   std::optional<Size2> image_size;
   bool infer = false;
@@ -28,7 +28,7 @@ void add_profile_options(CLI::App& app, ProfileOptions& options) {
   app.add_option("subject", options.subject,
                  "A workload of `bench`, an architecture or a saved model")
       ->required();
-  add_architecture(app, options.architecture);
+  add_model_hints(app, options.hints);
   app.add_option("--batch", options.batch, "[the workload's, or 16]")->check(positive());
   add_image_size(app, options.image_size, "[the usual one]");
   app.add_flag("--infer", options.infer, "Inference, instead of a training step");
@@ -49,18 +49,14 @@ struct Subject {
 };
 
 Subject subject_of(const ProfileOptions& options) {
-  const bool is_workload = std::ranges::count(workloads(), options.subject, &Workload::name) > 0;
-  const bool looks_like_one =
-      options.subject.starts_with("train-") || options.subject.starts_with("infer-");
-  // For a name that only looks like a workload's, this throws and lists them.
-  Workload workload = is_workload || (looks_like_one && !exists(Path(options.subject)))
-                          ? find_workload(options.subject)
-                          : Workload{options.subject, options.subject, kUsualBatch, 1};
+  const bool is_workload = is_workload_name(options.subject) && !exists(Path(options.subject));
+  Workload workload = is_workload ? find_workload(options.subject)
+                                  : Workload{options.subject, options.subject, kUsualBatch, 1};
   std::optional<Size2> size = options.image_size;
-  if (is_workload && !size) size = workload.size;
-  LoadedNetwork network = open_network({.model = std::string(workload.architecture),
-                                        .architecture = options.architecture,
-                                        .image_size = size});
+  if (is_workload && !size && find_architecture(workload.architecture) != nullptr)
+    size = workload.size;
+  LoadedNetwork network = open_network(
+      {.model = std::string(workload.architecture), .hints = options.hints, .image_size = size});
   if (const Shape& input = network.inputs.front(); input.size() == 4)
     workload.size = {input[1], input[2]};
   return {workload, std::move(network)};

@@ -85,7 +85,7 @@ void add_train_options(CLI::App& app, TrainOptions& options) {
   app.add_option("--model", options.model,
                  architecture_names() +
                      ", or a trained model to go on from [cnn9, or resnet18 if pretrained]");
-  add_architecture(app, options.architecture);
+  add_model_hints(app, options.hints);
   app.add_flag("--pretrained", options.pretrained,
                "Start from trained weights, with a new head for the data's classes");
   app.add_flag("--freeze-backbone", options.freeze_backbone, "The same, but only the head learns");
@@ -151,8 +151,8 @@ int run_train(const Session& session, const TrainOptions& given) try {
   TrainOptions options = given;
   options.device = session.device;
   options.arithmetic = session.arithmetic;
-  (is_upscaler(options.model, options.architecture) ? train_an_upscaler : train_a_classifier)(
-      session, options);
+  (is_upscaler(options.model, options.hints) ? train_an_upscaler : train_a_classifier)(session,
+                                                                                       options);
   return 0;
 } catch (const Stopped& stopped) {
   throw Stopped(

@@ -25,7 +25,7 @@ struct ResizeOptions {
 
 struct UpscaleOptions : ResizeOptions {
   std::string model = "srresnet";
-  std::string architecture;
+  ModelHints hints;
   int64_t tile = 384;
   std::string side_by_side;
 };
@@ -43,7 +43,7 @@ void add_upscale_options(CLI::App& app, UpscaleOptions& options) {
   add_resize_options(app, options);
   app.add_option("--model", options.model,
                  "srresnet, srgan, bicubic, a run folder or a .safetensors file");
-  add_architecture(app, options.architecture);
+  add_model_hints(app, options.hints);
   app.add_option(
          "--tile", options.tile,
          "Side of the tiles, in pixels of the input; smaller ones take less memory and more time")
@@ -59,7 +59,7 @@ Image bicubic(const Image& image, int64_t scale) {
 /// Empty for bicubic.
 std::optional<Upscaler> open_model(const UpscaleOptions& options, Device device) {
   if (options.model == "bicubic") return std::nullopt;
-  Upscaler model = load_trained_upscaler(options.model, options.architecture);
+  Upscaler model = load_trained_upscaler(options.model, options.hints);
   if (options.scale.value_or(model.scale) != model.scale)
     fail("{} enlarges by {}, and only bicubic takes any --scale", options.model, model.scale);
   model.network.to(device);
