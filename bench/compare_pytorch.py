@@ -2,9 +2,10 @@
 
 Each round runs every side in a fresh process. A side's time is the median step of its best round,
 so that a noisy moment hurts neither. On the CPU, PyTorch gets the better of its memory formats, and
-inference is also timed in ONNX Runtime if that is installed. On a GPU, PyTorch runs channels-last
-in Fovea's precision, both eagerly and as a CUDA graph. Each time is printed to standard error as it
-comes, and the table at the end. Arguments after -- go to Fovea.
+inference is also timed in ONNX Runtime and OpenVINO if they are installed. On a GPU, PyTorch runs
+channels-last in Fovea's precision, both eagerly and as a CUDA graph. Each time is printed to
+standard error as it comes, and the table at the end. The further workloads of workloads.py need
+timm. Arguments after -- go to Fovea.
 """
 
 import argparse
@@ -19,7 +20,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from workloads import WORKLOADS
+from workloads import REFERENCE, WORKLOADS
 
 HERE = Path(__file__).resolve().parent
 
@@ -36,7 +37,14 @@ ONLY_AVX2 = {
 }
 
 
-QUICK = ("train-cnn18", "train-dog-cnn", "infer-resnet50")  # These get five times the steps.
+# Quick workloads get this many times the steps.
+MORE_STEPS = {
+    **dict.fromkeys(["train-cnn18", "train-dog-cnn", "infer-resnet50"], 5),
+    **dict.fromkeys(["infer-inception-v3", "infer-resnext50", "infer-unet"], 10),
+    **dict.fromkeys(["infer-mobilenetv3", "infer-efficientnet-b0"], 100),
+}
+RUNTIMES = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
+SCRATCH = tempfile.TemporaryDirectory()
 
 
 class Side(NamedTuple):
@@ -45,31 +53,40 @@ class Side(NamedTuple):
     environment: dict[str, str]
 
 
+def for_fovea(workload: str, batch: int | None) -> list[str]:
+    """Fovea has no U-Net of its own, so it imports PyTorch's."""
+    if WORKLOADS[workload].architecture != "unet":
+        return [workload]
+    file = f"{SCRATCH.name}/{workload}.onnx"
+    write = [sys.executable, str(HERE / "onnx_bench.py"), workload, "--write", file]
+    subprocess.run(write, check=True, capture_output=True)
+    own_batch = [] if batch else ["--batch", str(WORKLOADS[workload].batch)]
+    return [workload.replace("unet", file), *own_batch]
+
+
 def sides_for(workloads: list[str], options: argparse.Namespace) -> list[Side]:
-    steps = options.steps * (5 if workloads[0] in QUICK else 1)
-    timing = [*workloads, "--threads", str(options.threads), "--steps", str(steps)]
+    steps = options.steps * MORE_STEPS.get(workloads[0], 1)
+    timing = ["--threads", str(options.threads), "--steps", str(steps)]
     shared = [*timing, "--device", options.device, "--precision", options.precision]
     shared += ["--batch", str(options.batch)] if options.batch else []
     target = ["--vector-target", "AVX2"] if options.avx2 else []
-    sides = [Side("Fovea", [options.fovea, "bench", *shared, *target, *options.more, "--json"], {})]
-    pytorch = [sys.executable, str(HERE / "torch_bench.py"), *shared]
+    ours = [word for workload in workloads for word in for_fovea(workload, options.batch)]
+    fovea = [options.fovea, "bench", *ours, *shared, *target, *options.more, "--json"]
+    sides = [Side("Fovea", fovea, {})]
+    pytorch = [sys.executable, str(HERE / "torch_bench.py"), *workloads, *shared]
     environment = BEST_MALLOC | (ONLY_AVX2 if options.avx2 else {})
     sides.append(Side("PyTorch", pytorch, environment))
     if options.device == "cuda":
         return [*sides, Side("PyTorch's graph", [*pytorch, "--graph"], environment)]
     sides.append(Side("PyTorch", [*pytorch, "--channels-first"], environment))
-    # ONNX Runtime cannot be held to AVX2, and is timed only at the usual batch.
-    if (
-        workloads[0].startswith("infer")
-        and not options.avx2
-        and not options.batch
-        and importlib.util.find_spec("onnxruntime")
-    ):
-        sides.append(
-            Side(
-                "ONNX Runtime", [sys.executable, str(HERE / "onnx_bench.py"), *timing], environment
-            )
-        )
+    # The runtimes cannot be held to AVX2, and are timed only at the usual batch.
+    if workloads[0].startswith("infer") and not options.avx2 and not options.batch:
+        script = [sys.executable, str(HERE / "onnx_bench.py"), *workloads, *timing]
+        sides += [
+            Side(name, [*script, "--runtime", runtime], environment)
+            for runtime, name in RUNTIMES.items()
+            if importlib.util.find_spec(runtime)
+        ]
     return sides
 
 
@@ -83,8 +100,9 @@ def run(side: Side) -> tuple[dict[str, float], float]:
         ) as process,
     ):
         for result in map(json.loads, process.stdout or []):
-            times[result["workload"]] = result["ms"]
-            print(f"{side.name}, {result['workload']}: {result['ms']:.4g} ms", file=sys.stderr)
+            name = Path(result["workload"]).stem  # An imported one is named by its file.
+            times[name] = result["ms"]
+            print(f"{side.name}, {name}: {result['ms']:.4g} ms", file=sys.stderr)
         _, process.returncode, usage = os.wait4(process.pid, 0)
         errors.seek(0)
         if process.returncode != 0:
@@ -159,7 +177,7 @@ def print_memory(options: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("workloads", nargs="*", default=list(REFERENCE))
     parser.add_argument("--fovea", default=str(HERE.parent / "build" / "fovea"))
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--precision", default="fp32", choices=["fp32", "tf32", "bf16", "fp16"])

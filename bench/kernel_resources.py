@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import sass
-from workloads import WORKLOADS
+from workloads import REFERENCE
 
 HERE = Path(__file__).resolve().parent
 PRECISIONS = ["fp32", "tf32", "bf16", "fp16"]  # In the order of the C++ enum.
@@ -161,7 +161,7 @@ def faults_of(card: str, rows: list[Row]) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("workloads", nargs="*", default=list(REFERENCE))
     parser.add_argument("--fovea", default=str(HERE.parent / "build" / "fovea"))
     parser.add_argument("--cards", nargs="+", default=["sm_80", "sm_90"], choices=CARDS)
     parser.add_argument("--precision", choices=PRECISIONS, help="bf16, or fp16 on sm_75")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import torch
 import torch_models
-from workloads import WORKLOADS
+from workloads import FURTHER, WORKLOADS
 
 WARM_UP_STEPS = 2
 NARROW = {"bf16": torch.bfloat16, "fp16": torch.float16}
@@ -25,6 +25,8 @@ def build_model(name: str) -> torch.nn.Module:
     model = torch_models.build(workload.architecture, workload.classes)
     if name.startswith("train"):
         return model
+    if name in FURTHER:
+        return model.eval()  # TorchScript folds its batchnorms later, as torch.fx cannot.
     return fold_batchnorm(model.features if name == "infer-vgg19" else model)
 
 
@@ -49,13 +51,16 @@ def make_step(name: str, options: argparse.Namespace) -> Callable[[], None]:
 
     if name.startswith("infer"):
         model, images = model.to(narrow), images.to(narrow)
+        if name in FURTHER:
+            model = torch.jit.freeze(torch.jit.trace(model, images, check_trace=False))
         return infer
 
     if workload.classes > 0:
         loss_of = torch.nn.functional.cross_entropy
         target = torch.randint(workload.classes, (workload.batch,), device=device)
     else:
-        loss_of, target = torch.nn.functional.mse_loss, random_images(4 * workload.side)
+        scale = 4 if workload.architecture == "srresnet" else 1
+        loss_of, target = torch.nn.functional.mse_loss, random_images(scale * workload.side)
     optimizer = torch.optim.Adam(model.parameters(), fused=True, capturable=options.graph)
 
     def train() -> None:

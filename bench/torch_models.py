@@ -5,6 +5,18 @@ from collections import OrderedDict
 import torch
 from torch import nn
 
+TIMM_NAMES = {
+    "mobilenetv3": "mobilenetv3_large_100",
+    "mobilenetv3-small": "mobilenetv3_small_100",
+    **{f"efficientnet-b{i}": f"efficientnet_b{i}" for i in range(5)},
+    "inception-v3": "inception_v3",
+    "xception": "legacy_xception",
+    "resnext50": "resnext50_32x4d",
+    "resnext101": "resnext101_32x8d",
+    "wide-resnet50": "wide_resnet50_2",
+    "wide-resnet101": "wide_resnet101_2",
+}
+
 
 def named(**layers: nn.Module) -> nn.Sequential:
     return nn.Sequential(OrderedDict(layers))
@@ -94,7 +106,44 @@ def discriminator(classes: int, channels: int) -> nn.Module:
     )
 
 
+def double_conv(inputs: int, outputs: int) -> nn.Module:
+    layers = []
+    for channels in (inputs, outputs):
+        layers += [nn.Conv2d(channels, outputs, 3, padding=1, bias=False), nn.BatchNorm2d(outputs)]
+        layers += [nn.ReLU(inplace=True)]
+    return nn.Sequential(*layers)
+
+
+class UNet(nn.Module):  # type: ignore[misc]
+    """Ronneberger et al.'s, at half the width, with padding and batchnorm."""
+
+    def __init__(self, widths: tuple[int, ...] = (32, 64, 128, 256, 512)) -> None:
+        super().__init__()
+        self.down = nn.ModuleList(map(double_conv, (3, *widths), widths))
+        wide, narrow = widths[:0:-1], widths[-2::-1]
+        self.up = nn.ModuleList(
+            nn.ConvTranspose2d(inputs, inputs // 2, 2, stride=2) for inputs in wide
+        )
+        self.merge = nn.ModuleList(map(double_conv, wide, narrow))
+        self.head = nn.Conv2d(widths[0], 3, 1)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        skips = [self.down[0](x)]
+        for down in list(self.down)[1:]:
+            skips.append(down(nn.functional.max_pool2d(skips[-1], 2)))
+        x = skips.pop()
+        for up, merge in zip(self.up, self.merge, strict=True):
+            x = merge(torch.cat([skips.pop(), up(x)], 1))
+        return self.head(x)
+
+
 def with_linear_head(architecture: str, classes: int, channels: int) -> nn.Module:
+    if architecture in TIMM_NAMES:
+        import timm  # Only here, so that the rest works without it.
+
+        return timm.create_model(TIMM_NAMES[architecture], num_classes=classes)
+    if architecture == "unet":
+        return UNet()
     if architecture.startswith(("resnet", "vgg")):
         import torchvision  # Only here, so that the rest works without it.
 

@@ -10,7 +10,7 @@ class Workload(NamedTuple):
     classes: int  # 0 for a network that gives pictures.
 
 
-WORKLOADS = {
+REFERENCE = {
     "train-cnn18": Workload("cnn18", 32, 32, 10),
     "train-dog-cnn": Workload("dog-cnn", 20, 224, 133),
     "train-resnet18": Workload("resnet18", 16, 224, 1000),
@@ -21,3 +21,18 @@ WORKLOADS = {
     "infer-vgg19": Workload("vgg19", 8, 224, 1000),
     "infer-srresnet": Workload("srresnet", 1, 128, 0),
 }
+
+# These stand outside the reference workloads' mean. Fovea gets the U-Net as an ONNX file.
+FURTHER = {
+    "train-mobilenetv3": Workload("mobilenetv3", 16, 224, 1000),
+    "train-efficientnet-b0": Workload("efficientnet-b0", 16, 224, 1000),
+    "train-inception-v3": Workload("inception-v3", 16, 299, 1000),
+    "train-resnext50": Workload("resnext50", 16, 224, 1000),
+    "train-unet": Workload("unet", 4, 256, 0),
+    "infer-mobilenetv3": Workload("mobilenetv3", 1, 224, 1000),
+    "infer-efficientnet-b0": Workload("efficientnet-b0", 1, 224, 1000),
+    "infer-inception-v3": Workload("inception-v3", 1, 299, 1000),
+    "infer-resnext50": Workload("resnext50", 1, 224, 1000),
+    "infer-unet": Workload("unet", 1, 256, 0),
+}
+WORKLOADS = REFERENCE | FURTHER

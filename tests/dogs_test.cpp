@@ -1,7 +1,10 @@
 #include "data/images/drawing.h"
+#include "data/images/lettering.h"
 #include "models/classifiers/imagenet.h"
+#include "models/dog_app.h"
 #include "models/dog_app/viola_jones.h"
 #include "models/model_file.h"
+#include "nn/layers.h"
 #include "tests/command.h"
 #include "tests/dog_fixtures.h"
 
@@ -112,6 +115,58 @@ TEST_CASE("dogs tells dogs, humans and other things apart, and draws them") {
   CHECK_CONTAINS(dogs("in --detector sees-wolf --out in/../in").err, "would overwrite");
   CHECK(load_image(folder / "in/two.png") == two);
   CHECK_CONTAINS(dogs("in --detector mine").err, "ImageNet's classes");
+}
+
+/// To it, red is a beagle, green a Samoyed, and anything grey a tench. Its cells have 8 pixels.
+Classifier detector_of_colours() {
+  Sequential network(AvgPool({.window = 8}), GlobalAvgPool());
+  Dense& head = network.add(Dense(3, 1000));
+  head.weight = Tensor::zeros({1000, 3});
+  head.bias = Tensor::zeros({1000});
+  Tensor weight = head.weight.value();
+  Tensor bias = head.bias.value();
+  std::ranges::copy(Floats{60, 0, -60}, weight.mutable_values().begin() + ptrdiff_t{3} * 162);
+  std::ranges::copy(Floats{0, 60, -60}, weight.mutable_values().begin() + ptrdiff_t{3} * 258);
+  bias.mutable_values()[0] = 10;
+  return {"colours", std::move(network), imagenet_classes(), {.size = 64}};
+}
+
+TEST_CASE("each dog gets a box and a breed, and a person beside them gets a face") {
+  const TempFolder folder;
+  write_file(folder / "squares.xml", {square_cascade()});
+  DogApp app(detector_of_colours(), load_cascade(folder / "squares.xml"));
+  // The first two touch. The third has the first's breed.
+  const std::vector<Box> dogs{{8, 8, 80, 64}, {16, 72, 64, 56}, {32, 176, 48, 48}};
+  Image photo = with_squares({96, 320}, {{30, 270, 20, 20}});
+  for (size_t i = 0; i < dogs.size(); ++i)
+    fill_box(photo, dogs[i], i == 1 ? Colour{90, 250, 90} : Colour{250, 90, 90});
+  const Sighting sighting = app.look_at(photo, 1);
+  CHECK(sighting.subject == Subject::Dog);
+  REQUIRE(sighting.dogs.size() == 3);
+  for (size_t i = 0; i < dogs.size(); ++i) {
+    CHECK(sighting.dogs[i].box == dogs[i]);
+    CHECK(sighting.dogs[i].breeds.front().index == (i == 1 ? 258 : 162));
+  }
+  REQUIRE(sighting.faces.size() == 1);
+  CHECK(sighting.faces.front().box.left > 240);
+}
+
+bool has_font() { return exists(Path("/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf")); }
+
+TEST_CASE("labels have the letters of any script, and keep off each other" *
+          doctest::skip(!has_font())) {
+  const std::vector<std::string> words{"?????", "Spitz", "Шпитц",
+                                       "Σπιτς", "Špïťż", "\uE000\uE000\uE000\uE000\uE000"};
+  for (size_t i = 0; i < words.size(); ++i) {
+    CHECK(std::ranges::max(lettering(words[i], 20).pixels) > 200);
+    for (size_t other = 0; other < i; ++other)
+      CHECK(lettering(words[i], 20) != lettering(words[other], 20));
+  }
+  CHECK(lettering("e\u0301", 20) == lettering("\u00e9", 20));
+  Image picture = with_squares({60, 80}, {});
+  const Box first = draw_caption(picture, "a label that is too long", 50, 70, 2, {0, 0, 0});
+  CHECK(first.bottom() <= 60);
+  CHECK_FALSE(draw_caption(picture, "another", 50, 0, 1, {0, 0, 0}, {first}).overlaps(first));
 }
 
 TEST_SUITE_END();

@@ -61,11 +61,12 @@ TEST_CASE("a dry run counts the launches, bytes and memory of the step that real
 TEST_CASE("each launcher's count is near what the emulator sees its kernels touch" * needs_hooks) {
   const Imitating imitating("sm_90");
   for (const kernels::VariantEntry& variant : kernels::list_variants(Device::Emu)) {
-    // What the first three touch depends on values that the host does not have: the images that are
-    // picked, and whether a step is skipped. `naive` skips the taps that lie wholly in the padding,
-    // of which the examples have far more than a real layer.
-    const bool cannot_know = variant.id.op == "gather_images" || variant.id.op == "increment" ||
-                             variant.id.op == "optimizer" || variant.id.variant == "naive";
+    // What the first four touch depends on values that the host does not have: the images or
+    // positions that are picked, and whether a step is skipped. `naive` skips the taps that lie
+    // wholly in the padding, of which the examples have far more than a real layer.
+    const bool cannot_know = variant.id.op == "gather_images" || variant.id.op == "gather_values" ||
+                             variant.id.op == "increment" || variant.id.op == "optimizer" ||
+                             variant.id.variant == "naive";
     if (variant.rung == 0 || cannot_know) continue;
     std::vector<emulator::LaunchNote> notes;
     emulator::settings().notes = &notes;

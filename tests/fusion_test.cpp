@@ -95,7 +95,7 @@ class RandomProgram : public Module {
  private:
   Variable one_step(const Variable& y, const Variable& skip, Random& random) {
     const int64_t which = random.integer(0, 2);
-    switch (random.integer(0, 16)) {
+    switch (random.integer(0, 17)) {
       case 0:
       case 1:
       case 2: return (*convs_[which])(y);
@@ -106,6 +106,9 @@ class RandomProgram : public Module {
       case 7: return random.coin() ? y + skip : skip + y;
       case 8:
       case 9: return leaky_relu(y, random.pick({0.0F, 0.0F, 0.2F, -0.5F}));
+      case 16:
+        return activate(random.coin() ? y : (*norms_[which])((*convs_[which])(y)),
+                        Activation::of(static_cast<Curve>(random.integer(0, kCurves - 1))));
       case 10: return (*slopes_[which])(y);
       case 11: return max_pool(relu((*convs_[which])(y)), {.window = 3, .stride = 1, .padding = 1});
       case 12:

@@ -78,6 +78,13 @@ TEST_CASE("pointwise functions") {
   check("sigmoid", shapes, [](Inputs in) { return sigmoid(in[0]); });
   check("tanh", shapes, [](Inputs in) { return tanh(in[0]); });
   check("softplus", shapes, [](Inputs in) { return softplus(in[0]); });
+  for (int curve = 0; curve < kCurves; ++curve) {
+    const Activation activation = Activation::of(static_cast<Curve>(curve));
+    check(std::string(activation.name()), shapes,
+          [&](Inputs in) { return activate(4 * in[0], activation); });
+    check("after conv2d", {{1, 4, 4, 2}, {3, 2, 2, 2}, {3}},
+          [&](Inputs in) { return conv2d(in[0], in[1], in[2], {}, activation); });
+  }
   check("softmax", shapes, [](Inputs in) { return softmax(in[0]); });
   check("log_softmax", shapes, [](Inputs in) { return log_softmax(in[0]); });
   check("prelu", {{3, 7}, {1}}, [](Inputs in) { return prelu(in[0], in[1]); });
@@ -108,11 +115,49 @@ TEST_CASE("shapes") {
   check("slice", image, [](Inputs in) { return slice(in[0], -1, 2, 3); });
   check("flatten", image, [](Inputs in) { return flatten(in[0]); });
   check("pixel_shuffle", image, [](Inputs in) { return pixel_shuffle(in[0], 2); });
+  check("pixel_unshuffle", {{2, 4, 6, 3}}, [](Inputs in) { return pixel_unshuffle(in[0], 2); });
   check("concatenate", {{2, 1, 3}, {2, 4, 3}},
         [](Inputs in) { return concatenate({in[0], in[1], in[0]}, 1); });
 }
 
+TEST_CASE("resizing and padding") {
+  const std::vector<Shape> image{{2, 3, 4, 2}};
+  for (const Interpolation how :
+       {Interpolation::Nearest, Interpolation::Bilinear, Interpolation::BilinearAligned}) {
+    check("upsample", image, [&](Inputs in) { return upsample(in[0], {2, 3}, how); });
+    check("interpolate", image, [&](Inputs in) { return interpolate(in[0], {7, 3}, how); });
+  }
+  for (const Edge edge : {Edge::Constant, Edge::Repeat, Edge::Reflect})
+    check("pad", image, [&](Inputs in) { return pad(in[0], {2, 0}, {1, 3}, edge, 5); });
+}
+
+TEST_CASE("choosing values") {
+  check("where", {{2, 3}, {3}, {2, 1}}, [](Inputs in) {
+    return where(compare(in[0], Relation::Greater, in[1]), in[0] * in[1], in[2]);
+  });
+  check("gather at the argmax", {{2, 5, 3}},
+        [](Inputs in) { return gather(in[0], 1, argmax(in[0], 1, true)); });
+  check("index_select", {{2, 5, 3}}, [](Inputs in) {
+    return index_select(in[0], 1, beside(in[0], Tensor::from<int32_t>({4, 0, -1, 2}, {2, 2})));
+  });
+}
+
+TEST_CASE("group and layer normalisation") {
+  const std::vector<Shape> shapes{{2, 3, 2, 6}, {6}, {6}};
+  for (const int64_t groups : {1, 2, 6})
+    check("group_norm", shapes, [&](Inputs in) { return group_norm(in[0], groups, in[1], in[2]); });
+  check("layer_norm", shapes, [](Inputs in) { return layer_norm(in[0], in[1], in[2]); });
+}
+
 TEST_CASE("products") {
+  for (const std::vector<Shape>& shapes :
+       std::vector<std::vector<Shape>>{{{2, 3, 4}, {2, 4, 5}},
+                                       {{2, 3, 4}, {4, 5}},
+                                       {{3, 4}, {2, 4, 1}},
+                                       {{2, 1, 3, 4}, {3, 4, 2}}})
+    check("batched matmul", shapes, [](Inputs in) { return matmul(in[0], in[1]); });
+  check("dense on each pixel", {{2, 2, 3, 4}, {5, 4}, {5}},
+        [](Inputs in) { return dense(in[0], in[1], in[2]); });
   check("matmul", {{3, 4}, {4, 5}}, [](Inputs in) { return matmul(in[0], in[1]); });
   check("matmul with itself", {{3, 3}}, [](Inputs in) { return matmul(in[0], in[0]); });
   check("dense", {{3, 4}, {5, 4}, {5}}, [](Inputs in) { return dense(in[0], in[1], in[2]); });
@@ -128,6 +173,14 @@ TEST_CASE("convolution") {
     check("conv2d", {{2, 6, 5, 2}, {3, 3, 2, 2}, {3}},
           [&](Inputs in) { return conv2d(in[0], in[1], in[2], geometry); });
   }
+  for (const ConvGeometry& geometry : geometries) {
+    check("conv_transpose2d", {{2, 3, 4, 2}, {2, 3, 2, 3}, {3}}, [&](Inputs in) {
+      return conv_transpose2d(in[0], in[1], in[2], geometry, {geometry.stride.height - 1, 0});
+    });
+    check("depthwise", {{1, 5, 5, 16}, {16, 3, 3, 1}}, [&](Inputs in) {
+      return conv2d(in[0], in[1], {}, {geometry.stride, geometry.padding, geometry.dilation, 16});
+    });
+  }
   check("groups", {{1, 4, 4, 4}, {6, 3, 3, 2}},
         [](Inputs in) { return conv2d(in[0], in[1], {}, {.groups = 2}); });
   for (const float slope : {0.0F, 0.2F, -0.5F}) {
@@ -140,7 +193,8 @@ TEST_CASE("convolution") {
 
 TEST_CASE("pooling") {
   const std::vector<Shape> image{{2, 5, 7, 2}};
-  for (const PoolGeometry& geometry : std::vector<PoolGeometry>{{}, {3, 2, 1}, {{2, 3}, 1}}) {
+  for (const PoolGeometry& geometry : std::vector<PoolGeometry>{
+           {}, {3, 2, 1}, {{2, 3}, 1}, {.window = 2, .ceil_mode = true}, {3, 3, 1, true, false}}) {
     check("max_pool", image, [&](Inputs in) { return max_pool(in[0], geometry); });
     check("avg_pool", image, [&](Inputs in) { return avg_pool(in[0], geometry); });
   }
@@ -154,7 +208,8 @@ TEST_CASE("batchnorm, fused and not") {
   for (const bool fused : {false, true}) {
     set_fusion(fused);
     for (const Activation activation :
-         {Activation(), Activation::relu(), Activation::leaky_relu(0.2F)}) {
+         {Activation(), Activation::relu(), Activation::leaky_relu(0.2F), Activation::silu(),
+          Activation::hardswish()}) {
       check("training", {image, {3}, {3}, image}, [&](Inputs in) {
         return batch_norm(in[0], {in[1], in[2]}, {.activation = activation}, {in[3]});
       });

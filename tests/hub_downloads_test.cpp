@@ -256,12 +256,12 @@ TEST_CASE_FIXTURE(Hub, "what Fovea lacks is named, with no advice to download it
   };
   check('2', {{"config.json", R"({"architecture": "convnext_tiny"})"}},
         "convnext_tiny, an architecture that Fovea lacks");
-  check('3', {{"config.json", R"({"model_type": "resnet"})"}}, "for the transformers library");
+  check('3', {{"config.json", R"({"model_type": "vit"})"}}, "for the transformers library");
   check('4',
         {{"config.json",
           R"({"architecture": "cnn9", "input_size": [1, 8, 8], "mean": [0], "std": [1]})"},
          {"pytorch_model.bin", "PK"}},
-        "only pytorch_model.bin, a format that Fovea lacks");
+        "pytorch_model.bin: it is not a file of torch.save");
   check('5', {{"best.pt", "PK"}}, "config.json: the server answered 404");
 }
 

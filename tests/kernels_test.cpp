@@ -106,6 +106,10 @@ TEST_CASE("convolution at the sizes of real layers") {
   check_three_passes({2, 14, 14, 256}, {130, 1, 1, 256}, {.stride = 2});
   check_three_passes({1, 24, 24, 64}, {3, 9, 9, 64}, {.padding = 4});
   check_three_passes({2, 9, 9, 24}, {24, 3, 3, 1}, {.padding = 1, .groups = 24});
+  check_three_passes({2, 15, 15, 672}, {672, 5, 5, 1}, {.stride = 2, .padding = 2, .groups = 672});
+  check_three_passes({3, 30, 57, 72}, {72, 3, 3, 1}, {.padding = 1, .groups = 72});
+  check_three_passes({1, 9, 9, 256}, {256, 3, 3, 8}, {.stride = 2, .padding = 1, .groups = 32});
+  check_three_passes({1, 5, 5, 256}, {256, 3, 3, 32}, {.padding = 1, .groups = 8});
   kernels::emulator::settings().watch = true;
 }
 

@@ -55,6 +55,21 @@ TEST_CASE("parameter counts are the published ones") {
     return total;
   };
   CHECK(count("resnet18", 1000) == 11'689'512);
+  for (const auto& [name, published] :
+       std::map<std::string, int64_t>{{"mobilenetv3", 5'483'032},
+                                      {"mobilenetv3-small", 2'542'856},
+                                      {"efficientnet-b0", 5'288'548},
+                                      {"efficientnet-b1", 7'794'184},
+                                      {"efficientnet-b2", 9'109'994},
+                                      {"efficientnet-b3", 12'233'232},
+                                      {"efficientnet-b4", 19'341'616},
+                                      {"inception-v3", 23'834'568},
+                                      {"xception", 22'855'952},
+                                      {"resnext50", 25'028'904},
+                                      {"resnext101", 88'791'336},
+                                      {"wide-resnet50", 68'883'240},
+                                      {"wide-resnet101", 126'886'696}})
+    CHECK(count(name, 1000) == published);
   CHECK(count("resnet34", 1000) == 21'797'672);
   CHECK(count("resnet50", 1000) == 25'557'032);
   CHECK(count("resnet101", 1000) == 44'549'160);

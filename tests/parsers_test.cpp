@@ -40,7 +40,7 @@ TEST_CASE("a damaged input is refused with an Error, or else gives something fit
       Random random({seed});
       std::string bytes = parser.example;
       for (int64_t times = random.integer(1, 3); times > 0; --times)
-        damage(bytes, random, parser.name == std::string("graph"));
+        damage(bytes, random, parser.name == "graph" || parser.name == "onnx");
       CHECK_NOTHROW(accepted += parser.accepts(bytes, folder.path()) ? 1 : 0);
     }
     CHECK(accepted > 0);

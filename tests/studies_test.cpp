@@ -126,6 +126,13 @@ TEST_CASE("dog-app fills its table, with VGG-16 where there is no VGG-19") {
   }
   const Outcome second = run_fovea(folder, command + " --faces faces");
   CHECK_FALSE(contains(second.err, "epoch"));
+  CHECK_CONTAINS(second.err, "leaving out efficientnet-b0");
+  save_backbone(folder / "mobile", "mobilenetv3-small", 32);
+  const json more = run_fovea(folder, command + " --backbones mobile").result()["results"];
+  REQUIRE(more.size() == 5);
+  CHECK(more[4]["model"] == "Frozen mobilenetv3-small + linear head");
+  CHECK(more[4]["top1"] ==
+        accuracy_by_predict(folder, "study/" + more[4]["run"].get<std::string>()));
   const json detectors = second.result()["detectors"];
   CHECK(detectors[0]["share"] == 0.75);
   CHECK(detectors[2]["found"] == 6);

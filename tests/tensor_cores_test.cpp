@@ -314,7 +314,8 @@ TEST_CASE("the default variant follows the precision, the shape and the card") {
         "wgmma 128x128");
   CHECK(chosen("sm_90", Precision::Bf16, "n=64,h=56,c=32,k=32,r=3") ==
         "pipelined pipelined_128x32");
-  CHECK(chosen("sm_80", Precision::Tf32, "n=1,h=8,c=8,k=8,r=3,groups=2") == "naive");
+  CHECK(chosen("sm_80", Precision::Tf32, "n=1,h=8,c=8,k=8,r=3,groups=2") == "grouped");
+  CHECK(chosen("sm_80", Precision::Tf32, "n=1,h=8,c=6,k=6,r=3,groups=2") == "naive");
   CHECK(chosen("sm_80", Precision::Tf32, "n=1024,h=224,c=64,k=64,r=3") == "naive");
 }
 

@@ -52,7 +52,7 @@ TEST_CASE("damaged weights are refused with their path and the cause") {
   const std::string whole = changed("fc.bias", state.at("fc.bias"));
   check("", "it is empty");
   check("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n", "Git LFS pointer");
-  check("PK\3\4 archive/data.pkl", "pickle");
+  check("PK\3\4 archive/data.pkl", "cut short");
   check("\x80\x02\x8a\x0a legacy torch", "pickle");
   check("\x89HDF\r\n\x1a\n and more", "HDF5");
   check("\x08\x07\x12\x07pytorch", "ONNX");
@@ -180,13 +180,13 @@ TEST_CASE("--arch never overrules a config that describes another model") {
   };
   CHECK_FAILS(load_with(R"({"architecture": "cnn9_gelu"})"), "an architecture that Fovea lacks");
   CHECK_FAILS(load_with(R"({"architecture": "cnn9", "act_layer": "gelu"})"), "act_layer");
-  CHECK_FAILS(load_with(R"({"architectures": ["ViTModel"]})"), "transformers");
+  CHECK_FAILS(load_with(R"({"architectures": ["ViTModel"], "model_type": "vit"})"), "transformers");
   CHECK_FAILS(load_with(R"({"architecture": "cnn9", "pretrai)"), "not a JSON object");
   CHECK(load_with(R"({"architecture": "cnn9", "learning_rate": 0.1})").classes.size() == 2);
   CHECK_FAILS(load_trained(folder.path(), "cnn10"), "no architecture 'cnn10'");
 
-  rename(folder / kModelFileName, folder / "pytorch_model.bin");
-  CHECK_FAILS(load_trained(folder.path()), "only pytorch_model.bin, a format that Fovea lacks");
+  rename(folder / kModelFileName, folder / "tf_model.h5");
+  CHECK_FAILS(load_trained(folder.path()), "only tf_model.h5, a format that Fovea lacks");
 }
 
 TEST_CASE("metadata may be null") {

@@ -6,9 +6,13 @@
 #include "autograd/ops.h"
 #include "data/sets/formats.h"
 #include "models/dog_app/viola_jones.h"
+#include "models/files/pytorch/state_dict.h"
 #include "models/files/timm_config.h"
+#include "models/files/transformers_config.h"
 #include "models/graphs/graph_json.h"
 #include "models/graphs/graph_module.h"
+#include "models/onnx.h"
+#include "models/onnx/graph_writer.h"
 #include "nn/inspection/trace.h"
 #include "nn/layers.h"
 #include "tensor/error.h"
@@ -112,26 +116,112 @@ const GraphExample& graph_example() {
   return example;
 }
 
-/// A graph that loads must also run, forward and backward, and serve transfer learning.
-void parse_graph(const std::string& bytes, const Path& /*folder*/) {
-  NetworkDescription description = parse_description(bytes);
-  description.constants = graph_example().description.constants;
-  const std::unique_ptr<Module> network = build_network(description, graph_example().tensors);
-  std::vector<Shape> shapes = description.input_shapes();
+/// A network that loads must also run, forward and backward. False if it is too large to try.
+bool check_runs(const std::unique_ptr<Module>& network, std::vector<Shape> shapes) {
   for (Shape& shape : shapes) shape[0] = 2;
   const Graph graph = trace(*network, shapes).graph;
   const auto is_large = [](const GraphNode& node) { return element_count(node.shape) > 2'000; };
-  if (std::ranges::any_of(graph.nodes, is_large)) return;  // It would only be slow.
+  if (std::ranges::any_of(graph.nodes, is_large)) return false;
   Variables inputs;
   for (const Shape& shape : shapes) inputs.emplace_back(Tensor::full(shape, 0.5));
   const Variable output = network->call(inputs).front();
   expect(output.value().shape() == graph.nodes[graph.outputs.front()].shape,
          "a trace has the true shapes");
   if (output.requires_grad()) sum(output).backward();
+  return true;
+}
 
+/// It must serve transfer learning too.
+void parse_graph(const std::string& bytes, const Path& /*folder*/) {
+  NetworkDescription description = parse_description(bytes);
+  description.constants = graph_example().description.constants;
+  const std::unique_ptr<Module> network = build_network(description, graph_example().tensors);
+  if (!check_runs(network, description.input_shapes())) return;
   NetworkDescription backbone = describe_network(*network, description.input_shapes());
   remove_head(backbone);
   build_network(backbone, network->state_dict());
+}
+
+void parse_onnx(const std::string& bytes, const Path& folder) {
+  const LoadedNetwork network = import_onnx(written(folder / "model.onnx", bytes), Size2(4));
+  check_runs(network.module, network.inputs);
+}
+
+/// It has weights, a pattern, arithmetic on sizes, and values that move.
+std::string example_onnx() {
+  using onnx::Integers;
+  onnx::GraphWriter file;
+  const auto node = [&](const char* type, const std::vector<std::string>& inputs,
+                        const onnx::Attributes& attributes = {}) {
+    return file.add_node("n", type, inputs, attributes);
+  };
+  const auto weights = [&](const Shape& shape) {
+    return file.add_constant("w", Tensor::full(shape, 0.5));
+  };
+  const auto list = [&](const Integers& values) {
+    return file.add_constant("l", Tensor::from(values, {std::ssize(values)}));
+  };
+  file.add_input("x", {"n", 2, 4, 4});
+  std::string y = node("Conv", {"x", weights({2, 1, 2, 2}), weights({2})},
+                       {{"group", int64_t{2}}, {"pads", Integers{0, 0, 1, 1}}});
+  y = node("Mul", {y, node("Sigmoid", {y})});
+  y = node("Resize",
+           {node("MaxPool", {y}, {{"kernel_shape", Integers{3, 3}}}), "", "", list({1, 2, 4, 4})},
+           {{"mode", "linear"}});
+  y = node("Pad", {node("Slice", {y, list({0}), list({4}), list({3}), list({2})}),
+                   list({0, 0, 0, 1, 0, 0, 0, 0})});
+  const std::string batch = node("Gather", {node("Shape", {y}), list({0})});
+  y = node("Reshape", {node("Transpose", {y}, {{"perm", Integers{0, 2, 1, 3}}}),
+                       node("Concat", {batch, list({-1})}, {{"axis", int64_t{0}}})});
+  file.add_output("y", node("Softmax", {node("Gemm", {y, weights({24, 2})})}), {"n", 2});
+  return file.to_model({});
+}
+
+void parse_pytorch(const std::string& bytes, const Path& /*folder*/) {
+  int64_t values = 0;
+  for (const auto& [name, tensor] : parse_pytorch_file(bytes)) values += tensor.size();
+  expect(values <= 4 * std::ssize(bytes),
+         "tensors have at most four values for each byte of the file");
+}
+
+/// Of {"w": a 2x1 tensor in the storage "0"}.
+std::string example_pickle() {
+  return "\x80\2ccollections\nOrderedDict\nq\0)Rq\1(X\1\0\0\0wctorch._utils\n_rebuild_tensor_v2\n(("
+         "U\7storage"
+         "ctorch\nFloatStorage\nU\1"
+         "0U\3cpuK\2tQK\0K\2K\1\x86K\1K\1\x86\x89h\0)RtRu."s;
+}
+
+std::string example_older_pytorch() {
+  return "\x80\2\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.\x80\2M\xe9\3.\x80\2}."s +
+         example_pickle() +
+         "\x80\2]U\1"
+         "0a.\2\0\0\0\0\0\0\0"
+         "12345678"s;
+}
+
+/// It has no checksums, so that damage reaches the pickle.
+std::string example_zipped_pytorch() {
+  const auto number = [](size_t value, size_t bytes) {
+    return std::string(reinterpret_cast<const char*>(&value), bytes);
+  };
+  std::string members;
+  std::string directory;
+  for (const auto& [name, contents] :
+       {std::pair("a/data.pkl"s, example_pickle()), {"a/data/0", "12345678"}}) {
+    const std::string sizes =
+        number(contents.size(), 4) + number(contents.size(), 4) + number(name.size(), 4);
+    directory += fmt::format("PK\1\2{}{}{}{}{}", std::string(16, '\0'), sizes,
+                             std::string(10, '\0'), number(members.size(), 4), name);
+    members += fmt::format("PK\3\4{}{}{}{}", std::string(14, '\0'), sizes, name, contents);
+  }
+  return members + directory + "PK\5\6" + std::string(12, '\0') + number(members.size(), 6);
+}
+
+void parse_transformers(const std::string& bytes, const Path& /*folder*/) {
+  transformers_architecture(bytes);
+  transformers_classes(bytes);
+  transformers_preprocessing(bytes).validate();
 }
 
 std::string example_weights() {
@@ -172,6 +262,12 @@ const std::vector<Parser>& parsers() {
       {"cifar", "cat\ndog\n\0\1"s + std::string(3072, 'x'), parse_cifar},
       {"cascade", kExampleCascade, parse_cascade},
       {"config", kExampleConfig, parse_config},
+      {"transformers",
+       R"({"model_type":"resnet","depths":[3,4,6,3],"id2label":{"0":"a"},"size":8,"crop_pct":0.9,"image_mean":[0.5],"image_std":[0.2]})",
+       parse_transformers},
+      {"pth", example_zipped_pytorch(), parse_pytorch},
+      {"older_pth", example_older_pytorch(), parse_pytorch},
+      {"onnx", example_onnx(), parse_onnx},
       {"graph", to_json_text(graph_example().description), parse_graph}};
   return all;
 }

@@ -1,5 +1,6 @@
-"""Every architecture, and a network with every op, must pass ONNX's checker, and ONNX Runtime must
-give Fovea's outputs to a relative 1e-4, at other batch and image sizes than the export's."""
+"""Every family of architectures, and two networks with every op, must pass ONNX's checker, and ONNX
+Runtime must give Fovea's outputs to a relative 1e-4, at other batch and image sizes than the
+export's."""
 
 import subprocess
 import sys
@@ -13,8 +14,9 @@ from safetensors.numpy import load_file
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 NAMES = (
-    "own cnn9 cnn18 dog-cnn resnet18 resnet34 resnet50 resnet101 resnet152 vgg16 vgg19 "
-    "srresnet srgan discriminator"
+    "own modern cnn9 cnn18 dog-cnn resnet18 resnet34 resnet50 resnet101 resnet152 vgg16 vgg19 "
+    "wide-resnet50 resnext50 mobilenetv3 mobilenetv3-small efficientnet-b0 efficientnet-b4 "
+    "inception-v3 xception srresnet srgan discriminator"
 )
 
 
@@ -24,7 +26,7 @@ def worst_error(name, folder):
     onnx.checker.check_model(file, full_check=True)
     session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
     assert session.get_inputs()[0].shape[0] == "batch"
-    if name != "own":
+    if name not in ("own", "modern"):
         metadata = session.get_modelmeta().custom_metadata_map
         assert metadata["fovea.architecture"] == name and "fovea.preprocessing" in metadata
     cases = load_file(folder / "cases.safetensors")

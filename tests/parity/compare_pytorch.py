@@ -1,5 +1,5 @@
-"""Checks every architecture against PyTorch. Run it with a Python that has torch, torchvision and
-safetensors, after `./run test` has built build/fovea_probe.
+"""Checks every architecture against PyTorch. Run it with a Python that has torch, torchvision,
+timm and safetensors, after `./run test` has built build/fovea_probe.
 
 PyTorch's weights go to Fovea, which saves them, and that file must load strictly in PyTorch. Both
 sides then take one training step's gradients and run inference. Outputs must agree to a relative
@@ -36,6 +36,16 @@ CASES = [
     ("resnet50", "linear", (4, 224), (2, 64)),
     ("resnet101", "linear", (2, 224), (2, 96)),
     ("resnet152", "linear", (2, 224), (2, 96)),
+    ("wide-resnet50", "linear", (2, 160), (2, 64)),
+    ("wide-resnet101", "linear", (2, 128), (2, 96)),
+    ("resnext50", "linear", (2, 160), (2, 64)),
+    ("resnext101", "linear", (2, 128), (2, 96)),
+    ("mobilenetv3", "linear", (4, 224), (4, 64)),
+    ("mobilenetv3-small", "linear", (4, 224), (4, 64)),
+    ("efficientnet-b0", "linear", (4, 224), (4, 64)),
+    *((f"efficientnet-b{level}", "linear", (2, 160), (4, 64)) for level in range(1, 5)),
+    ("inception-v3", "linear", (2, 299), (2, 139)),
+    ("xception", "linear", (2, 224), (2, 96)),
     ("vgg16", "transfer", (2, 160), (2, 32)),
     ("vgg16", "linear", (2, 160), None),
     ("vgg19", "linear", (2, 224), (2, 96)),
