@@ -45,6 +45,7 @@ class Loader {
 
  private:
   Random random_for(uint64_t position) const;
+  uint64_t turn_of(uint64_t position) const;
   Image augmented_image(uint64_t position) const;
   Tensor inputs_of(std::span<const int64_t> positions) const;
   Tensor warps_of(std::span<const int64_t> positions) const;

@@ -37,6 +37,7 @@
 #include "nn/schedule.h"
 #include "nn/summary.h"
 #include "nn/training/gradient_averager.h"
+#include "nn/whitening.h"
 #include "tensor/error.h"
 #include "tensor/memory/recording.h"
 

@@ -9,6 +9,9 @@ enum class Init : uint8_t {
   Torch,   ///< PyTorch's default: weights and biases uniform within 1 / sqrt(fan in).
   Glorot,  ///< Keras's default: uniform within sqrt(6 / (fan in + fan out)), and zero biases.
   He,      ///< torchvision's for convolutions: normal with variance 2 / fan out, and zero biases.
+  /// As Torch, but the first filters each copy one input channel, so that a deep network starts
+  /// as a shallow one. Biases are zero.
+  Identity,
 };
 
 /// Modules built from here on draw their weights and dropout masks from this seed. It starts at 0.

@@ -63,7 +63,7 @@ class ConvTranspose2d : public Module {
 
 class Dense : public Module {
  public:
-  Dense(int64_t inputs, int64_t outputs, Init init = Init::Torch);
+  Dense(int64_t inputs, int64_t outputs, Init init = Init::Torch, bool has_bias = true);
 
   Variable weight;  ///< [out, in]
   Variable bias;
@@ -74,8 +74,9 @@ class Dense : public Module {
 
 class BatchNorm : public Module {
  public:
+  /// A scale that is not learnt stays at 1.
   explicit BatchNorm(int64_t channels, Activation activation = {}, float momentum = 0.1F,
-                     float epsilon = 1e-5F);
+                     float epsilon = 1e-5F, bool learns_scale = true);
 
   BatchNormTensors tensors;
 

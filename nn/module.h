@@ -100,7 +100,7 @@ class Module {
   /// `file_order` permutes the axes for state_dict(), where PyTorch's layout differs from ours.
   Variable::Member add_parameter(std::string name, Tensor value, std::vector<int> file_order = {});
   /// State that is saved but not trained.
-  Variable::Member add_buffer(std::string name, Tensor value);
+  Variable::Member add_buffer(std::string name, Tensor value, std::vector<int> file_order = {});
   /// State that follows the module to its device but is no part of a saved model.
   Variable::Member add_transient(std::string name, Tensor value);
 

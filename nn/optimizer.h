@@ -17,6 +17,15 @@ struct GroupOptions {
   double rate_factor =
       1;  ///< It multiplies the learning rate, so that one schedule serves all groups.
   std::optional<float> weight_decay = {};
+  std::optional<float> momentum = {};
+};
+
+/// The choices within Muon's rule; see muon().
+struct MuonOptions {
+  int rounds = 5;  ///< Of the Newton-Schulz iteration.
+  /// Before each step, a layer's filters are scaled to a norm of sqrt(outputs). The rate is then
+  /// the step's size beside the filters' own, and weight decay is not needed.
+  bool holds_norm = false;
 };
 
 class Optimizer {
@@ -35,8 +44,8 @@ class Optimizer {
   /// average their gradients, unless backward() has.
   void step();
 
-  /// Gives some of the parameters their own rate or weight decay. Each is in one group at most, so
-  /// a later group takes it from an earlier one.
+  /// Gives some of the parameters their own rate, weight decay or momentum. Each is in one group at
+  /// most, so a later group takes it from an earlier one.
   void add_group(const Variables& parameters, const GroupOptions& options);
 
   /// From now on, step() first scales the gradients down to this total L2 norm if they exceed it.
@@ -52,7 +61,7 @@ class Optimizer {
   void load_state(const NamedTensors& state);
 
   /// From now on, convolutions' filters follow Muon's rule; see muon().
-  void orthogonalise_filters();
+  void orthogonalise_filters(const MuonOptions& options = {});
 
   double loss_scale() const { return scaler_.scale(); }
 
@@ -84,6 +93,7 @@ class Optimizer {
   std::vector<Group> groups_;  ///< The first has the parameters that are in no other.
   Tensor steps_;               ///< One for each parameter, as a frozen one does not count.
   std::optional<float> max_norm_;
+  MuonOptions muon_;
   LossScaler scaler_;
   DataParallel ranks_;
 };
@@ -92,6 +102,7 @@ struct SgdOptions {
   double learning_rate = 1e-3;
   float momentum = 0;
   float weight_decay = 0;
+  bool nesterov = false;
 };
 
 struct AdamOptions {

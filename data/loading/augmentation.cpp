@@ -29,8 +29,13 @@ Augmentation Augmentation::parse(const std::vector<std::string>& words) {
   Augmentation result;
   for (const std::string& word : words) {
     const std::string name = word.substr(0, word.find('='));
-    if (word == "flip") {
+    if (word == "flip" || word == "flip=alternate") {
       result.flip = true;
+      result.alternates = word != "flip";
+    } else if (name == "translate") {
+      const double pixels = parse_amount(word, 2, 1000);
+      if (pixels != std::floor(pixels)) fail("augmentation '{}' needs a whole number", word);
+      result.translate = std::llround(pixels);
     } else if (name == "crop") {
       result.crop = parse_amount(word, 0.25, 0.9);
     } else if (name == "shift") {
@@ -38,20 +43,25 @@ Augmentation Augmentation::parse(const std::vector<std::string>& words) {
     } else if (name == "rotate") {
       result.rotate = parse_amount(word, 15, 180);
     } else if (word != "none") {
-      fail("unknown augmentation '{}': choose from flip, crop, shift, rotate and none", word);
+      fail(
+          "unknown augmentation '{}': choose from flip, flip=alternate, crop, shift, translate, "
+          "rotate and none",
+          word);
     }
   }
   return result;
 }
 
-kernels::Warp<float> Augmentation::draw(Size2 size, Random& random) const {
-  const double mirror = flip && random.coin() ? -1 : 1;
+kernels::Warp<float> Augmentation::draw(Size2 size, Random& random, uint64_t turn) const {
+  const double mirror = flip && (alternates ? turn % 2 == 1 : random.coin()) ? -1 : 1;
   const double zoom = 1 - random.uniform(0, crop);
   const double angle = random.uniform(-rotate, rotate) * std::numbers::pi / 180;
   const auto draw_centre = [&](int64_t pixels) {
     const auto side = static_cast<double>(pixels);
     const double crop_offset = random.uniform(-0.5, 0.5) * (1 - zoom);
-    return (side - 1) / 2 + side * (crop_offset + random.uniform(-shift, shift));
+    const int64_t most = std::min(translate, pixels - 1);
+    const auto moved = static_cast<double>(most > 0 ? random.integer(-most, most) : 0);
+    return (side - 1) / 2 + moved + side * (crop_offset + random.uniform(-shift, shift));
   };
   const double centre_y = draw_centre(size.height);
   const double centre_x = draw_centre(size.width);
@@ -68,8 +78,11 @@ kernels::Warp<float> Augmentation::draw(Size2 size, Random& random) const {
                 centre_x + cosine * u - sine * v, -sine, cosine * mirror);
 }
 
-Image Augmentation::apply(const Image& image, Random& random) const {
-  const kernels::Warp<float> warp = draw({image.height, image.width}, random);
+Image Augmentation::apply(const Image& image, Random& random, uint64_t turn) const {
+  const kernels::Warp<float> warp = draw({image.height, image.width}, random, turn);
+  const auto inside = [this](float at, int64_t size) {
+    return reflects_edges() ? kernels::mirrored_inside(at, size) : at;
+  };
   Image result = image.blank(image.height, image.width);
   with_value_type(image.depth, [&]<class T>(T) {
     T* out = result.at<T>(0, 0);
@@ -77,7 +90,8 @@ Image Augmentation::apply(const Image& image, Random& random) const {
       for (int64_t column = 0; column < image.width; ++column, out += image.channels) {
         const auto y = static_cast<float>(row);
         const auto x = static_cast<float>(column);
-        sample_bilinear(image, warp.y(y, x), warp.x(y, x), out);
+        sample_bilinear(image, inside(warp.y(y, x), image.height),
+                        inside(warp.x(y, x), image.width), out);
       }
     }
   });

@@ -27,11 +27,17 @@ Random Loader::random_for(uint64_t position) const {
   return {options_.seed, static_cast<uint64_t>(options_.epoch), position};
 }
 
+/// Half of the images start mirrored.
+uint64_t Loader::turn_of(uint64_t position) const {
+  if (!options_.augmentation.alternates) return 0;
+  return options_.epoch + (Random({options_.seed, UINT64_MAX, position}).coin() ? 1 : 0);
+}
+
 Image Loader::augmented_image(uint64_t position) const {
   Image image = fitted_image(samples_[position], preprocessing_);
   if (options_.augmentation.is_none()) return image;
   Random random = random_for(position);
-  return options_.augmentation.apply(image, random);
+  return options_.augmentation.apply(image, random, turn_of(position));
 }
 
 Tensor Loader::inputs_of(std::span<const int64_t> positions) const {
@@ -55,7 +61,7 @@ Tensor Loader::warps_of(std::span<const int64_t> positions) const {
   auto* next = reinterpret_cast<kernels::Warp<float>*>(warps.data());
   for (const int64_t position : positions) {
     Random random = random_for(position);
-    *next++ = options_.augmentation.draw(preprocessing_.size, random);
+    *next++ = options_.augmentation.draw(preprocessing_.size, random, turn_of(position));
   }
   return warps;
 }

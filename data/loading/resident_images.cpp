@@ -41,9 +41,10 @@ ResidentImages::ResidentImages(const Samples& samples, const Preprocessing& prep
   shift_ = Tensor::from(shift, {sizes_.channels}).to(device);
 }
 
-Tensor ResidentImages::gather(const Tensor& picks, const Tensor& warps) const {
+Tensor ResidentImages::gather(const Tensor& picks, const Tensor& warps, bool reflects_edges) const {
   Tensor batch = warps.new_empty({picks.size(), sizes_.height, sizes_.width, sizes_.channels});
-  kernels::run(kernels::GatherImages{sizes_, pixels_, picks, warps, scale_, shift_, batch});
+  kernels::run(
+      kernels::GatherImages{sizes_, pixels_, picks, warps, scale_, shift_, batch, reflects_edges});
   return batch;
 }
 

@@ -14,7 +14,7 @@ class ResidentImages {
   ResidentImages(const Samples& samples, const Preprocessing& preprocessing, Device device);
 
   /// The standardised batch, for a Loader's picks and warps on the device.
-  Tensor gather(const Tensor& picks, const Tensor& warps) const;
+  Tensor gather(const Tensor& picks, const Tensor& warps, bool reflects_edges = false) const;
 
  private:
   kernels::Nhwc sizes_;

@@ -7,6 +7,7 @@ namespace fovea {
 
 struct Cifar10Options {
   bool is_long = false;  ///< 200 epochs instead of 30.
+  bool is_fast = false;  ///< The eight-epoch method, in place of the tutorial.
 };
 
 std::vector<Table> cifar10_study(StudyOptions options, const Cifar10Options& own = {});

@@ -59,7 +59,7 @@ void hold_out_missing_splits(Dataset& data, const std::function<void(double frac
     hold_out(0.2);
     data.test = std::exchange(data.valid, std::move(valid));
   }
-  if (data.valid.empty()) hold_out(valid_fraction);
+  if (data.valid.empty() && valid_fraction > 0) hold_out(valid_fraction);
 }
 
 void split_without_copies(Dataset& data, const StudyOptions& options, double valid_fraction) {
@@ -114,7 +114,7 @@ Dataset open_study_data(const StudyOptions& options, double valid_fraction) {
   } else {
     split_without_copies(data, options, valid_fraction);
   }
-  if (data.train.size() < 2 || data.valid.empty() || data.test.size() < 2) {
+  if (data.train.size() < 2 || (data.valid.empty() && valid_fraction > 0) || data.test.size() < 2) {
     fail("{} has too few readable images: {} for training, {} for validation and {} for the test",
          options.data, data.train.size(), data.valid.size(), data.test.size());
   }
@@ -124,6 +124,7 @@ Dataset open_study_data(const StudyOptions& options, double valid_fraction) {
 NamedTensors Trained::state() const {
   NamedTensors all = with_prefix("valid/", valid.whole_state());
   all.merge(with_prefix("test/", test.whole_state()));
+  all["seconds"] = Tensor::from<double>({seconds}, {});
   for (const auto& [name, values] : metrics)
     all["metrics/" + name] = Tensor::from(values, {std::ssize(values)});
   return all;
@@ -135,6 +136,7 @@ Trained Trained::from_state(const NamedTensors& state) {
                   Score::from_state(under_prefix("test/", state))};
   for (const auto& [name, values] : under_prefix("metrics/", state))
     trained.metrics[name] = values.to_vector<double>();
+  if (state.contains("seconds")) trained.seconds = state.at("seconds").item();
   return trained;
 }
 
@@ -281,16 +283,22 @@ Trained Study::run(const std::string& name, Classifier& model, Dataset& data,
                     .arithmetic = options_.arithmetic,
                     .resume = true,
                     .title = fmt::format("{}: {}", title_, name)});
+  double seconds = 0;
+  double timed_epochs = 0;
   const ClassifierResult result =
       train_classifier(model, data, recipe, folder, [&](const EpochResult& epoch) {
+        seconds += epoch.seconds;
+        timed_epochs += 1;
         const std::string text =
-            fmt::format("{}, epoch {}: loss {:.4f}; validation accuracy {:.1f}%", name, epoch.epoch,
-                        epoch.train.loss(), 100 * epoch.valid.value_or(Score()).top(1));
+            fmt::format("{}, epoch {}: loss {:.4f}; {} accuracy {:.1f}%", name, epoch.epoch,
+                        epoch.train.loss(), epoch.valid ? "validation" : "training",
+                        100 * epoch.valid.value_or(epoch.train).top(1));
         options_.say(text);
         show_progress(text, classifier_curves(folder.metrics()));
       });
   return {folder.metrics(), result.saved.valid,
-          judge_saved_model(folder, result.saved.epoch, model, data, recipe.batch())};
+          judge_saved_model(folder, result.saved.epoch, model, data, recipe.batch()),
+          seconds * static_cast<double>(result.last.epoch) / std::max(timed_epochs, 1.0)};
 }
 
 void Study::finish(const std::vector<Table>& tables, const std::vector<LineChart>& charts,

@@ -23,6 +23,7 @@ struct StudyOptions {
 
 /// Opens the data, cuts it down as the options ask, drops what cannot be read, holds out a share of
 /// the training images for any split that is missing, and leaves copies out of the judged splits.
+/// With a `valid_fraction` of 0, there need be no validation split.
 Dataset open_study_data(const StudyOptions& options, double valid_fraction = 0.1);
 
 /// What a training stage leaves.
@@ -33,6 +34,8 @@ struct Trained {
   Metrics metrics;
   Score valid;  ///< Of the model that was kept, as is the next.
   Score test;
+  double seconds =
+      0;  ///< Of training. After a stop, as if all epochs had gone like the later ones.
 };
 
 class Study {

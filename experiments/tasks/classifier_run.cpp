@@ -46,7 +46,7 @@ FitOptions fit_options(const Recipe& recipe, int64_t steps) {
           recipe.make_schedule(steps),
           recipe.batch(),
           recipe.augmentation,
-          recipe.label_smoothing,
+          recipe.label_smoothing.value_or(0),
           recipe.seed};
 }
 

@@ -2,7 +2,26 @@
 
 #include <cmath>
 
+#include "data/prepare.h"
+#include "nn/whitening.h"
+
 namespace fovea {
+namespace {
+
+/// One batch from all over the samples, with as many pixels as 5,000 of CIFAR-10's images have.
+Tensor images_to_measure(const Samples& samples, const Preprocessing& preprocessing) {
+  constexpr int64_t kPixels = int64_t{5000} * 32 * 32;
+  const int64_t count = std::clamp<int64_t>(
+      kPixels / (preprocessing.size.height * preprocessing.size.width), 1, std::ssize(samples));
+  Tensor images = Tensor::empty(preprocessing.batch_shape(count));
+  for (int64_t i = 0; i < count; ++i) {
+    preprocessing.standardise(fitted_image(samples[i * std::ssize(samples) / count], preprocessing),
+                              images.rows(i, 1).mutable_values());
+  }
+  return images;
+}
+
+}  // namespace
 
 ClassifierTask::ClassifierTask(Module& network, Optimizer& optimizer, const Dataset& data,
                                const Preprocessing& preprocessing, FitOptions options)
@@ -20,7 +39,21 @@ int64_t ClassifierTask::steps_in_epoch() const {
   return Loader::batch_count(std::ssize(data_.train), options_.batch_size);
 }
 
+/// A whitening layer is measured before the first step. Its bias settles early, and freezing it
+/// after three eighths of the run saves the next layer's data gradient.
+void ClassifierTask::tend_whitening() {
+  const int64_t epoch_start = position.steps / steps_in_epoch() * steps_in_epoch();
+  network_.for_each_module([&](Module& module) {
+    auto* whitening = dynamic_cast<Whitening*>(&module);
+    if (whitening == nullptr) return;
+    if (!whitening->is_measured())
+      whitening->measure(images_to_measure(data_.train, preprocessing_));
+    if (8 * epoch_start >= 3 * options_.steps) whitening->freeze();
+  });
+}
+
 int64_t ClassifierTask::begin_round() {
+  tend_whitening();
   const Samples& samples = trained_data().train;
   if (!resident_ && ResidentImages::suits(samples, preprocessing_, network_.device()))
     resident_.emplace(samples, preprocessing_, network_.device());
@@ -46,7 +79,9 @@ Tensors ClassifierTask::next_batch(int64_t /*step*/) {
 
 Tensors ClassifierTask::step(const Tensors& batch) {
   const Tensor& labels = batch[0];
-  const Tensor images = resident_ ? resident_->gather(batch[1], batch[2]) : batch[1];
+  const Tensor images =
+      resident_ ? resident_->gather(batch[1], batch[2], options_.augmentation.reflects_edges())
+                : batch[1];
   const auto [loss, logits] =
       train_step(trained_part(), optimizer_, images, labels, options_.label_smoothing,
                  ranks::count() > 1 ? batch.back() : Tensor());

@@ -37,6 +37,7 @@ class ClassifierTask : public Task {
 
  private:
   int64_t steps_in_epoch() const;
+  void tend_whitening();
 
   Module& network_;
   Optimizer& optimizer_;

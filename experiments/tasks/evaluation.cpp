@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
+#include "autograd/ops.h"
 #include "data/loader.h"
 #include "data/support/progress.h"
 #include "nn/losses.h"
@@ -103,15 +105,32 @@ int64_t inference_batch(const Preprocessing& preprocessing) {
                              64);
 }
 
+Variable logits_over_views(Module& network, const Variable& images, int views) {
+  if (views == 1) return network(images);
+  if (views == 2) {
+    std::vector<int32_t> columns(images.dim(2));
+    std::iota(columns.rbegin(), columns.rend(), 0);
+    const Tensor backwards = Tensor::from(columns, {images.dim(2)}).to(images.value().device());
+    return (network(images) + network(index_select(images, 2, backwards))) * 0.5F;
+  }
+  if (views != 6) fail("there can be 1, 2 or 6 views, not {}", views);
+  const Variable padded = pad(images, 1, 1, Edge::Reflect);
+  const auto from = [&](int64_t corner) {
+    return logits_over_views(
+        network, slice(slice(padded, 1, corner, images.dim(1)), 2, corner, images.dim(2)), 2);
+  };
+  return from(1) * 0.5F + (from(0) + from(2)) * 0.25F;
+}
+
 Score evaluate(Module& network, const Samples& samples, const Preprocessing& preprocessing,
-               int64_t batch_size) {
+               int64_t batch_size, int views) {
   const Inference inference(network);
   const Device device = network.device();
   Loader loader(samples, preprocessing, {batch_size});
   Progress progress(Loader::batch_count(std::ssize(samples), batch_size));
   Score score;
   while (const std::optional<Batch> batch = loader.next()) {
-    const Variable logits = network(batch->images.to(device));
+    const Variable logits = logits_over_views(network, batch->images.to(device), views);
     const Share& share = batch->share;
     const double loss = share.whole_mean(cross_entropy(logits, batch->labels.to(device)).item());
     const Tensor labels = share.whole_rows(batch->labels);

@@ -2,10 +2,33 @@
 
 #include <algorithm>
 
+#include "kernels/ranks/ranks.h"
 #include "tensor/error.h"
 
 namespace fovea {
 namespace {
+
+constexpr double kAirbenchRate = 0.24;
+
+/// Muon for the filters, and SGD for the biases and the head, all with Nesterov's momentum. The
+/// paper's rates are for a loss that is summed over 2,000 images, where ours is a mean, and for
+/// a head whose weights are 256 times ours. Both decay by 0.004 a step at the highest rate.
+Optimizer airbench_optimizer(const Variables& parameters, double rate) {
+  const auto of_rank = [&](size_t rank) {
+    Variables some = parameters;
+    std::erase_if(some, [=](const Variable& one) { return one.shape().size() != rank; });
+    return some;
+  };
+  const auto at_rate = [](double peak) {
+    return GroupOptions{peak / kAirbenchRate, static_cast<float>(0.004 / peak), 0.85F};
+  };
+  Optimizer optimizer =
+      sgd(parameters, {.learning_rate = rate, .momentum = 0.6F, .nesterov = true});
+  optimizer.orthogonalise_filters({.rounds = 3, .holds_norm = true});
+  optimizer.add_group(of_rank(1), at_rate(0.053 * 2000));
+  optimizer.add_group(of_rank(2), at_rate(0.67 * 2000 / (256 * 256)));
+  return optimizer;
+}
 
 Optimizer named_optimizer(const Recipe& recipe, const Variables& parameters) {
   const double rate = recipe.peak_rate();
@@ -23,9 +46,16 @@ Optimizer named_optimizer(const Recipe& recipe, const Variables& parameters) {
   if (name == "rmsprop") {
     return rmsprop(parameters, {.learning_rate = rate, .decay = momentum, .weight_decay = decay});
   }
+  if (name == "airbench") {
+    if (recipe.weight_decay || momentum != Recipe().momentum)
+      fail(
+          "the airbench optimiser has its own momentum and weight decay: choose another with "
+          "--optimizer");
+    return airbench_optimizer(parameters, rate);
+  }
   if (name == "muon")
     return muon(parameters, {.learning_rate = rate, .beta1 = momentum, .weight_decay = decay});
-  fail("unknown optimiser '{}': choose adam, adamw, muon, sgd or rmsprop", name);
+  fail("unknown optimiser '{}': choose adam, adamw, muon, sgd, rmsprop or airbench", name);
 }
 
 }  // namespace
@@ -42,6 +72,7 @@ int64_t Recipe::total_steps(int64_t steps_per_epoch) const {
 }
 
 double Recipe::peak_rate() const {
+  if (optimizer_name() == "airbench") return learning_rate.value_or(kAirbenchRate);
   const double steady =
       (optimizer_name() == "sgd" ? 0.02 : 1e-3) / (regime == Regime::FineTune ? 100 : 1);
   // One cycle warms up first, and so can go higher.
@@ -77,11 +108,25 @@ Settings Recipe::settings(int64_t total_steps) const {
       {"--schedule", schedule_name()},
       {"--augment", fmt::format("flip={},crop={},shift={},rotate={}", augmentation.flip,
                                 augmentation.crop, augmentation.shift, augmentation.rotate)},
-      {"--label-smoothing", text(label_smoothing)},
+      {"--label-smoothing", text(label_smoothing.value_or(0))},
       {"--seed", text(seed)}};
+  if (augmentation.alternates) settings["--augment"] += ",flip=alternate";
+  if (augmentation.translate > 0)
+    settings["--augment"] += ",translate=" + text(augmentation.translate);
   if (clip_norm) settings["--clip-norm"] = text(*clip_norm);
   if (keeps_lowest_loss) settings["the epoch kept"] = "that of the lowest validation loss";
   return settings;
+}
+
+Recipe with_airbench_defaults(Recipe recipe, int64_t training_images) {
+  recipe.optimizer = recipe.optimizer.value_or("airbench");
+  if (recipe.optimizer != "airbench") return recipe;
+  const int64_t joint_batch = std::clamp<int64_t>(training_images / 25, 32, 2000);
+  recipe.batch_size = recipe.batch_size.value_or(kernels::ceil_div(joint_batch, ranks::count()));
+  recipe.epochs = recipe.epochs.value_or(8);
+  recipe.schedule = recipe.schedule.value_or("linear");
+  recipe.label_smoothing = recipe.label_smoothing.value_or(0.2F);
+  return recipe;
 }
 
 }  // namespace fovea

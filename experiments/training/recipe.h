@@ -23,14 +23,14 @@ struct Recipe {
   std::optional<int64_t> epochs;
   std::optional<int64_t> steps;
   std::optional<int64_t> batch_size;
-  std::optional<std::string> optimizer;  ///< adam, adamw, muon, sgd or rmsprop.
+  std::optional<std::string> optimizer;  ///< adam, adamw, muon, sgd, rmsprop or airbench.
   std::optional<double> learning_rate;
 
   float momentum = 0.9F;  ///< SGD's momentum, Adam's first beta, or RMSprop's decay.
   std::optional<float> weight_decay;
   std::optional<std::string> schedule;  ///< one-cycle, cosine, linear, step, halves or constant.
   Augmentation augmentation;
-  float label_smoothing = 0;
+  std::optional<float> label_smoothing;
   uint64_t seed = 0;
   bool keeps_lowest_loss = false;  ///< On validation. Otherwise the most accurate epoch is kept.
 
@@ -54,5 +54,9 @@ struct Recipe {
   Schedule make_schedule(int64_t total_steps) const;
   Settings settings(int64_t total_steps) const;
 };
+
+/// Fills in what `recipe` leaves open with the eight-epoch method that the `airbench` network was
+/// designed for. It takes 25 steps an epoch, and so has batches of 2,000 for CIFAR-10.
+Recipe with_airbench_defaults(Recipe recipe, int64_t training_images);
 
 }  // namespace fovea

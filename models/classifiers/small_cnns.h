@@ -1,4 +1,4 @@
-// Small networks in the style of Keras tutorials. They end in a global average, so they take
+// Small networks in the style of Keras tutorials. They end in global pooling, so they take
 // images of any size.
 #pragma once
 
@@ -12,5 +12,9 @@ Sequential cnn18(const NetworkOptions& options);
 
 /// Three 2x2 convolutions, each with ReLU and a max-pool.
 Sequential dog_cnn(const NetworkOptions& options);
+
+/// The network of Jordan's "94% on CIFAR-10 in 3.29 Seconds on a Single GPU": whitening, and three
+/// groups of two 3x3 convolutions with 64, 256 and 256 filters. It needs 9 pixels a side.
+Sequential airbench(const NetworkOptions& options);
 
 }  // namespace fovea

@@ -50,12 +50,14 @@ ConvTranspose2d::ConvTranspose2d(int64_t in_channels, int64_t out_channels, Size
   bias = add_parameter("bias", options.bias ? initial_bias(per_output, options.init) : Tensor());
 }
 
-Dense::Dense(int64_t inputs, int64_t outputs, Init init)
+Dense::Dense(int64_t inputs, int64_t outputs, Init init, bool has_bias)
     : weight(add_parameter("weight", initial_weight({outputs, inputs}, init))),
-      bias(add_parameter("bias", initial_bias({outputs, inputs}, init))) {}
+      bias(add_parameter("bias", has_bias ? initial_bias({outputs, inputs}, init) : Tensor())) {}
 
-BatchNorm::BatchNorm(int64_t channels, Activation activation, float momentum, float epsilon)
-    : tensors{add_parameter("weight", Tensor::full({channels}, 1)),
+BatchNorm::BatchNorm(int64_t channels, Activation activation, float momentum, float epsilon,
+                     bool learns_scale)
+    : tensors{learns_scale ? add_parameter("weight", Tensor::full({channels}, 1))
+                           : add_buffer("weight", Tensor::full({channels}, 1)),
               add_parameter("bias", Tensor::zeros({channels})),
               add_buffer("running_mean", Tensor::zeros({channels})),
               add_buffer("running_var", Tensor::full({channels}, 1)),

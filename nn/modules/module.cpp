@@ -164,8 +164,8 @@ Variable::Member Module::add_parameter(std::string name, Tensor value,
                   std::move(file_order));
 }
 
-Variable::Member Module::add_buffer(std::string name, Tensor value) {
-  return add_slot(std::move(name), std::move(value), Role::Buffer);
+Variable::Member Module::add_buffer(std::string name, Tensor value, std::vector<int> file_order) {
+  return add_slot(std::move(name), std::move(value), Role::Buffer, std::move(file_order));
 }
 
 Variable::Member Module::add_transient(std::string name, Tensor value) {

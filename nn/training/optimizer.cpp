@@ -27,16 +27,17 @@ Tensor zeros_like(const Tensor& tensor) {
   return zeros;
 }
 
+void check_share(float share) {
+  if (share < 0 || share >= 1) fail("momentum and decay must be from 0 to under 1, not {}", share);
+}
+
 }  // namespace
 
 Optimizer::Optimizer(const std::vector<Variable>& parameters, kernels::UpdateRule rule,
                      double learning_rate) {
   if (parameters.empty()) fail("an optimiser needs at least one parameter");
-  for (const float share : {rule.momentum, rule.square_decay}) {
-    if (share < 0 || share >= 1) {
-      fail("momentum and decay must be from 0 to under 1, not {}", share);
-    }
-  }
+  check_share(rule.momentum);
+  check_share(rule.square_decay);
   for (const Variable& parameter : parameters) {
     for (const Variable::Binding& binding : parameter.bindings()) slots_.push_back({binding});
     if (parameter.bindings().empty()) slots_.push_back({std::make_shared<Variable>(parameter)});
@@ -76,6 +77,7 @@ void Optimizer::check_memory_is_apart() const {
 void Optimizer::add_group(const Variables& parameters, const GroupOptions& options) {
   if (!std::isfinite(options.rate_factor) || options.rate_factor < 0)
     fail("a group's rate factor cannot be {}", options.rate_factor);
+  check_share(options.momentum.value_or(0));
   follow_bindings();
   std::vector<size_t> members;
   for (const Variable& parameter : parameters) {
@@ -88,6 +90,7 @@ void Optimizer::add_group(const Variables& parameters, const GroupOptions& optio
   for (const size_t member : members) slots_[member].group = groups_.size();
   kernels::UpdateRule rule = groups_.front().rule;
   rule.weight_decay = options.weight_decay.value_or(rule.weight_decay);
+  rule.momentum = options.momentum.value_or(rule.momentum);
   groups_.push_back({rule, options.rate_factor, groups_.front().learning_rate.empty_like()});
   set_learning_rate(learning_rate());
 }
@@ -199,10 +202,12 @@ std::vector<kernels::OptimizerStep::Slot> Optimizer::take_gradients(size_t group
 }
 
 Optimizer sgd(const std::vector<Variable>& parameters, const SgdOptions& options) {
-  return {
-      parameters,
-      {.kind = UpdateKind::Sgd, .momentum = options.momentum, .weight_decay = options.weight_decay},
-      options.learning_rate};
+  return {parameters,
+          {.kind = UpdateKind::Sgd,
+           .momentum = options.momentum,
+           .weight_decay = options.weight_decay,
+           .is_nesterov = options.nesterov},
+          options.learning_rate};
 }
 
 Optimizer adam(const std::vector<Variable>& parameters, const AdamOptions& options) {

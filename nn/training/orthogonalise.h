@@ -5,8 +5,7 @@
 namespace fovea {
 
 /// The nearest thing to `filters`, as a matrix with a row for each, whose singular values are all
-/// about equal. They are sqrt(outputs / inputs), so that every layer's results change alike, times
-/// a constant that lets Muon share Adam's rate.
-Tensor muon_direction(const Tensor& filters);
+/// about `size`.
+Tensor orthogonalised(const Tensor& filters, int rounds, float size);
 
 }  // namespace fovea

@@ -20,6 +20,7 @@ struct EvalOptions {
   int64_t top = 5;
   std::optional<int64_t> batch_size;
   std::optional<int64_t> limit;
+  int views = 1;
   bool all_images = false;
 };
 
@@ -31,6 +32,9 @@ void add_eval_options(CLI::App& app, EvalOptions& options) {
   app.add_option("--batch", options.batch_size, "Images in a batch [to suit their size]")
       ->check(positive());
   app.add_option("--limit", options.limit, "Use at most this many images")->check(positive());
+  app.add_option("--views", options.views,
+                 "Average over each image and its mirror image (2), and their shifts too (6)")
+      ->check(CLI::IsMember({1, 2, 6}));
   app.add_flag("--all-images", options.all_images,
                "Count copies, and images that the model was trained on, too");
 }
@@ -108,8 +112,9 @@ int run_eval(const Session& session, const EvalOptions& options) {
     check_ranks_agree({{"the images", describe_exactly(data.test)},
                        {"the model", describe_exactly(model.network.state_dict())}});
   }
-  const Score score = evaluate(model.network, data.test, model.preprocessing,
-                               options.batch_size.value_or(inference_batch(model.preprocessing)));
+  const Score score =
+      evaluate(model.network, data.test, model.preprocessing,
+               options.batch_size.value_or(inference_batch(model.preprocessing)), options.views);
   const Json classes = report_classes(session, score, model, options.top);
   if (left_out > 0)
     say(session, fmt::format("Left out, as copies or as images that the model was trained on: {}",

@@ -15,9 +15,11 @@ struct ExperimentOptions {
 };
 
 void add_study_options(CLI::App& app, Cifar10Options& options) {
-  app.add_option("--preset", "The tutorial's 200 epochs, instead of its 30")
-      ->check(CLI::IsMember({"long"}))
-      ->each([&](const std::string&) { options.is_long = true; });
+  app.add_option(
+         "--preset",
+         "fast trains airbench for 8 epochs; long takes the tutorial's 200 instead of its 30")
+      ->check(CLI::IsMember({"fast", "long"}))
+      ->each([&](const std::string& preset) { options = {preset == "long", preset == "fast"}; });
 }
 
 void add_study_options(CLI::App& app, DogAppOptions& options) {
@@ -132,6 +134,10 @@ int run_experiment(const Session& session, const ExperimentOptions& options) {
   for (const Table& table : run_study(study, options)) {
     object[table.key] = table_to_json(table);
     text += "\n" + to_text(table);
+  }
+  if (options.cifar10.is_fast) {
+    const Json row = object["results"].front();
+    for (const char* key : {"top1", "top1_one_view", "seconds"}) object[key] = row[key];
   }
   report(session, object, text + "\nThe report is " + printable(page.native()));
   return 0;

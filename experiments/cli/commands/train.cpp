@@ -14,8 +14,9 @@ void add_recipe_options(CLI::App& app, Recipe& recipe) {
       ->excludes(epochs);
   app.add_option("--batch", recipe.batch_size, "Images in a batch [64, or 32 to fine-tune]")
       ->check(positive());
-  app.add_option("--optimizer,--optimiser", recipe.optimizer, "[adam, or muon for srresnet]")
-      ->check(CLI::IsMember({"adam", "adamw", "muon", "sgd", "rmsprop"}));
+  app.add_option("--optimizer,--optimiser", recipe.optimizer,
+                 "[adam; muon for srresnet; airbench for that network, the only one it suits]")
+      ->check(CLI::IsMember({"adam", "adamw", "muon", "sgd", "rmsprop", "airbench"}));
   app.add_option("--lr", recipe.learning_rate,
                  "The highest learning rate [0.001, or 0.02 for sgd; tripled for one-cycle; a "
                  "hundredth of that to fine-tune]")
@@ -33,7 +34,8 @@ void add_recipe_options(CLI::App& app, Recipe& recipe) {
   app.add_option("--clip-norm", recipe.clip_norm,
                  "Scale the gradients down to this total L2 norm [never]")
       ->check(within(1e-12, 1e12));
-  app.add_option("--label-smoothing", recipe.label_smoothing)->check(within(0, 1));
+  app.add_option("--label-smoothing", recipe.label_smoothing, "[0, or 0.2 for airbench]")
+      ->check(within(0, 1));
   const auto parse_augmentation = [&recipe](const std::vector<std::string>& words) {
     try {
       recipe.augmentation = Augmentation::parse(words);
@@ -43,7 +45,8 @@ void add_recipe_options(CLI::App& app, Recipe& recipe) {
   };
   app.add_option_function<std::vector<std::string>>(
          "--augment", parse_augmentation,
-         "Any of flip,crop=0.25,shift=0.1,rotate=15; the numbers are optional [none]")
+         "Any of flip,crop=0.25,shift=0.1,translate=2,rotate=15; the numbers are optional, and "
+         "flip=alternate mirrors each image in every other epoch [none]")
       ->delimiter(',');
   app.add_option("--seed", recipe.seed, "The same seed gives the same model")
       ->check(within(0, 1e19));

@@ -33,7 +33,8 @@ GatherImages GatherImages::example(Example& draw) {
           warps,
           draw.input({images.channels}),
           draw.input({images.channels}),
-          Example::blank({batch, images.height, images.width, images.channels})};
+          Example::blank({batch, images.height, images.width, images.channels}),
+          draw.number() % 2 == 1};
 }
 
 }  // namespace fovea::kernels

@@ -22,6 +22,14 @@ struct Warp {
   T x0 = 0, x_per_row = 0, x_per_column = 1;
 };
 
+/// A position beyond either end of an axis, mirrored back about that end's pixel.
+template <class T>
+FOVEA_HOST_DEVICE T mirrored_inside(T at, int64_t size) {
+  const auto last = static_cast<T>(size - 1);
+  if (at < 0) return -at;
+  return at > last ? 2 * last - at : at;
+}
+
 /// y[i] = scale * (image picks[i], sampled bilinearly through warps[i]) + shift.
 struct GatherImages {
   static constexpr const char* kName = "gather_images";
@@ -33,13 +41,14 @@ struct GatherImages {
   Tensor scale;   ///< One for each channel, as is the shift.
   Tensor shift;
   Tensor y;
+  bool reflects_edges = false;  ///< Otherwise edge pixels extend outwards.
 
   Operands operands() { return {{&pixels, &picks, &warps, &scale, &shift}, {&y}}; }
   void reference() const;
   static GatherImages example(Example& draw);
 };
 
-/// The formula, which every variant shares. Edge pixels extend outwards.
+/// The formula, which every variant shares.
 template <class T>
 struct GatherView {
   explicit GatherView(const GatherImages& call)
@@ -50,10 +59,12 @@ struct GatherView {
         warps(reinterpret_cast<const Warp<T>*>(call.warps.data<T>())),
         scale(call.scale.data<T>()),
         shift(call.shift.data<T>()),
-        y(call.y.data<T>()) {}
+        y(call.y.data<T>()),
+        reflects_edges(call.reflects_edges) {}
 
   struct Between {
-    FOVEA_HOST_DEVICE Between(T at, int64_t size) {
+    FOVEA_HOST_DEVICE Between(T at, int64_t size, bool reflects) {
+      if (reflects) at = mirrored_inside(at, size);
       const T inside = at > 0 ? at : 0;
       before = inside < static_cast<T>(size - 1) ? static_cast<int64_t>(inside) : size - 1;
       after = before + 1 < size ? before + 1 : before;
@@ -71,9 +82,10 @@ struct GatherView {
   FOVEA_HOST_DEVICE void write_pixel(int64_t pixel) const {
     const Position out = images.position(pixel * images.channels);
     const Warp<T> warp = warps[out.image];
-    const Between rows(warp.y(static_cast<T>(out.row), static_cast<T>(out.column)), images.height);
-    const Between columns(warp.x(static_cast<T>(out.row), static_cast<T>(out.column)),
-                          images.width);
+    const Between rows(warp.y(static_cast<T>(out.row), static_cast<T>(out.column)), images.height,
+                       reflects_edges);
+    const Between columns(warp.x(static_cast<T>(out.row), static_cast<T>(out.column)), images.width,
+                          reflects_edges);
     for (int64_t c = 0; c < images.channels; ++c) {
       const auto at = [&](int64_t row, int64_t column) {
         const int64_t byte = images.index(picks[out.image], row, column, c);
@@ -95,6 +107,7 @@ struct GatherView {
   const T* scale;
   const T* shift;
   T* y;
+  bool reflects_edges;
 };
 
 }  // namespace fovea::kernels

@@ -26,7 +26,7 @@ void update(const OptimizerStep& call, const OptimizerStep::Slot& slot) {
     }
     if (rule.kind == UpdateKind::Sgd) {
       m[i] = momentum * m[i] + g;
-      p[i] -= rate * m[i];
+      p[i] -= rate * (rule.is_nesterov ? g + momentum * m[i] : m[i]);
       continue;
     }
     v[i] = decay * v[i] + (1 - decay) * g * g;
@@ -78,6 +78,7 @@ OptimizerStep OptimizerStep::example(Example& draw) {
   OptimizerStep call{{kind, draw.pick({0.9F, 0.0F}), 0.999F, 0.1F, draw.pick({0.0F, 0.1F})},
                      Tensor::full({}, 0.7),
                      Tensor::from<int64_t>({1, 2, 50, 5000}, {4})};
+  call.rule.is_nesterov = kind == UpdateKind::Sgd && draw.number() / kUpdateKinds % 2 == 1;
   for (int64_t slot = draw.integer(1, 4); slot > 0; --slot) {
     const Shape shape{draw.integer(0, 7) == 0 ? 20'011 : 4 + draw.size(300)};
     call.slots.push_back({draw.input(shape), draw.input(shape),

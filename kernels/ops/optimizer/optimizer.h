@@ -16,6 +16,7 @@ struct UpdateRule {
   float square_decay = 0;  ///< The same for their squares: Adam's second beta, RMSprop's alpha.
   float epsilon = 0;
   float weight_decay = 0;
+  bool is_nesterov = false;  ///< For SGD: it looks one step ahead along the mean.
 };
 
 /// The learning rate and step counts are tensors, so that a step needs nothing from the host.

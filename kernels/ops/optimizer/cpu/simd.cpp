@@ -42,6 +42,7 @@ struct Update {
       direction = hn::MulAdd(hn::LoadU(d, mean + i), hn::Set(d, rule.momentum),
                              hn::Mul(g, hn::Set(d, gradient_share)));
       hn::StoreU(direction, d, mean + i);
+      if (rule.is_nesterov) direction = hn::MulAdd(direction, hn::Set(d, rule.momentum), g);
     }
     if (square != nullptr) {
       const auto v = hn::MulAdd(hn::LoadU(d, square + i), hn::Set(d, rule.square_decay),

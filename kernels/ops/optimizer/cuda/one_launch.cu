@@ -54,6 +54,7 @@ __global__ void step_kernel(Settings settings, const __grid_constant__ TensorLis
     if (entry.mean != nullptr) {
       direction = rule.momentum * entry.mean[i] + (is_adam ? 1 - rule.momentum : 1) * g;
       entry.mean[i] = direction;
+      if (rule.is_nesterov) direction = g + rule.momentum * direction;
     }
     if (entry.square != nullptr) {
       const float v = rule.square_decay * entry.square[i] + (1 - rule.square_decay) * g * g;
