@@ -84,7 +84,7 @@ Variant<Op> reference_variant() {
                 narrow(wide.operands(), original.operands());
               },
           .fuses_everything = true,
-          .fuses_on_request = true};
+          .fuses_on_request = ~Fusions{NoFusion}};
 }
 
 template <class Op>
@@ -105,8 +105,8 @@ bool supports_once_cast(const Variant<Op>& variant, Op call) {
 
 template <class Op>
 bool can_serve(const Variant<Op>& variant, const Op& call) {
-  if constexpr (requires { call.asks_for_fusion(); }) {
-    if (call.asks_for_fusion() && !variant.fuses_on_request) return false;
+  if constexpr (requires { call.fusions(); }) {
+    if ((call.fusions() & ~variant.fuses_on_request) != 0) return false;
   }
   if (!is_available(variant)) return false;
   if constexpr (requires(Op copy) { copy.operands(); }) {
@@ -115,9 +115,14 @@ bool can_serve(const Variant<Op>& variant, const Op& call) {
   return variant.supports == nullptr || variant.supports(call);
 }
 
-/// Null if no variant can serve the call.
 template <class Op>
-const Variant<Op>* best_variant(const Op& call, Device device) {
+struct Choice {
+  const Variant<Op>* variant = nullptr;  ///< Null if none can serve the call.
+  int priority = kBanned;
+};
+
+template <class Op>
+Choice<Op> best_choice(const Op& call, Device device) {
   std::string_view tuned;  // NOLINT(misc-const-correctness): only some ops set it.
   if constexpr (requires { call.key(); }) {
     if (has_tuning(device)) tuned = tuned_variant(Op::kName, call.key(), device);
@@ -132,17 +137,26 @@ const Variant<Op>* best_variant(const Op& call, Device device) {
     // A vendor's library is not even loaded unless it is wanted.
     if (variant.is_vendor && priority == 0) priority = kBanned;
   }
-  for (int row = take_highest(priorities); row >= 0; row = take_highest(priorities)) {
-    if (can_serve(table<Op>()[row], call)) return &table<Op>()[row];
+  std::vector<int> untried = priorities;
+  for (int row = take_highest(untried); row >= 0; row = take_highest(untried)) {
+    if (can_serve(table<Op>()[row], call)) return {&table<Op>()[row], priorities[row]};
   }
-  return nullptr;
+  return {};
 }
 
-/// Whether the variant that would serve the call anyway also takes on the work fused into it.
+/// Null if no variant can serve the call.
+template <class Op>
+const Variant<Op>* best_variant(const Op& call, Device device) {
+  return best_choice(call, device).variant;
+}
+
+/// Whether the work that is fused into the call is taken on, either by the variant that would serve
+/// it anyway or by a better one.
 template <class Op>
 bool will_fuse(const Op& call, Device device) {
-  const Variant<Op>* usual = best_variant(call.without_fusion(), device);
-  return usual != nullptr && can_serve(*usual, call);
+  const Choice<Op> usual = best_choice(call.without_fusion(), device);
+  return usual.variant != nullptr &&
+         (can_serve(*usual.variant, call) || best_choice(call, device).priority > usual.priority);
 }
 
 template <class Op>

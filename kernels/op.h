@@ -10,7 +10,7 @@
 //   flops()            its arithmetic, if that matters more than its memory traffic;
 //   key()              its shape as text, by which a tuning table picks a variant;
 //   finish_unfused()   optional work, which runs after a variant that does not fuse it;
-//   asks_for_fusion()  whether it holds a neighbouring op's work, which only some variants take on.
+//   fusions()          what it holds of its neighbours' work, which only some variants take on.
 //                      without_fusion() is then the call without that work.
 
 #pragma once
@@ -90,6 +90,16 @@ struct Context {
 /// The largest relative L2 error that a variant may have, unless it declares another.
 constexpr double kTolerance = 1e-5;
 
+/// Work that an op can do for a neighbour, to save a pass over memory. They combine with `|`.
+enum Fusion : uint8_t {
+  NoFusion = 0,
+  FusesSums = 1,         ///< The sums for a bias's or a batchnorm's gradients.
+  FusesInputNorm = 2,    ///< A batchnorm of the input.
+  FusesPooling = 4,      ///< A max-pool of the result.
+  FusesRoundedCopy = 8,  ///< The copy of the weights that tensor cores read.
+};
+using Fusions = unsigned;
+
 /// One implementation of an op. Of those that support a call, the highest rung serves it. One of
 /// rung 0 is used only when it is asked for, or as a last resort.
 template <class Op>
@@ -110,8 +120,8 @@ struct Variant {
   bool (*is_worthwhile)(const Op&) = nullptr;  ///< Where it is not, the variant is of rung 0.
   bool (*is_available)() = nullptr;            ///< For one that needs a library or a certain card.
   std::string (*describe)(const Op&) = nullptr;  ///< How it serves a call: its tile or engine.
-  bool takes_16_bits = false;     ///< If it does not, it gets F32 copies of such tensors.
-  bool fuses_on_request = false;  ///< It may serve a call that asks_for_fusion().
+  bool takes_16_bits = false;           ///< If it does not, it gets F32 copies of such tensors.
+  Fusions fuses_on_request = NoFusion;  ///< It serves no call whose fusions() go beyond these.
 };
 
 /// The op's table, which training, tests and benchmarks all read.

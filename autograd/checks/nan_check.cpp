@@ -26,6 +26,8 @@ void set_nan_check(bool enabled) {
   if (enabled) set_replay(false);
 }
 
+bool is_checking_for_nan() { return is_checking; }
+
 void check_result(std::string_view op, const std::vector<Variable>& inputs, const Tensor& value) {
   if (!is_checking) return;
   const std::string where = place(kernels::LayerScope::path());

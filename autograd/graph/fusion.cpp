@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "autograd/checks/nan_check.h"
 #include "autograd/graph/folding.h"
 #include "kernels/runtime/layer_scope.h"
 #include "tensor/memory/deferred.h"
@@ -110,9 +111,9 @@ void fold_into_convolution(Rewriter& graph, int node) {
   const auto* norm = graph[node].as<op::BatchNorm>();
   if (norm == nullptr || norm->training || norm->activation.is_learnt()) return;
   const int producer = graph[node].inputs[X];
-  if (graph.sole_producer<op::Conv2d>(node) == nullptr ||
-      !has_free_epilogue<op::Conv2d>(graph[producer]))
-    return;
+  const auto* conv = graph.sole_producer<op::Conv2d>(node);
+  // A negative scale would change which value wins a pool.
+  if (conv == nullptr || conv->pools || !has_free_epilogue<op::Conv2d>(graph[producer])) return;
   const FoldSources sources{
       {&graph.input_of(producer, op::Conv2d::Weight), &graph.input_of(producer, op::Conv2d::Bias),
        &graph.input_of(node, Weight), &graph.input_of(node, Bias), &graph.input_of(node, Mean),
@@ -164,6 +165,42 @@ void activate_after_max_pool(Rewriter& graph, int node) {
   graph[user].shape = graph[node].shape;
 }
 
+/// A GPU's kernels take on neither of the next two.
+bool is_on_cpu(const Variable& weight) {
+  return !weight.is_pending() && weight.value().device() == Device::Cpu;
+}
+
+/// max_pool(conv2d(x)) with a window of 2 x 2: the convolution pools its results before it stores
+/// them.
+void pool_in_convolution(Rewriter& graph, int node) {
+  const auto* pool = graph[node].as<op::Pool>();
+  if (pool == nullptr || pool->kind != op::Pool::Kind::Max) return;
+  const auto& [window, stride, padding, ceil_mode, counts_padding] = pool->geometry;
+  auto* conv = graph.sole_producer<op::Conv2d>(node);
+  const int producer = graph[node].inputs.front();
+  if (window != 2 || stride != 2 || padding != 0 || ceil_mode || conv == nullptr || conv->pools ||
+      !conv->activation.keeps_sign() || graph.input_of(producer, op::Conv2d::Residual) ||
+      !is_on_cpu(graph.input_of(producer, op::Conv2d::Weight)))
+    return;
+  conv->pools = true;
+  graph[producer].shape = graph[node].shape;
+  graph.absorb(node);
+}
+
+/// conv2d(relu(batch_norm(x))): the convolution normalises x as it reads it, in both its forward
+/// pass and its weight gradient, and the batchnorm's result is never stored.
+void normalise_in_convolution(Rewriter& graph, int node) {
+  auto* conv = graph[node].as<op::Conv2d>();
+  if (conv == nullptr || conv->geometry.groups != 1 || is_checking_for_nan()) return;
+  auto* norm = graph.sole_producer<op::BatchNorm>(node);
+  if (norm == nullptr || norm->activation.is_curved() ||
+      graph.input_of(graph[node].inputs[op::Conv2d::X], op::BatchNorm::Residual) ||
+      !is_on_cpu(graph.input_of(node, op::Conv2d::Weight)))
+    return;
+  if (!conv->input_norm)
+    conv->input_norm = norm->left_to_convolution = std::make_shared<SavedNorm>();
+}
+
 /// activate(T(x)): the epilogue applies the activation.
 template <class T>
 void activate_in_epilogue(Rewriter& graph, int node) {
@@ -202,6 +239,8 @@ constexpr Rule kRules[] = {
     add_in_epilogue<op::Conv2d>,
     fix_slope,
     activate_after_max_pool,
+    pool_in_convolution,
+    normalise_in_convolution,
     activate_in_epilogue<op::Conv2d>,
     activate_in_epilogue<op::BatchNorm>,
     activate_in_epilogue<op::PixelShuffle>,

@@ -10,10 +10,7 @@ namespace {
 
 using NormInput = op::BatchNorm::Input;
 
-/// Gives the inputs back later, without the residual.
-using SavedInputs = std::function<kernels::BatchNormInputs()>;
-
-SavedInputs saved(const kernels::BatchNormInputs& in) {
+SavedNorm saved(const kernels::BatchNormInputs& in) {
   return [epsilon = in.epsilon, activation = in.activation, x = Saved(in.x),
           mean = Saved(in.mean, "mean"), variance = Saved(in.variance, "variance"),
           weight = Saved(in.weight), bias = Saved(in.bias), slope = Saved(in.slope)] {
@@ -22,21 +19,15 @@ SavedInputs saved(const kernels::BatchNormInputs& in) {
   };
 }
 
-Tensor normalised(const kernels::BatchNormInputs& in) {
-  Tensor y = in.x.empty_like();
-  kernels::run(kernels::BatchNormForward{in, y});
-  return y;
-}
-
 /// `y` is needed only after a residual, for the sign of the activation's input.
-std::shared_ptr<SumsRequest> request_for(const SavedInputs& in, const Saved& y) {
+std::shared_ptr<SumsRequest> request_for(const SavedNorm& in, const Saved& y) {
   return std::make_shared<SumsRequest>(SumsRequest{[=] {
     const kernels::BatchNormInputs inputs = in();
     return kernels::BatchNormSums{inputs, y.get(), inputs.mean.new_empty({inputs.channels(), 4})};
   }});
 }
 
-Backward backward_of(const SavedInputs& in, const Saved& y, bool training,
+Backward backward_of(const SavedNorm& in, const Saved& y, bool training,
                      const std::shared_ptr<SumsRequest>& request) {
   return [=](const Tensor& dy, InputGradients& inputs) {
     kernels::BatchNormBackward call{
@@ -134,8 +125,10 @@ Variable op::BatchNorm::run(const Variables& in) const {
   const kernels::BatchNormInputs operands{epsilon,          activation,       in[X].value(),
                                           used.mean,        used.variance,    in[Weight].value(),
                                           in[Bias].value(), residual.value(), in[Slope].value()};
-  const Tensor y = normalised(operands);
-  const SavedInputs saved_inputs = saved(operands);
+  const SavedNorm saved_inputs = saved(operands);
+  const bool is_left = left_to_convolution && !is_16_bit(operands.x.dtype());
+  if (is_left) *left_to_convolution = saved_inputs;
+  const Tensor y = is_left ? operands.x : normalised(operands);
   const Saved output(residual && !activation.is_identity() ? y : Tensor());
   const std::shared_ptr<SumsRequest> request = request_for(saved_inputs, output);
   // In training the result does not depend on the running statistics.

@@ -22,47 +22,102 @@ Tensor through_activation(Activation activation, const Tensor& y, const Tensor& 
   return dz;
 }
 
-bool may_fuse(const Tensor& tensor) { return fusion_enabled() && tensor.device() != Device::Cpu; }
+bool can_fuse(const auto& call, const Tensor& operand) {
+  return fusion_enabled() && kernels::will_fuse(call, operand.device());
+}
+
+/// A batchnorm of the input becomes an op of its own, unless the variant takes it on.
+void settle_input_norm(auto& call) {
+  if (call.input_norm.mean && !can_fuse(call, call.x))
+    call.x = std::exchange(call.input_norm, {}).applied_to(call.x);
+}
+
+/// The gradient of a convolution's sums. After a fused pool it is small, and it is spread out to
+/// their size only if a variant needs that.
+class Upstream {
+ public:
+  Upstream(Tensor dz, kernels::FusedPool pool) : dz_(std::move(dz)), pool_(std::move(pool)) {}
+
+  /// Sets the `dy` and the `pool` of a gradient's call.
+  void give_to(auto& call) {
+    call.dy = dz_;
+    call.pool = pool_;
+    if (!pool_.is_wanted || can_fuse(call, dz_)) return;
+    if (!spread_) spread_ = pool_.spread(call.problem, dz_);
+    call.dy = spread_;
+    call.pool = {};
+  }
+
+ private:
+  Tensor dz_;
+  kernels::FusedPool pool_;
+  Tensor spread_;
+};
+
+/// The input as the weight gradient reads it.
+struct SavedInput {
+  std::function<Tensor()> value;  ///< It may have to be computed again.
+  SavedNorm norm;                 ///< If it is set, the value is that batchnorm's result.
+};
 
 /// Either gradient is optional. The bias's is summed apart, unless the variant takes it on.
-void run_weight_gradient(kernels::ConvWeightGradient call) {
-  const bool is_fused =
-      call.dw.tensor && may_fuse(call.dy) && kernels::will_fuse(call, call.dy.device());
-  if (call.dbias.tensor && !is_fused)
-    kernels::reduce_to(kernels::ReduceKind::Sum, call.dy, std::exchange(call.dbias, {}));
+void run_weight_gradient(kernels::ConvWeightGradient call, const SavedInput& input,
+                         Upstream& upstream) {
+  const kernels::Output dbias = std::exchange(call.dbias, {});
+  if (call.dw.tensor && input.norm) call.input_norm = {input.norm()};
+  if (call.dw.tensor) call.x = input.norm ? call.input_norm.x : input.value();
+  upstream.give_to(call);
+  settle_input_norm(call);
+  call.dbias = dbias;
+  if (dbias.tensor && !(call.dw.tensor && can_fuse(call, call.dy))) {
+    const Tensor dy = call.pool.spread(call.problem, call.dy);
+    kernels::reduce_to(kernels::ReduceKind::Sum, dy, std::exchange(call.dbias, {}));
+  }
   if (call.dw.tensor) kernels::run(call);
 }
 
 /// `request` may be null. It is met if the variants of both ops can.
-void run_data_gradient(kernels::ConvDataGradient call, SumsRequest* request) {
+void run_data_gradient(kernels::ConvDataGradient call, Upstream& upstream, SumsRequest* request) {
+  upstream.give_to(call);
   // A batchnorm that is still in F32 would lose digits if its input were cast for the epilogue.
-  if (request != nullptr && may_fuse(call.dy) && call.dx.tensor.dtype() == call.dy.dtype()) {
+  if (request != nullptr && call.dx.tensor.dtype() == call.dy.dtype()) {
     call.norm = request->describe();
     const kernels::BatchNormBackward next{
         .in = call.norm.in, .dy = call.dx.tensor, .sums = call.norm.sums};
-    const Device device = call.dy.device();
-    if (!kernels::will_fuse(call, device) || !kernels::will_fuse(next, device)) call.norm = {};
+    if (!can_fuse(call, call.dy) || !can_fuse(next, call.dy)) call.norm = {};
     request->sums = call.norm.sums;
   }
   kernels::run(call);
 }
 
-/// `x` gives the input, which may have to be computed again, and then goes before dx is made.
-void run_gradients(const kernels::ConvProblem& problem, const std::function<Tensor()>& x,
-                   const Tensor& w, const Tensor& dz, InputGradients& inputs,
-                   SumsRequest* request) {
+/// The weights' gradient comes first, so that an input that is computed again goes before dx is
+/// made.
+void run_gradients(const kernels::ConvProblem& problem, const SavedInput& x, const Tensor& w,
+                   Upstream upstream, Device device, InputGradients& inputs, SumsRequest* request) {
   const kernels::Output dw = inputs.destination(ConvInput::Weight);
   const kernels::Output dbias = inputs.destination(ConvInput::Bias);
-  const auto to_weights = [&] { run_weight_gradient({problem, x(), dz, dw, dbias}); };
+  const auto to_weights = [&] {
+    if (dw.tensor || dbias.tensor) run_weight_gradient({problem, {}, {}, dw, dbias}, x, upstream);
+  };
   const auto to_input = [&] {
-    run_data_gradient({problem, dz, w, inputs.destination(ConvInput::X)},
+    run_data_gradient({problem, {}, w, inputs.destination(ConvInput::X)}, upstream,
                       inputs.is_last_user(ConvInput::X) ? request : nullptr);
   };
   // A gradient that is added to may be the input's too.
   if (inputs.wanted(ConvInput::X) && !dw.accumulate)
-    return side_by_side(dz.device(), to_weights, to_input);
+    return side_by_side(device, to_weights, to_input);
   to_weights();
   if (inputs.wanted(ConvInput::X)) to_input();
+}
+
+/// The convolution alone, and then its pool and its epilogue as ops of their own.
+Variable run_unfused(const op::Conv2d& conv, const Variables& in) {
+  Variable y = op::Conv2d{.geometry = conv.geometry, .input_norm = conv.input_norm}.run(
+      {in[ConvInput::X], in[ConvInput::Weight], in[ConvInput::Bias], {}});
+  y = unfused_epilogue(conv.pools ? max_pool(y) : y, in[ConvInput::Residual], conv.activation);
+  if (conv.statistics)
+    kernels::ConvForward{.y = y.value(), .statistics = *conv.statistics}.finish_unfused();
+  return y;
 }
 
 }  // namespace
@@ -106,36 +161,50 @@ Variable op::Conv2d::run(const Variables& in) const {
   // Here is where a network's activations take their storage type. Later ops keep it.
   const DType given = x.value().dtype();
   const DType dtype = at_least_32_bits(given) == DType::F32 ? problem.storage() : given;
-  const auto wanted = statistics ? *statistics : kernels::BatchNormStatistics();
+  const bool trains = std::ranges::any_of(in, needs_gradient);
 
   // The backward pass needs the activation's sign, and a residual of another type widens the sum.
-  const bool can_fuse = fusion_enabled() &&
-                        (activation.keeps_sign() || std::ranges::none_of(in, needs_gradient)) &&
-                        (!residual || residual.value().dtype() == dtype);
-  if ((residual || !activation.is_identity()) && !can_fuse) {
-    Variable y = unfused_epilogue(conv2d(x, weight, in[Bias], geometry), residual, activation);
-    kernels::ConvForward{.y = y.value(), .statistics = wanted}.finish_unfused();
-    return y;
-  }
-  const Tensor stored = x.value().to(dtype);
-  const Tensor y = stored.new_empty(problem.y().shape());
-  kernels::run(kernels::ConvForward{problem, activation, stored, weight.value(), in[Bias].value(),
-                                    y, residual.value(), wanted});
+  const bool can_finish = fusion_enabled() && (activation.keeps_sign() || !trains) &&
+                          (!residual || (residual.value().dtype() == dtype && !pools));
+  kernels::ConvForward call{.problem = problem,
+                            .activation = activation,
+                            .w = weight.value(),
+                            .bias = in[Bias].value(),
+                            .residual = residual.value(),
+                            .pool = {pools}};
+  if (((residual || !activation.is_identity()) && !can_finish) ||
+      (pools && !can_fuse(call, call.w)))
+    return run_unfused(*this, in);
+
+  const SavedNorm norm = input_norm ? std::exchange(*input_norm, nullptr) : nullptr;
+  if (norm) call.input_norm = {norm()};
+  if (statistics) call.statistics = *statistics;
+  call.x = x.value().to(dtype);
+  call.y = call.x.new_empty((pools ? problem.pooled() : problem.y()).shape());
+  if (pools && trains)
+    call.pool.winners = Tensor::empty(call.y.shape(), call.y.device(), DType::I32);
+  settle_input_norm(call);
+  kernels::run(call);
 
   // A depthwise layer does so little that computing its input again would double its time.
   const bool may_recompute = problem.group_inputs() > 1 || problem.groups == 1;
-  const Variable to_save = may_recompute && dtype == given ? x : Variable(stored);
-  const auto input = saved_or_recomputed(needs_gradient(weight) ? to_save : Variable());
+  const Variable to_save = may_recompute && dtype == given ? x : Variable(call.x);
+  SavedInput input;
+  if (needs_gradient(weight)) input = {norm ? nullptr : saved_or_recomputed(to_save), norm};
   const Saved filters(weight);
-  const Saved output(activation.is_identity() ? Tensor() : y);
+  const Saved winners(call.pool.winners, "winners");
+  // A pool's winners also say where a ReLU lets no gradient pass.
+  const Activation epilogue = pools && activation.slope == 0 ? Activation() : activation;
+  const Saved output(epilogue.is_identity() ? Tensor() : call.y);
   const auto request = x.requires_grad() ? x.node()->sums_request : std::weak_ptr<SumsRequest>();
-  auto backward = [=, epilogue = activation](const Tensor& dy, InputGradients& inputs) {
+  auto backward = [=](const Tensor& dy, InputGradients& inputs) {
     const Tensor dz = through_activation(epilogue, output.get(), dy);
-    run_gradients(problem, input, inputs.wanted(X) ? filters.get() : Tensor(), dz, inputs,
+    run_gradients(problem, input, inputs.wanted(X) ? filters.get() : Tensor(),
+                  {dz, {bool{winners.get()}, winners.get()}}, dz.device(), inputs,
                   request.lock().get());
     inputs.add(Residual, dz);
   };
-  return record(name(), in, y, backward);
+  return record(name(), in, call.y, backward);
 }
 
 Variable conv2d(const Variable& x, const Variable& weight, const Variable& bias,

@@ -21,6 +21,9 @@ using Attribute = std::variant<bool*, int*, int64_t*, float*, Size2*, Shape*, st
                                Activation*, DType*>;
 using Attributes = std::vector<std::pair<std::string_view, Attribute>>;
 
+/// Gives a batchnorm's inputs back later, without the residual.
+using SavedNorm = std::function<kernels::BatchNormInputs()>;
+
 namespace op {
 
 /// How many inputs an op has. Those after the first `required` may be absent.
@@ -264,7 +267,7 @@ struct Matmul {
 struct Conv2d {
   enum Input : uint8_t { X, Weight, Bias, Residual };
   static constexpr Arity kArity{2, 4};
-  static std::string_view name() { return "conv2d"; }
+  std::string_view name() const { return pools ? "conv2d_max_pool" : "conv2d"; }
   Shape shape(const Variables& in) const;
   Variable run(const Variables& in) const;
   Attributes attributes();
@@ -273,6 +276,9 @@ struct Conv2d {
   Activation activation = {};
   /// Fusion sets this to have the result's statistics measured on the way, for a batchnorm.
   std::shared_ptr<kernels::BatchNormStatistics> statistics = nullptr;
+  /// Fusion sets this if the batchnorm before may leave its work to this op.
+  std::shared_ptr<SavedNorm> input_norm = nullptr;
+  bool pools = false;  ///< Fusion sets this for a max-pool of 2 x 2 before the epilogue.
 };
 
 struct ConvTranspose2d {
@@ -335,6 +341,9 @@ struct BatchNorm {
   Activation activation = {};
   /// Fusion sets this if the convolution before measures the statistics.
   std::shared_ptr<kernels::BatchNormStatistics> statistics = nullptr;
+  /// Fusion sets this if only a convolution reads the result. The op may then pass x on as it is,
+  /// and leave here what that convolution has to apply to it.
+  std::shared_ptr<SavedNorm> left_to_convolution = nullptr;
 };
 
 // ---- group_norm.cpp

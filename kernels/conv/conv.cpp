@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/dispatch.h"
+#include "kernels/ops/pool/pool.h"
 #include "tensor/error.h"
 
 namespace fovea::kernels {
@@ -34,6 +35,10 @@ double* start_sums(const Output& output) {
   auto* sums = output.tensor.data<double>();
   if (!output.accumulate) std::fill_n(sums, output.tensor.size(), 0.0);
   return sums;
+}
+
+PoolProblem pool_after(const ConvProblem& problem) {
+  return PoolProblem::from("max_pool", problem.y().shape(), {});
 }
 
 }  // namespace
@@ -69,16 +74,35 @@ ConvProblem ConvProblem::from(const Shape& input, const Shape& weight,
           chosen_precision().value_or(Precision::Fp32)};
 }
 
+Tensor InputNorm::applied_to(const Tensor& input) const {
+  if (!mean) return input;
+  return normalised({epsilon, activation, input, mean, variance, weight, bias, {}, slope});
+}
+
+Tensor FusedPool::spread(const ConvProblem& problem, const Tensor& dy) const {
+  if (!is_wanted) return dy;
+  Tensor spread = dy.new_empty(problem.y().shape());
+  run(MaxPoolBackward{pool_after(problem), dy, winners, {spread}});
+  return spread;
+}
+
 void ConvForward::reference() const {
-  const auto* input = x.data<double>();
+  const Tensor normalised = input_norm.applied_to(x);
+  const Tensor unpooled = pool.is_wanted ? y.new_empty(problem.y().shape()) : y;
+  const auto* input = normalised.data<double>();
   const auto* weight = w.data<double>();
-  const auto* shift = bias.data<double>();
-  double* sums = start_sums({y});
+  double* sums = start_sums({unpooled});
   if (residual) std::copy_n(residual.data<double>(), y.size(), sums);
   for_each_term(problem,
                 [&](int64_t xi, int64_t wi, int64_t yi) { sums[yi] += input[xi] * weight[wi]; });
+  if (pool.is_wanted) MaxPoolForward{pool_after(problem), unpooled, y, pool.winners}.reference();
+
+  const auto* shift = bias.data<double>();
+  auto* result = y.data<double>();
   for (int64_t i = 0; i < y.size(); ++i) {
-    sums[i] = activation.apply(sums[i] + (bias ? shift[i % problem.out_channels] : 0));
+    result[i] = activation.apply(result[i] + (bias ? shift[i % problem.out_channels] : 0));
+    if (pool.winners && activation.slope == 0 && !(result[i] > 0))
+      pool.winners.data<int32_t>()[i] = FusedPool::kNoWinner;
   }
   finish_unfused();
 }
@@ -91,7 +115,8 @@ void ConvForward::finish_unfused() const {
 }
 
 void ConvDataGradient::reference() const {
-  const auto* upstream = dy.data<double>();
+  const Tensor spread = pool.spread(problem, dy);
+  const auto* upstream = spread.data<double>();
   const auto* weight = w.data<double>();
   double* sums = start_sums(dx);
   for_each_term(problem,
@@ -100,14 +125,16 @@ void ConvDataGradient::reference() const {
 }
 
 void ConvWeightGradient::reference() const {
-  const auto* upstream = dy.data<double>();
-  const auto* input = x.data<double>();
+  const Tensor spread = pool.spread(problem, dy);
+  const Tensor normalised = input_norm.applied_to(x);
+  const auto* upstream = spread.data<double>();
+  const auto* input = normalised.data<double>();
   double* sums = start_sums(dw);
   for_each_term(problem,
                 [&](int64_t xi, int64_t wi, int64_t yi) { sums[wi] += upstream[yi] * input[xi]; });
   if (!dbias.tensor) return;
   double* bias_sums = start_sums(dbias);
-  for (int64_t i = 0; i < dy.size(); ++i) bias_sums[i % problem.out_channels] += upstream[i];
+  for (int64_t i = 0; i < spread.size(); ++i) bias_sums[i % problem.out_channels] += upstream[i];
 }
 
 }  // namespace fovea::kernels

@@ -128,7 +128,51 @@ void vary_fusion(ConvWeightGradient& call, Example& draw) {
     call.dbias = draw.output({call.problem.out_channels});
 }
 
+bool takes(Fusion fusion, Fusions offered, Example& draw) {
+  return (offered & fusion) != 0 && draw.coin();
+}
+
+bool can_pool(const ConvProblem& p) { return p.pooled().size() > 0; }
+
+void add_input_norm(InputNorm& norm, const Tensor& x, Example& draw) {
+  norm = {BatchNormInputs::example(x.shape(), draw)};
+  norm.x = {};
+}
+
+/// For a gradient. A variant that offers it serves no call without it.
+void add_pool(const ConvProblem& p, Tensor& dy, FusedPool& pool, Example& draw) {
+  dy = draw.factor(p.pooled().shape());
+  pool = {true, Tensor::empty(dy.shape(), Device::Cpu, DType::I32)};
+  for (int32_t& winner : pool.winners.mutable_values<int32_t>())
+    winner = static_cast<int32_t>(draw.integer(FusedPool::kNoWinner, 3));
+}
+
 }  // namespace
+
+void add_fusions(ConvForward& call, Fusions offered, Example& draw) {
+  if (takes(FusesInputNorm, offered, draw)) add_input_norm(call.input_norm, call.x, draw);
+  if (!takes(FusesPooling, offered, draw) || !can_pool(call.problem)) return;
+  call.residual = {};
+  call.y = Example::blank(call.problem.pooled().shape());
+  // Where sums tie, as they do over nothing but zeros, rounding alone decides the winner.
+  const ConvProblem& p = call.problem;
+  const bool may_tie = 2 * p.rows.padding >= p.rows.taps ||
+                       2 * p.columns.padding >= p.columns.taps || call.input_norm.mean;
+  call.pool = {true, may_tie ? Tensor() : Tensor::zeros(call.y.shape(), Device::Cpu, DType::I32)};
+  if (call.y.size() <= 4 * call.problem.out_channels) call.statistics = {};
+}
+
+void add_fusions(ConvDataGradient& call, Fusions offered, Example& draw) {
+  if (takes(FusesSums, offered, draw))
+    call.norm = BatchNormSums::example(call.problem.x().shape(), draw);
+  if ((offered & FusesPooling) != 0) add_pool(call.problem, call.dy, call.pool, draw);
+}
+
+void add_fusions(ConvWeightGradient& call, Fusions offered, Example& draw) {
+  if (takes(FusesSums, offered, draw)) call.dbias = draw.output({call.problem.out_channels});
+  if (takes(FusesInputNorm, offered, draw)) add_input_norm(call.input_norm, call.x, draw);
+  if ((offered & FusesPooling) != 0) add_pool(call.problem, call.dy, call.pool, draw);
+}
 
 ConvProblem draw_grouped(Example& draw) {
   constexpr int64_t kMostFlops = 1'500'000;

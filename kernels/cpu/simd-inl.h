@@ -84,6 +84,22 @@ HWY_INLINE void store(D d, hn::Vec<D> value, float* to, bool accumulate) {
   hn::StoreU(accumulate ? hn::Add(value, hn::LoadU(d, to)) : value, d, to);
 }
 
+/// A vector of `count` floats and then zeros. It reads nothing beyond them.
+HWY_INLINE hn::Vec<Floats> load_first(int64_t count, const float* from) {
+#if HWY_MEM_OPS_MIGHT_FAULT
+  float lanes[kLanes] = {};
+  std::copy_n(from, count, lanes);
+  return hn::LoadU(Floats(), lanes);
+#else
+  return hn::MaskedLoad(hn::FirstN(Floats(), count), Floats(), from);
+#endif
+}
+
+HWY_INLINE void copy_floats(const float* from, int64_t count, float* to) {
+  for_each_vector(
+      0, count, [=](auto d, int64_t i) HWY_ATTR { hn::StoreU(hn::LoadU(d, from + i), d, to + i); });
+}
+
 /// Activation::rectify for vectors.
 template <class D>
 HWY_INLINE hn::Vec<D> rectify(D d, hn::Vec<D> z, Activation activation) {

@@ -8,6 +8,8 @@
 #define FOVEA_KERNELS_CPU_TILE_INL_H
 #endif
 
+#include <array>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -60,6 +62,10 @@ struct Product {
   Activation activation = {};
   const float* residual = nullptr;  ///< Laid out as `data`.
   bool is_far = false;              ///< Whether it is unlikely to be in this core's caches.
+  /// If it is set, it gets each few rows as soon as they are stored, in order.
+  const std::function<void(std::span<const int64_t>)>* on_stored = nullptr;
+  /// Tensors laid out as `data`, or null, whose same places `on_stored` will read.
+  std::array<const float*, 2> also_read = {};
 };
 
 /// Memory that will be wanted next: one stretch, or several that lie `pitch` apart.
@@ -104,6 +110,34 @@ void pack_panel(const float* from, int64_t depth, int64_t depth_stride, int64_t 
 /// product = left x panel. A row's result does not depend on which other rows are with it.
 void multiply_panel(const LeftMatrix& left, const Panel& panel, const Product& product,
                     const Lookahead& ahead = {});
+
+/// A product of plain matrices, with no epilogue. Winograd does thousands of small ones, and so
+/// cannot afford multiply_panel()'s setting up.
+struct PlainProduct {
+  const float* left;  ///< Element [i, k] is at left[i * left_stride + k * left_step].
+  int64_t left_stride;
+  int64_t left_step;  ///< Either this or the stride is 1.
+  int64_t rows;
+  int64_t depth;
+  const float* right;  ///< [depth][width]
+  int64_t width;       ///< Whole vectors, up to kPanelColumns.
+  float* data;
+  int64_t stride;
+  bool accumulate = false;
+};
+
+/// A stretch of memory that is fetched a little in each round of the micro-kernel's inner loop.
+struct Stream {
+  /// The pace that covers so many floats during products with this many rows in all, and this
+  /// depth.
+  static int64_t step_for(int64_t floats, int64_t rows, int64_t depth);
+
+  const float* next = nullptr;
+  int64_t step = 0;
+};
+using Streams = std::array<Stream, 3>;
+
+void multiply_plain(const PlainProduct& product, Streams& ahead);
 
 }  // namespace fovea::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

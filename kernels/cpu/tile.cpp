@@ -59,6 +59,47 @@ struct Fetchers {
   Fetcher<2> second;
 };
 
+/// Fetches what a later tile's epilogue will touch, a row in each round. Asked for all at once, the
+/// lines would fill the core's queue of misses, and hold the multiplications up.
+class EpilogueFetcher {
+ public:
+  explicit EpilogueFetcher(const Product& product) : rows_(product.rows) {
+    const float* data = product.is_far || product.accumulate ? product.data : nullptr;
+    for (const float* tensor :
+         {data, product.residual, product.also_read[0], product.also_read[1]}) {
+      if (tensor != nullptr) tensors_[count_++] = tensor;
+    }
+  }
+
+  /// After the last row come the first rows of the next panel.
+  HWY_INLINE void aim_at(int64_t first_row, int64_t rows) {
+    next_ = first_row;
+    end_ = count_ > 0 ? first_row + rows : first_row;
+  }
+
+  template <int kVectors>
+  HWY_INLINE bool advance() {
+    if (next_ == end_) return false;
+    const int64_t rows = std::ssize(rows_);
+    const int64_t place = next_ < rows ? rows_[next_] : rows_[next_ - rows] + kPanelColumns;
+    next_ += 1;
+#pragma GCC unroll 1
+    for (int i = 0; i < count_; ++i) {
+#pragma GCC unroll 4
+      for (int64_t column = 0; column < kVectors * kLanes; column += kLineFloats)
+        fetch(tensors_[i], place + column);
+    }
+    return true;
+  }
+
+ private:
+  std::span<const int64_t> rows_;
+  const float* tensors_[4] = {};
+  int count_ = 0;
+  int64_t next_ = 0;
+  int64_t end_ = 0;
+};
+
 /// Which neighbours in the left matrix are adjacent in memory. Knowing that saves the instructions
 /// that would work out their addresses, which compete with the multiplications.
 enum class Adjacent : uint8_t { Neither, Steps, Rows };
@@ -100,7 +141,7 @@ struct Tile {
 
   template <Adjacent kAdjacent>
   HWY_INLINE void multiply(const LeftMatrix& left, int64_t first_row, const float* right,
-                           Fetchers& ahead) {
+                           Fetchers& ahead, EpilogueFetcher& epilogue) {
     constexpr int64_t kWidth = kVectors * kLanes;
     const int64_t step = kAdjacent == Adjacent::Steps ? 1 : left.step;
     const float* rows[kRows];
@@ -116,6 +157,7 @@ struct Tile {
       for (const float* end = right + left.run_length * kWidth; right != end;) {
         ahead.first.advance();
         ahead.second.advance();
+        epilogue.advance<kVectors>();
         if (kAdjacent != Adjacent::Neither && end - right >= kRoundSteps * kWidth) {
 #pragma GCC unroll 8
           for (int i = 0; i < kRoundSteps; ++i, at += step, right += kWidth)
@@ -173,16 +215,6 @@ HWY_NOINLINE void finish_ragged(const float* sums, std::span<const int64_t> rows
   }
 }
 
-template <int kRows, int kVectors>
-HWY_INLINE void fetch_tile(const float* data, const int64_t* rows) {
-#pragma GCC unroll 6
-  for (int m = 0; m < kRows; ++m) {
-#pragma GCC unroll 4
-    for (int64_t column = 0; column < kVectors * kLanes; column += kLineFloats)
-      __builtin_prefetch(data + rows[m] + column);
-  }
-}
-
 /// From `row` on, in tiles of kRows, and what is left in tiles of 4, 2 and 1.
 template <int kRows, int kVectors, Adjacent kAdjacent = Adjacent::Neither>
 [[gnu::flatten]] HWY_NOINLINE void multiply_rows(const LeftMatrix left, int64_t row,
@@ -191,12 +223,13 @@ template <int kRows, int kVectors, Adjacent kAdjacent = Adjacent::Neither>
   constexpr int64_t kRaggedRows[] = {
       0, kPanelColumns, 2 * kPanelColumns, 3 * kPanelColumns, 4 * kPanelColumns, 5 * kPanelColumns};
   Fetchers ahead = fetchers;
+  EpilogueFetcher epilogue(product);
   for (; row + kRows <= std::ssize(left.rows); row += kRows) {
     const int64_t* rows = &product.rows[row];
-    if (product.is_far || product.accumulate) fetch_tile<kRows, kVectors>(product.data, rows);
-    if (product.residual != nullptr) fetch_tile<kRows, kVectors>(product.residual, rows);
+    epilogue.aim_at(row + kRows, kRows);
     Tile<kRows, kVectors> tile{};
-    tile.template multiply<kAdjacent>(left, row, panel.data, ahead);
+    tile.template multiply<kAdjacent>(left, row, panel.data, ahead, epilogue);
+    while (epilogue.advance<kVectors>()) continue;
     if (panel.columns == kVectors * kLanes) {
       tile.finish(product, rows);
     } else {
@@ -206,6 +239,7 @@ template <int kRows, int kVectors, Adjacent kAdjacent = Adjacent::Neither>
     }
     if (product.activation.is_curved())
       apply_curve(product.activation.curve, product.data, {rows, kRows}, panel.columns);
+    if (product.on_stored != nullptr) (*product.on_stored)({rows, kRows});
   }
   fetchers = ahead;
   if constexpr (kRows > 1) {
@@ -248,7 +282,8 @@ void multiply_in_pieces(const LeftMatrix& left, Panel panel, const Product& prod
                              std::min(length, left.run_length - done), left.step};
       if (run + piece_runs >= runs && done + length >= left.run_length) {
         sums = {sums.data,    sums.rows,          sums.accumulate,
-                product.bias, product.activation, product.residual};
+                product.bias, product.activation, product.residual,
+                sums.is_far,  product.on_stored,  product.also_read};
       }
       multiply_piece(piece, panel, sums, ahead);
       panel.data += std::ssize(piece.runs) * piece.run_length * panel.width();
@@ -258,7 +293,76 @@ void multiply_in_pieces(const LeftMatrix& left, Panel panel, const Product& prod
   }
 }
 
+/// The most cache lines that a Stream gets in a round.
+constexpr int kStreamLines = 3;
+
+HWY_INLINE void advance(Streams& streams) {
+#pragma GCC unroll 3
+  for (Stream& stream : streams) {
+    if (stream.step == 0) continue;
+#pragma GCC unroll 3
+    for (int line = 0; line < kStreamLines; ++line) fetch(stream.next, line * kLineFloats);
+    stream.next += stream.step;
+  }
+}
+
+/// As multiply_rows().
+template <int kRows, int kVectors, Adjacent kAdjacent>
+[[gnu::flatten]] HWY_NOINLINE void multiply_plain_rows(const PlainProduct& p, int64_t row,
+                                                       Streams& streams) {
+  constexpr int64_t kWidth = kVectors * kLanes;
+  const int64_t step = kAdjacent == Adjacent::Steps ? 1 : p.left_step;
+  const int64_t left_stride = kAdjacent == Adjacent::Rows ? 1 : p.left_stride;
+  for (; row + kRows <= p.rows; row += kRows) {
+    const float* left[kRows];
+    int64_t places[kRows];
+#pragma GCC unroll 6
+    for (int m = 0; m < kRows; ++m) {
+      left[m] = p.left + (row + m) * left_stride;
+      places[m] = (row + m) * p.stride;
+    }
+    Tile<kRows, kVectors> tile{};
+    const float* right = p.right;
+    int64_t at = 0;
+    for (int64_t rounds = p.depth / kRoundSteps; rounds > 0; --rounds) {
+      advance(streams);
+#pragma GCC unroll 8
+      for (int i = 0; i < kRoundSteps; ++i, at += step, right += kWidth)
+        tile.add_step(left, at, right);
+    }
+#pragma GCC unroll 1
+    for (int64_t rest = p.depth % kRoundSteps; rest > 0; --rest, at += step, right += kWidth)
+      tile.add_step(left, at, right);
+    if (p.accumulate) tile.add_rows(p.data, places);
+    tile.store(p.data, places);
+  }
+  if constexpr (kRows > 1) {
+    if (row < p.rows)
+      multiply_plain_rows<std::max(1, kRows - 2), kVectors, kAdjacent>(p, row, streams);
+  }
+}
+
+template <int kVectors = kMaxTileVectors>
+HWY_INLINE void multiply_plain_panel(const PlainProduct& product, Streams& ahead) {
+  if constexpr (kVectors > 1) {
+    if (product.width < kVectors * kLanes)
+      return multiply_plain_panel<kVectors - 1>(product, ahead);
+  }
+  if (product.left_step == 1)
+    return multiply_plain_rows<kTileRows, kVectors, Adjacent::Steps>(product, 0, ahead);
+  multiply_plain_rows<kTileRows, kVectors, Adjacent::Rows>(product, 0, ahead);
+}
+
 }  // namespace
+
+int64_t Stream::step_for(int64_t floats, int64_t rows, int64_t depth) {
+  const int64_t rounds = std::max<int64_t>(1, rows / kTileRows * (depth / kRoundSteps));
+  return std::min(kStreamLines * kLineFloats, ceil_div(floats, rounds));
+}
+
+void multiply_plain(const PlainProduct& product, Streams& ahead) {
+  multiply_plain_panel(product, ahead);
+}
 
 void pack_panel(const float* from, int64_t depth, int64_t depth_stride, int64_t columns,
                 int64_t column_stride, float* to) {
@@ -272,9 +376,7 @@ void pack_panel(const float* from, int64_t depth, int64_t depth_stride, int64_t 
         to[column] = from[column * column_stride];
       continue;
     }
-    for_each_vector(0, columns, [=](auto d, int64_t i) HWY_ATTR {
-      hn::StoreU(hn::LoadU(d, from + i), d, to + i);
-    });
+    copy_floats(from, columns, to);
   }
 }
 

@@ -136,7 +136,7 @@ void Optimizer::update(kernels::OptimizerStep call) {
   const std::vector<int64_t> key = kernels::rounded_key(precision_on(device));
   for (kernels::OptimizerStep::Slot& slot : call.slots)
     slot.rounded = Shadow::if_current(slot.parameter, key);
-  const bool is_refused = call.asks_for_fusion() && !kernels::will_fuse(call, device);
+  const bool is_refused = call.fusions() != kernels::NoFusion && !kernels::will_fuse(call, device);
   kernels::run(is_refused ? call.without_fusion() : std::move(call));
 }
 

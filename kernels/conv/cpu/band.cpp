@@ -23,10 +23,11 @@ bool has_all_channels(const Correlation& problem) {
 
 }  // namespace
 
-Band::Band(const Correlation& problem, const float* input, int64_t first_row, int64_t end_row)
+Band::Band(const Correlation& problem, const float* input, int64_t first_row, int64_t end_row,
+           const CopyPixels& copy_pixels)
     : problem_(problem) {
-  const bool in_place =
-      stays_inside(problem.rows) && stays_inside(problem.columns) && has_all_channels(problem);
+  const bool in_place = stays_inside(problem.rows) && stays_inside(problem.columns) &&
+                        has_all_channels(problem) && !copy_pixels;
   image_rows_ = in_place ? problem.rows.input : padded_size(problem.rows);
   row_floats_ =
       (in_place ? problem.columns.input : padded_size(problem.columns)) * problem.in_channels;
@@ -38,7 +39,8 @@ Band::Band(const Correlation& problem, const float* input, int64_t first_row, in
   thread_local Scratch scratch;
   const int64_t rows = top_of(end_row - 1) + window_span(problem.rows) - top_;
   float* copy = scratch.floats(rows * row_floats_);
-  for (int64_t row = 0; row < rows; ++row) copy_row(input, top_ + row, copy + row * row_floats_);
+  for (int64_t row = 0; row < rows; ++row)
+    copy_row(input, top_ + row, copy_pixels, copy + row * row_floats_);
   data_ = copy;
 }
 
@@ -55,7 +57,8 @@ int64_t Band::top_of(int64_t output_row) const {
   return output_row / rows.output * image_rows_ + output_row % rows.output * rows.stride;
 }
 
-void Band::copy_row(const float* input, int64_t padded_row, float* to) const {
+void Band::copy_row(const float* input, int64_t padded_row, const CopyPixels& copy_pixels,
+                    float* to) const {
   const Axis& columns = problem_.columns;
   const int64_t channels = problem_.in_channels;
   const int64_t row = padded_row % image_rows_ - problem_.rows.padding;
@@ -71,7 +74,11 @@ void Band::copy_row(const float* input, int64_t padded_row, float* to) const {
   for (int64_t column = begin; column < end; column += pixels_per_copy) {
     const int64_t from =
         problem_.in.index(padded_row / image_rows_, row, column - columns.padding, 0);
-    std::copy_n(input + from, pixels_per_copy * channels, to + column * channels);
+    if (copy_pixels) {
+      copy_pixels(input + from, pixels_per_copy, to + column * channels);
+    } else {
+      std::copy_n(input + from, pixels_per_copy * channels, to + column * channels);
+    }
   }
 }
 

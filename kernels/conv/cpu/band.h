@@ -1,19 +1,24 @@
 #pragma once
 
+#include <functional>
+#include <span>
 #include <vector>
 
-#include <span>
 #include "kernels/conv/correlation.h"
 
 namespace fovea::kernels {
 
 /// The input that some rows of output need, with its padding written out as zeros, so that the
 /// micro-kernel tests no bounds. The copy is small and stays in the core's cache; where there is
-/// no padding, there is no copy. Rows count on through the batch, so a band may span images.
-/// A thread holds one band at a time.
+/// no padding and nothing to change, there is no copy. Rows count on through the batch, so a band
+/// may span images. A thread holds one band at a time.
 class Band {
  public:
-  Band(const Correlation& problem, const float* input, int64_t first_row, int64_t end_row);
+  /// Copies whole pixels, and changes them on the way.
+  using CopyPixels = std::function<void(const float* from, int64_t pixels, float* to)>;
+
+  Band(const Correlation& problem, const float* input, int64_t first_row, int64_t end_row,
+       const CopyPixels& copy_pixels = nullptr);
 
   /// How many rows of output a band should cover.
   static int64_t preferred_rows(const Correlation& problem);
@@ -24,6 +29,8 @@ class Band {
   int64_t row_offset(int64_t output_row) const { return (top_of(output_row) - top_) * row_floats_; }
   int64_t pixel_step() const { return problem_.columns.stride * problem_.in_channels; }
 
+  int64_t row_step() const { return problem_.rows.stride * row_floats_; }
+
   /// Where a tap's channels lie, from the start of a patch.
   int64_t tap_offset(int64_t r, int64_t s) const {
     return r * problem_.rows.dilation * row_floats_ +
@@ -32,7 +39,8 @@ class Band {
 
  private:
   int64_t top_of(int64_t output_row) const;
-  void copy_row(const float* input, int64_t padded_row, float* to) const;
+  void copy_row(const float* input, int64_t padded_row, const CopyPixels& copy_pixels,
+                float* to) const;
 
   const Correlation& problem_;
   int64_t image_rows_;

@@ -3,16 +3,14 @@
 // Convolution is a matrix product whose left rows are patches of the image. No patch matrix is
 // built: the micro-kernel reads patches where they lie, in a padded band of rows, and applies bias,
 // residual and activation before its results leave the registers.
-#include <optional>
-
 #include "kernels/conv/cpu/band.h"
+#include "kernels/cpu/scratch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/conv/cpu/direct.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/conv/cpu/shared-inl.h"
-#include "kernels/ops/batchnorm/cpu/slice_sums-inl.h"
+#include "kernels/conv/cpu/neighbours-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace fovea::kernels::HWY_NAMESPACE {
@@ -40,14 +38,17 @@ LeftMatrix patches_of(const Correlation& p, const Band& band, int64_t first_row,
   return {band.data(), starts, runs, taps_per_run * p.in_channels};
 }
 
-std::span<const int64_t> outputs_of(const Correlation& p, int64_t first_row, int64_t end_row) {
+/// Where a band's results go, if each is of `side` x `side` pixels.
+std::span<const int64_t> outputs_of(const Correlation& p, int64_t first_row, int64_t end_row,
+                                    int64_t side) {
   thread_local std::vector<int64_t> offsets;
-  offsets.resize((end_row - first_row) * p.columns.output);
+  const int64_t count = p.columns.output / side;
+  offsets.resize((end_row - first_row) / side * count);
   int64_t* next = offsets.data();
-  for (int64_t row = first_row; row < end_row; ++row) {
-    const int64_t offset = p.out.index(row / p.rows.output, row % p.rows.output, 0, 0);
+  for (int64_t row = first_row; row < end_row; row += side) {
+    const int64_t offset = p.out.index(row / p.rows.output, row % p.rows.output / side, 0, 0);
     const int64_t step = p.out.strides[2];
-    for (int64_t q = 0, count = p.columns.output; q < count; ++q) *next++ = offset + q * step;
+    for (int64_t q = 0; q < count; ++q) *next++ = offset + q * step;
   }
   return offsets;
 }
@@ -62,14 +63,17 @@ class Direct {
       : p_(problem),
         tensors_(tensors),
         packed_(packed_weights(problem, tensors)),
+        reader_(tensors.input_norm),
+        copy_pixels_(reader_.pixel_copier(problem.in_channels)),
+        side_(tensors.pools ? 2 : 1),
         rows_(problem.batch * problem.rows.output),
         panels_(ceil_div(problem.out_channels, kPanelColumns)),
-        bands_(std::min(rows_, count_bands())),
+        bands_(std::min(rows_ / side_, count_bands())),
         // When bands are too few to keep the threads evenly busy, several tasks share each one.
-        sharers_(std::min(panels_, ceil_div(tasks_per_thread(problem) * thread_count(), bands_))) {}
+        sharers_(std::min(panels_, ceil_div(tasks_per_thread(problem) * thread_count(), bands_))),
+        sums_(tensors, bands_, problem.out_channels) {}
 
   void run() {
-    if (tensors_.statistics != nullptr) sums_.emplace(bands_, p_.out_channels);
     parallel_for(bands_ * sharers_, [&](int64_t task) HWY_ATTR {
       // A thread's tasks are neighbours. They share whichever is larger, the input or the weights.
       const bool shares_weights =
@@ -77,7 +81,7 @@ class Direct {
       shares_weights ? run_task(task % bands_, task / bands_)
                      : run_task(task / sharers_, task % sharers_);
     });
-    if (sums_) sums_->merge_into(*tensors_.statistics);
+    sums_.finish();
   }
 
  private:
@@ -86,11 +90,11 @@ class Direct {
     constexpr int64_t kLeastPixels = 20;
     const int64_t tasks = tensors_.wanted_tasks();
     const int64_t bands = std::max(rows_ / Band::preferred_rows(p_), ceil_div(tasks, panels_));
-    const bool has_few_panels = tensors_.statistics == nullptr && panels_ < 4 * tasks;
+    const bool has_few_panels = !tensors_.has_sums() && panels_ < 4 * tasks;
     return has_few_panels && p_.pixels() >= tasks * kLeastPixels ? round_up(bands, tasks) : bands;
   }
 
-  int64_t first_row_of(int64_t band) const { return rows_ * band / bands_; }
+  int64_t first_row_of(int64_t band) const { return rows_ / side_ * band / bands_ * side_; }
 
   /// The next band's input, and weights that are too many to stay in the cache, a piece ahead.
   Lookahead lookahead(const PrefetchRange& next_input, int64_t panel) const {
@@ -106,51 +110,90 @@ class Direct {
   void run_task(int64_t index, int64_t share) {
     const int64_t first_row = first_row_of(index);
     const int64_t end_row = first_row_of(index + 1);
-    const Band band(p_, tensors_.in, first_row, end_row);
+    const Band band(p_, tensors_.in, first_row, end_row, copy_pixels_);
     const LeftMatrix patches = patches_of(p_, band, first_row, end_row);
-    const std::span<const int64_t> outputs = outputs_of(p_, first_row, end_row);
+    const std::span<const int64_t> outputs = outputs_of(p_, first_row, end_row, side_);
     const PrefetchRange next_input{input_under(p_, tensors_.in, end_row, first_row_of(index + 2))};
-    if (sums_ && share == 0) sums_->set_rows(index, std::ssize(outputs));
 
     for (int64_t i = panels_ * share / sharers_; i < panels_ * (share + 1) / sharers_; ++i) {
       const Panel panel = panel_of(p_, packed_.data(), i);
       const int64_t first = i * kPanelColumns;
-      const int64_t channel = p_.out.offset + first;
-      const Product product{tensors_.out.data + first,
-                            outputs,
-                            tensors_.out.accumulate,
-                            tensors_.bias != nullptr ? tensors_.bias + channel : nullptr,
-                            tensors_.activation,
-                            tensors_.residual != nullptr ? tensors_.residual + first : nullptr,
-                            /*is_far=*/true};
-      multiply_panel(patches, panel, product, lookahead(next_input, i));
-      if (sums_)
-        sum_moments(product.data + outputs.front(), std::ssize(outputs), p_.out.strides[2],
-                    panel.columns, sums_->at(index, first));
+      if (tensors_.pools) {
+        multiply_and_pool(patches, panel, outputs, first, lookahead(next_input, i));
+        sums_.add(index, outputs, first, panel.columns, /*is_first=*/true);
+      } else {
+        const std::function add_to_sums = [&](std::span<const int64_t> places) {
+          sums_.add(index, places, first, panel.columns, places.data() == outputs.data());
+        };
+        Product product = product_at(outputs, first);
+        if (tensors_.has_sums()) product.on_stored = &add_to_sums;
+        multiply_panel(patches, panel, product, lookahead(next_input, i));
+      }
     }
+  }
+
+  Product product_at(std::span<const int64_t> outputs, int64_t first) const {
+    const auto from = [](const float* data, int64_t offset) {
+      return data != nullptr ? data + offset : nullptr;
+    };
+    const auto [x, y] = sums_.also_read();
+    return {.data = tensors_.out.data + first,
+            .rows = outputs,
+            .accumulate = tensors_.out.accumulate,
+            .bias = from(tensors_.bias, p_.out.offset + first),
+            .activation = tensors_.activation,
+            .residual = from(tensors_.residual, first),
+            .is_far = true,
+            .also_read = {from(x, first), from(y, first)}};
+  }
+
+  /// Two rows at a time, so that they are pooled from the first cache.
+  void multiply_and_pool(const LeftMatrix& patches, const Panel& panel,
+                         std::span<const int64_t> outputs, int64_t first,
+                         const Lookahead& ahead) const {
+    thread_local Scratch scratch;
+    thread_local std::vector<int64_t> places;
+    const int64_t width = p_.columns.output;
+    const int64_t step = panel.width();
+    if (std::ssize(places) != 2 * width || places[1] != step)
+      places = multiples_of(step, 2 * width);
+    float* sums = scratch.floats(2 * width * step);
+    for (int64_t pair = 0, pairs = std::ssize(patches.rows) / (2 * width); pair < pairs; ++pair) {
+      LeftMatrix two_rows = patches;
+      two_rows.rows = patches.rows.subspan(pair * 2 * width, 2 * width);
+      multiply_panel(two_rows, {panel.data, step}, {sums, places}, ahead.part(pair, pairs));
+      store_pooled(tensors_, sums, sums + width * step, step,
+                   outputs.subspan(pair * width / 2, width / 2), first, panel.columns);
+    }
+    tensors_.finish_curve(outputs, first, panel.columns);
   }
 
   const Correlation& p_;
   const Tensors& tensors_;
   Tensor packed_;
+  InputReader reader_;
+  Band::CopyPixels copy_pixels_;
+  int64_t side_;  ///< Of the square of pixels that makes one result.
   int64_t rows_;
   int64_t panels_;
   int64_t bands_;
   int64_t sharers_;
-  std::optional<SliceSums> sums_;
+  ResultSums sums_;
 };
 
 void forward(const ConvForward& call, const Context& /*context*/) {
   Tensors tensors(call);
   if (call.problem.groups > 1) tensors.statistics = nullptr;
-  for (const Correlation& group : forward_correlations(call.problem)) Direct(group, tensors).run();
+  for (const Correlation& group : forward_correlations(call.problem))
+    Direct(tensors.pools ? cropped_for_pool(group) : group, tensors).run();
   if (call.problem.groups > 1) call.finish_unfused();
 }
 
 void data_gradient(const ConvDataGradient& call, const Context& /*context*/) {
   const Tensors tensors(call);
   for (const Correlation& phase : data_gradient_correlations(call.problem)) {
-    if (phase.patch_size() > 0 || !call.dx.accumulate) Direct(phase, tensors).run();
+    if (phase.patch_size() > 0 || !call.dx.accumulate || tensors.has_sums())
+      Direct(phase, tensors).run();
   }
 }
 
@@ -165,11 +208,20 @@ namespace {
 HWY_EXPORT(forward);
 HWY_EXPORT(data_gradient);
 
+constexpr Fusions kForwardFusions = FusesInputNorm | FusesPooling;
+
 const Row<ConvForward> forward_row({.name = "direct",
+                                    .supports = fuses_only_ungrouped,
                                     .launch = FOVEA_SIMD(forward),
-                                    .fuses_everything = true});
-const Row<ConvDataGradient> data_gradient_row({.name = "direct",
-                                               .launch = FOVEA_SIMD(data_gradient)});
+                                    .fuses_everything = true,
+                                    .example = fused_example<ConvForward::example, kForwardFusions>,
+                                    .fuses_on_request = kForwardFusions});
+const Row<ConvDataGradient> data_gradient_row(
+    {.name = "direct",
+     .supports = fuses_only_ungrouped,
+     .launch = FOVEA_SIMD(data_gradient),
+     .example = fused_example<ConvDataGradient::example, FusesSums>,
+     .fuses_on_request = FusesSums});
 
 }  // namespace
 }  // namespace fovea::kernels

@@ -12,7 +12,7 @@
 #define HWY_TARGET_INCLUDE "kernels/conv/cpu/direct_weight_gradient.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/tile-inl.h"
+#include "kernels/conv/cpu/neighbours-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace fovea::kernels::HWY_NAMESPACE {
@@ -55,10 +55,11 @@ LeftMatrix inputs_of(const Correlation& p, const Band& band, int64_t first_row, 
   return {band.data(), elements, runs, p.columns.output, band.pixel_step()};
 }
 
-void add_band(const Correlation& p, const float* in, const float* out, int64_t first_row,
-              int64_t end_row, int64_t first_channel, Product sums) {
+void add_band(const Correlation& p, const float* in, const Band::CopyPixels& copy_pixels,
+              const float* out, int64_t first_row, int64_t end_row, int64_t first_channel,
+              Product sums) {
   thread_local Scratch scratch;
-  const Band band(p, in, first_row, end_row);
+  const Band band(p, in, first_row, end_row, copy_pixels);
   const LeftMatrix inputs = inputs_of(p, band, first_row, end_row);
   const int64_t pixels = (end_row - first_row) * p.columns.output;
   const float* dy = out + p.out.index(0, first_row, 0, 0);
@@ -113,7 +114,8 @@ void combine_slices(const Correlation& p, const Plan& plan, float* partial, Outp
 }
 
 /// `in` and `out` are the tensors, or gradients, on the correlation's two sides.
-void sum_products(const Correlation& p, const Tensor& in, const Tensor& out, const Output& dw) {
+void sum_products(const Correlation& p, const Tensor& in, const Tensor& out, const Output& dw,
+                  const Band::CopyPixels& copy_pixels = nullptr) {
   const Plan plan(p);
   const Tensor partial = Tensor::empty({plan.slices * plan.blocks, plan.task_floats});
   const std::vector<int64_t> sum_rows = multiples_of(Plan::kBlockChannels, p.patch_size());
@@ -122,7 +124,8 @@ void sum_products(const Correlation& p, const Tensor& in, const Tensor& out, con
     const int64_t first_band = plan.bands * slice / plan.slices;
     for (int64_t band = first_band; band < plan.bands * (slice + 1) / plan.slices; ++band) {
       const int64_t first_row = band * plan.band_rows;
-      add_band(p, in.data(), out.data(), first_row, std::min(plan.rows, first_row + plan.band_rows),
+      add_band(p, in.data(), copy_pixels, out.data(), first_row,
+               std::min(plan.rows, first_row + plan.band_rows),
                task % plan.blocks * Plan::kBlockChannels,
                {partial.data() + task * plan.task_floats, sum_rows, band > first_band});
     }
@@ -131,8 +134,9 @@ void sum_products(const Correlation& p, const Tensor& in, const Tensor& out, con
 }
 
 void weight_gradient(const ConvWeightGradient& call, const Context& /*context*/) {
+  const InputReader reader(&call.input_norm);
   for (const Correlation& group : forward_correlations(call.problem))
-    sum_products(group, call.x, call.dy, call.dw);
+    sum_products(group, call.x, call.dy, call.dw, reader.pixel_copier(group.in_channels));
 }
 
 /// The vectors run across the outputs, and three would waste most of each. But the same weights
@@ -159,7 +163,12 @@ bool has_few_outputs(const ConvWeightGradient& call) {
          p.rows.stride * p.columns.stride == 1;
 }
 
-const Row<ConvWeightGradient> row({.name = "direct", .launch = FOVEA_SIMD(weight_gradient)});
+const Row<ConvWeightGradient> row(
+    {.name = "direct",
+     .supports = fuses_only_ungrouped,
+     .launch = FOVEA_SIMD(weight_gradient),
+     .example = fused_example<ConvWeightGradient::example, FusesInputNorm>,
+     .fuses_on_request = FusesInputNorm});
 const Row<ConvWeightGradient> few_outputs_row({.name = "few_outputs",
                                                .rung = 3,
                                                .supports = has_few_outputs,

@@ -157,7 +157,7 @@ void forward(const ConvForward& call, const Context& /*context*/) {
     if (!sums) return;
     const int64_t pixels = (end_row - first_row) * layer.group.columns.output;
     const auto [first, count] = layer.channels_of(task % layer.chunks);
-    if (first == 0) sums->set_rows(band, pixels);
+    if (first == 0) sums->add_rows(band, pixels);
     sum_moments(tensors.out.data + layer.group.out.index(0, first_row, 0, first), pixels,
                 layer.channels, count, sums->at(band, first));
   });

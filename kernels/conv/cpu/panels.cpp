@@ -1,8 +1,8 @@
 // The weight gradient as a blocked matrix product, dw = dy' x patches. It serves the 1x1 and
 // strided layers, whose inputs are too wide to be read a few channels at a time as `direct` does.
 //
-// A task owns a block of dw. For each run of pixels it copies its part of both factors into the
-// cache, reading whole rows, and then uses each copied value hundreds of times.
+// A task owns a block of dw. For each run of pixels it packs one panel of the patches at a time,
+// straight into the first cache, and then uses each packed value hundreds of times.
 #include "kernels/conv/cpu/band.h"
 #include "kernels/cpu/scratch.h"
 #include "kernels/example.h"
@@ -11,57 +11,60 @@
 #define HWY_TARGET_INCLUDE "kernels/conv/cpu/panels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/conv/cpu/shared-inl.h"
+#include "kernels/conv/cpu/neighbours-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace fovea::kernels::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kRunPixels = 112;
-constexpr int64_t kBlockSide = 256;
+constexpr int64_t kRunPixels = 112;  // A panel of this depth stays in the first cache.
+constexpr int64_t kBlockElements = 512;
+constexpr int64_t kBlockOutputs = 256;
 
 struct Block {
   int64_t first_output;
   int64_t outputs;
   int64_t first_element;
   int64_t elements;
-
-  /// Not a power of two, so that a column does not crowd one set of the cache.
-  int64_t pitch() const { return round_up(outputs, kWidestVector) + kWidestVector; }
 };
 
-HWY_INLINE void copy_floats(const float* from, int64_t count, float* to) {
-  for_each_vector(
-      0, count, [=](auto d, int64_t i) HWY_ATTR { hn::StoreU(hn::LoadU(d, from + i), d, to + i); });
-}
-
-/// Copies the block's elements of some pixels' patches, as panels that are kRunPixels deep.
-void pack_patches(const Correlation& p, const float* x, const Block& block, int64_t first_pixel,
-                  int64_t pixels, float* panels) {
-  struct Piece {
-    int64_t r, s, channel, column, count, width;
-  };
-  std::vector<Piece> pieces;  // Each lies within one tap and one panel.
-  for (int64_t column = 0; column < block.elements; column += pieces.back().count) {
-    const int64_t tap = (block.first_element + column) / p.in_channels;
-    const int64_t channel = (block.first_element + column) % p.in_channels;
-    const int64_t width =
-        std::min(kPanelColumns, block.elements - column / kPanelColumns * kPanelColumns);
-    pieces.push_back({tap / p.columns.taps, tap % p.columns.taps, channel, column,
-                      std::min(p.in_channels - channel, width - column % kPanelColumns), width});
+/// Where the patches of a run of pixels start.
+struct Run {
+  Run(const Correlation& p, int64_t first_pixel, int64_t pixels) : pixels(pixels) {
+    Position out = Nhwc{p.batch, p.rows.output, p.columns.output, 1}.position(first_pixel);
+    for (int64_t i = 0; i < pixels; ++i) {
+      rows[i] = p.rows.input_at(out.row, 0);
+      columns[i] = p.columns.input_at(out.column, 0);
+      starts[i] = p.in.index(out.image, rows[i], columns[i], 0);
+      if (++out.column < p.columns.output) continue;
+      out = out.row + 1 < p.rows.output ? Position{out.image, out.row + 1, 0, 0}
+                                        : Position{out.image + 1, 0, 0, 0};
+    }
   }
-  for (int64_t i = 0; i < pixels; ++i) {
-    const Position out =
-        Nhwc{p.batch, p.rows.output, p.columns.output, 1}.position(first_pixel + i);
-    for (const Piece& piece : pieces) {
-      const int64_t row = p.rows.input_at(out.row, piece.r);
-      const int64_t column = p.columns.input_at(out.column, piece.s);
-      float* to = panels + piece.column / kPanelColumns * kPanelColumns * kRunPixels +
-                  i * piece.width + piece.column % kPanelColumns;
-      if (p.rows.inside(row) && p.columns.inside(column)) {
-        copy_floats(x + p.in.index(out.image, row, column, piece.channel), piece.count, to);
+
+  int64_t pixels;
+  int64_t rows[kRunPixels];
+  int64_t columns[kRunPixels];
+  int64_t starts[kRunPixels];
+};
+
+/// Copies `width` elements of each of the run's patches into a panel, a tap at a time.
+[[gnu::flatten]] void pack_patches(const Correlation& p, const float* x, const InputReader& reader,
+                                   const Run& run, int64_t first_element, int64_t width,
+                                   float* panel) {
+  for (int64_t done = 0, count = 0; done < width; done += count) {
+    const int64_t tap = (first_element + done) / p.in_channels;
+    const int64_t channel = (first_element + done) % p.in_channels;
+    const int64_t down = tap / p.columns.taps * p.rows.dilation;
+    const int64_t across = tap % p.columns.taps * p.columns.dilation;
+    const int64_t offset = p.in.index(0, down, across, channel);
+    count = std::min(p.in_channels - channel, width - done);
+    for (int64_t i = 0; i < run.pixels; ++i) {
+      float* to = panel + i * width + done;
+      if (p.rows.inside(run.rows[i] + down) && p.columns.inside(run.columns[i] + across)) {
+        reader.copy(x + (run.starts[i] + offset), channel, count, to);
       } else {
-        std::fill_n(to, piece.count, 0.0F);
+        std::fill_n(to, count, 0.0F);
       }
     }
   }
@@ -82,59 +85,56 @@ Lookahead next_run(const Correlation& p, const ConvWeightGradient& call, const B
                   std::min(block.first_element % p.in_channels, p.in_channels - inputs), inputs)};
 }
 
-void sum_block(const Correlation& p, const ConvWeightGradient& call, const Block& block,
-               int64_t first_pixel, int64_t end_pixel, OutputView<float> dw) {
+void sum_block(const Correlation& p, const ConvWeightGradient& call, const InputReader& reader,
+               const Block& block, int64_t first_pixel, int64_t end_pixel, OutputView<float> dw) {
   thread_local Scratch scratch;
-  float* left = scratch.floats(kRunPixels * (block.pitch() + kBlockSide));
-  float* panels = left + kRunPixels * block.pitch();
+  float* panel = scratch.floats(kRunPixels * kPanelColumns);
   const std::vector<int64_t> left_rows = multiples_of(1, block.outputs);
   const std::vector<int64_t> dw_rows = multiples_of(p.patch_size(), block.outputs);
-  const int64_t panel_count = ceil_div(block.elements, kPanelColumns);
+  const int64_t panels = ceil_div(block.elements, kPanelColumns);
 
   for (int64_t pixel = first_pixel; pixel < end_pixel; pixel += kRunPixels) {
-    const int64_t pixels = std::min(kRunPixels, end_pixel - pixel);
+    const Run run(p, pixel, std::min(kRunPixels, end_pixel - pixel));
     const float* dy = call.dy.data() + pixel * p.out_channels + block.first_output;
-    for (int64_t i = 0; i < pixels; ++i)
-      copy_floats(dy + i * p.out_channels, block.outputs, left + i * block.pitch());
-    pack_patches(p, call.x.data(), block, pixel, pixels, panels);
 
-    const Lookahead ahead = next_run(p, call, block, pixel + pixels);
-    for (int64_t i = 0; i < panel_count; ++i) {
-      const int64_t column = i * kPanelColumns;
-      multiply_panel(
-          {left, left_rows, kOneRun, pixels, block.pitch()},
-          {panels + column * kRunPixels, std::min(kPanelColumns, block.elements - column)},
-          {.data = dw.data + block.first_output * p.patch_size() + block.first_element + column,
-           .rows = dw_rows,
-           .accumulate = dw.accumulate || pixel > first_pixel,
-           .is_far = pixel == first_pixel},
-          ahead.part(i, panel_count));
+    const Lookahead ahead = next_run(p, call, block, pixel + run.pixels);
+    for (int64_t i = 0; i < panels; ++i) {
+      const int64_t element = block.first_element + i * kPanelColumns;
+      const int64_t width = std::min(kPanelColumns, block.elements - i * kPanelColumns);
+      pack_patches(p, call.x.data(), reader, run, element, width, panel);
+      multiply_panel({dy, left_rows, kOneRun, run.pixels, p.out_channels}, {panel, width},
+                     {.data = dw.data + block.first_output * p.patch_size() + element,
+                      .rows = dw_rows,
+                      .accumulate = dw.accumulate || pixel > first_pixel,
+                      .is_far = pixel == first_pixel},
+                     ahead.part(i, panels));
     }
   }
 }
 
 void weight_gradient(const ConvWeightGradient& call, const Context& /*context*/) {
   constexpr int64_t kTasks = 32;
-  constexpr int64_t kLeastRuns = 7;  // A slice must be worth its copy of dw.
+  constexpr int64_t kLeastRuns = 14;  // A slice must be worth its copy of dw.
   const Correlation p = forward_correlations(call.problem).front();
-  const int64_t across = ceil_div(p.patch_size(), kBlockSide);
+  const int64_t across = ceil_div(p.patch_size(), kBlockElements);
   const int64_t runs = ceil_div(p.pixels(), kRunPixels);
   const int64_t slices = std::clamp<int64_t>(
-      runs / kLeastRuns, 1, ceil_div(kTasks, across * ceil_div(p.out_channels, kBlockSide)));
+      runs / kLeastRuns, 1, ceil_div(kTasks, across * ceil_div(p.out_channels, kBlockOutputs)));
   // Unlike the slices, the blocks leave the bits alone, so they may follow the threads.
   const int64_t down = std::min(
       p.out_channels,
-      std::max(ceil_div(p.out_channels, kBlockSide), ceil_div(thread_count(), across * slices)));
+      std::max(ceil_div(p.out_channels, kBlockOutputs), ceil_div(thread_count(), across * slices)));
 
+  const InputReader reader(&call.input_norm);
   const SlicedGradient dw(call.dw, slices);
   parallel_for(slices * down * across, [&](int64_t task) HWY_ATTR {
     const int64_t slice = task / (down * across);
     const int64_t row = task / across % down;
     const int64_t first_output = p.out_channels * row / down;
-    const int64_t first_element = task % across * kBlockSide;
+    const int64_t first_element = task % across * kBlockElements;
     const Block block{first_output, p.out_channels * (row + 1) / down - first_output, first_element,
-                      std::min(kBlockSide, p.patch_size() - first_element)};
-    sum_block(p, call, block, runs * slice / slices * kRunPixels,
+                      std::min(kBlockElements, p.patch_size() - first_element)};
+    sum_block(p, call, reader, block, runs * slice / slices * kRunPixels,
               std::min(p.pixels(), runs * (slice + 1) / slices * kRunPixels), dw.of(slice));
   });
   dw.add_up();
@@ -166,14 +166,14 @@ ConvWeightGradient example(Example& draw) {
       ConvProblem::from(input, {outputs, window, window, inputs}, geometry), draw);
 }
 
-const Row<ConvWeightGradient> row({.name = "panels",
-                                   .rung = 2,
-                                   .supports = supports,
-                                   .launch = FOVEA_SIMD(weight_gradient),
-                                   .example = example,
-                                   .is_worthwhile = [](const ConvWeightGradient& call) {
-                                     return call.problem.in_channels >= 64;
-                                   }});
+const Row<ConvWeightGradient> row(
+    {.name = "panels",
+     .rung = 2,
+     .supports = supports,
+     .launch = FOVEA_SIMD(weight_gradient),
+     .example = fused_example<example, FusesInputNorm>,
+     .is_worthwhile = [](const ConvWeightGradient& call) { return call.problem.in_channels >= 64; },
+     .fuses_on_request = FusesInputNorm});
 
 }  // namespace
 }  // namespace fovea::kernels

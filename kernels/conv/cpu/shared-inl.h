@@ -23,12 +23,19 @@ struct Tensors {
         bias(call.bias.data()),
         residual(call.residual.data()),
         activation(call.activation),
-        statistics(call.statistics.mean ? &call.statistics : nullptr) {}
+        statistics(call.statistics.mean ? &call.statistics : nullptr),
+        input_norm(&call.input_norm),
+        pools(call.pool.is_wanted),
+        winners(call.pool.winners.data<int32_t>()) {}
   explicit Tensors(const ConvDataGradient& call)
       : in(call.dy.data()),
         weight(call.w),
         has_fixed_weights(call.problem.has_fixed_weights),
-        out(call.dx) {}
+        out(call.dx),
+        norm_sums(call.norm.sums ? &call.norm : nullptr) {
+    // Each class of pixels adds its own.
+    std::fill_n(call.norm.sums.data(), call.norm.sums ? call.norm.sums.size() : 0, 0.0F);
+  }
 
   /// Stores a sum, with all that is fused to it but a curve.
   template <class D>
@@ -46,9 +53,10 @@ struct Tensors {
     if (activation.is_curved()) apply_curve(activation.curve, out.data + channel, places, count);
   }
 
-  /// How many tasks to cut the work into, at least. The statistics' sums follow the cuts, so with
+  /// How many tasks to cut the work into, at least. A batchnorm's sums follow the cuts, so with
   /// them the number of threads must have no say.
-  int64_t wanted_tasks() const { return statistics != nullptr ? 16 : thread_count(); }
+  int64_t wanted_tasks() const { return has_sums() ? 16 : thread_count(); }
+  bool has_sums() const { return statistics != nullptr || norm_sums != nullptr; }
 
   const float* in;
   const Tensor& weight;
@@ -58,9 +66,13 @@ struct Tensors {
   const float* residual = nullptr;
   Activation activation = {};
   const BatchNormStatistics* statistics = nullptr;
+  const BatchNormSums* norm_sums = nullptr;
+  const InputNorm* input_norm = nullptr;
+  bool pools = false;
+  int32_t* winners = nullptr;
 };
 
-enum class WeightForm : uint8_t { Panels, Folded, Winograd, Grouped };
+enum class WeightForm : uint8_t { Panels, Folded, Winograd, Grouped, Pieces };
 
 /// Fixed weights are prepared only once.
 inline Tensor prepared_weights(const Correlation& p, const Tensors& tensors, WeightForm form,

@@ -18,8 +18,7 @@
 
 #include <array>
 
-#include "kernels/conv/cpu/band.h"
-#include "kernels/conv/cpu/shared-inl.h"
+#include "kernels/cpu/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace fovea::kernels::HWY_NAMESPACE {
@@ -129,104 +128,6 @@ HWY_INLINE void transform(const Load& load, const Store& store) {
 #pragma GCC unroll 6
     for (size_t column = 0; column < kOut; ++column)
       store(static_cast<int64_t>(row * kOut + column), out[column]);
-  }
-}
-
-/// One matrix for each of a tile's 36 positions. A cache line of padding follows each, so that they
-/// do not all map to the same cache sets.
-struct Matrices {
-  static int64_t floats_for(int64_t size) { return kPositions * (size + kWidestVector); }
-
-  Matrices(float* memory, int64_t size) : data(memory), pitch(size + kWidestVector) {}
-  float* at(int64_t position) const { return data + position * pitch; }
-  float* end() const { return at(kPositions); }
-
-  float* data;
-  int64_t pitch;
-};
-
-/// The output, cut into squares of 4 x 4 pixels.
-struct Tiling {
-  explicit Tiling(const Correlation& problem)
-      : p(problem),
-        tiles{p.batch, ceil_div(p.rows.output, 4), ceil_div(p.columns.output, 4), 1},
-        zeros(std::max(p.in_channels, p.out_channels)) {}
-
-  int64_t count() const { return tiles.size(); }
-
-  /// Where each of a tile's pixels lies in its tensor; negative if it is outside.
-  std::array<int64_t, 36> inputs(int64_t tile) const {
-    return square<6>(tile, p.in, {p.rows.input, p.columns.input},
-                     {p.rows.padding, p.columns.padding});
-  }
-  std::array<int64_t, 16> outputs(int64_t tile) const {
-    return square<4>(tile, p.out, {p.rows.output, p.columns.output}, 0);
-  }
-
-  template <size_t kSide>
-  std::array<int64_t, kSide * kSide> square(int64_t tile, const View4& view, Size2 size,
-                                            Size2 padding) const {
-    const Position corner = tiles.position(tile);
-    constexpr int64_t kOutside = INT64_MIN / 4;
-    std::array<int64_t, kSide> rows;
-    std::array<int64_t, kSide> columns;
-    for (int64_t i = 0; i < std::ssize(rows); ++i) {
-      const int64_t row = 4 * corner.row - padding.height + i;
-      const int64_t column = 4 * corner.column - padding.width + i;
-      rows[i] = row >= 0 && row < size.height ? view.index(corner.image, row, 0, 0) : kOutside;
-      columns[i] = column >= 0 && column < size.width ? column * view.strides[2] : kOutside;
-    }
-    std::array<int64_t, kSide * kSide> offsets;
-    for (size_t row = 0; row < kSide; ++row) {
-      for (size_t column = 0; column < kSide; ++column)
-        offsets[row * kSide + column] = rows[row] + columns[column];
-    }
-    return offsets;
-  }
-
-  template <size_t kCount>
-  std::array<const float*, kCount> pixels(const float* data,
-                                          const std::array<int64_t, kCount>& offsets) const {
-    std::array<const float*, kCount> all;
-    for (size_t i = 0; i < kCount; ++i) all[i] = offsets[i] < 0 ? zeros.data() : data + offsets[i];
-    return all;
-  }
-
-  /// A tile's first row, counted through the batch.
-  int64_t row_at(int64_t tile) const {
-    const Position at = tiles.position(std::min(tile, count()));
-    return at.image * p.rows.output + std::min(4 * at.row, p.rows.output);
-  }
-
-  /// The rows that tiles `first` to `end` are the first to touch.
-  std::pair<int64_t, int64_t> new_rows(int64_t first, int64_t end) const {
-    return {row_at(round_up(first, tiles.width)), row_at(round_up(end, tiles.width))};
-  }
-
-  std::span<const float> new_input(const float* in, int64_t first, int64_t end) const {
-    const auto [first_row, end_row] = new_rows(first, end);
-    return input_under(p, in, first_row, end_row);
-  }
-  std::span<const float> new_output(const float* out, int64_t first, int64_t end) const {
-    const auto [first_row, end_row] = new_rows(first, end);
-    return {out + first_row * p.out.strides[1], out + end_row * p.out.strides[1]};
-  }
-
-  const Correlation& p;
-  Nhwc tiles;
-  std::vector<float> zeros;
-};
-
-/// Transforms `count` channels of a square of pixels, into one row of each matrix.
-template <size_t kSide, Line<6> (*kAlong)(const Line<kSide>&)>
-[[gnu::flatten]] HWY_NOINLINE void transform_pixels(
-    const std::array<const float*, kSide * kSide>& pixels, int64_t channel, int64_t count,
-    const Matrices to, int64_t offset) {
-  for (int64_t c = 0; c < count; c += kLanes) {
-    transform<kSide, 6, kAlong>(
-        [&](int64_t i) HWY_ATTR { return hn::LoadU(Floats(), pixels[i] + channel + c); },
-        [&](int64_t position, Vector value)
-            HWY_ATTR { hn::StoreU(value, Floats(), to.at(position) + offset + c); });
   }
 }
 

@@ -7,32 +7,59 @@
 
 namespace fovea::kernels {
 
+/// The weight gradient's sums are long, and the last transform magnifies their rounding.
+constexpr double kWinogradWeightTolerance = 5e-5;
+
 template <class Pass>
 bool suits_winograd(const Pass& call) {
   const ConvProblem& p = call.problem;
   const auto is_plain_three = [](const Axis& axis) {
     return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1;
   };
-  return is_plain_three(p.rows) && is_plain_three(p.columns) && p.groups == 1 &&
-         p.in_channels % kWidestVector == 0 && p.out_channels % kWidestVector == 0;
+  return is_plain_three(p.rows) && is_plain_three(p.columns) && p.groups == 1;
 }
 
 /// Compares multiplications for each pair of channels. A tile takes 36, even where it hangs over an
 /// edge, and transforming the weights costs about as much as 8 more tiles. Direct convolution takes
-/// 9 for each pixel, counted as 7 because it has no transforms to pay for.
+/// 9 for each pixel, counted as 7 because it has no transforms to pay for. With very few channels
+/// on either side, the transforms cost more than all the multiplications.
 template <class Pass>
 bool winograd_pays(const Pass& call) {
   const Nhwc y = call.problem.y();
   const int64_t tiles = y.batch * ceil_div(y.height, 4) * ceil_div(y.width, 4);
-  return 36 * (tiles + 8) < 7 * y.batch * y.height * y.width;
+  const int64_t channels = std::min(call.problem.in_channels, y.channels);
+  return channels >= 8 && 36 * (tiles + 8) < 7 * y.batch * y.height * y.width;
 }
 
-/// Examples take turns to have many inputs, many outputs, or many tiles.
+inline int64_t pieces_along(const Axis& axis) { return ceil_div(axis.taps, 3); }
+
+/// The convolution whose filters are the 3 x 3 pieces of a larger one's; see large_window.cpp. It
+/// leaves out the results that would see only padding.
+inline ConvProblem cut_into_pieces(ConvProblem p) {
+  p.out_channels =
+      round_up(p.out_channels * pieces_along(p.rows) * pieces_along(p.columns), kWidestVector);
+  for (Axis* axis : {&p.rows, &p.columns}) {
+    const int64_t padding = std::min<int64_t>(axis->padding, 2);
+    const int64_t reach = axis->output + 3 * (pieces_along(*axis) - 1) - (axis->padding - padding);
+    *axis = {.input = axis->input,
+             .output = std::min(reach, axis->input + padding),
+             .taps = 3,
+             .padding = padding};
+  }
+  return p;
+}
+
+/// Examples take turns to have many inputs, many outputs, many tiles, or many weights. Half of them
+/// have channels that do not fill their last vector.
 template <class Pass>
 Pass winograd_example(Example& draw) {
-  const int turn = draw.number() % 3;
-  const int64_t inputs = 16 * (turn == 0 ? draw.integer(2, 9) : 1);
-  const int64_t outputs = 16 * (turn == 1 ? draw.integer(2, 9) : 1);
+  const int turn = draw.number() % 4;
+  const auto channels = [&](bool are_many) {
+    const int64_t vectors = turn == 3 ? draw.integer(9, 10) : are_many ? draw.integer(2, 9) : 1;
+    return 16 * vectors - (draw.coin() ? draw.pick({8, 8, 1, 13}) : 0);
+  };
+  const int64_t inputs = channels(turn == 0);
+  const int64_t outputs = channels(turn == 1);
   const int64_t side = turn == 2 ? 16 : 5;
   const Shape input{draw.integer(1, 2), 2 + draw.integer(1, side), 2 + draw.integer(1, side),
                     inputs};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/dispatch.h"
 #include "kernels/example.h"
 
 namespace fovea::kernels {
@@ -112,6 +113,12 @@ void BatchNormForward::reference() const {
   }
 }
 
+Tensor normalised(const BatchNormInputs& in) {
+  Tensor y = in.x.empty_like();
+  run(BatchNormForward{in, y});
+  return y;
+}
+
 void BatchNormSums::reference(const Tensor& gradient) const {
   const int64_t channels = in.channels();
   auto* values = gradient.data<double>();
@@ -174,9 +181,14 @@ BatchNormForward BatchNormForward::example(Example& draw) {
   return {in, Example::blank(in.x.shape())};
 }
 
-BatchNormSums BatchNormSums::example(const Shape& shape, Example& draw) {
+BatchNormInputs BatchNormInputs::example(const Shape& shape, Example& draw) {
   BatchNormInputs in = draw_inputs(shape, draw, /*has_residual=*/false);
   if (in.activation.is_curved()) in.activation = {};
+  return in;
+}
+
+BatchNormSums BatchNormSums::example(const Shape& shape, Example& draw) {
+  const BatchNormInputs in = BatchNormInputs::example(shape, draw);
   return {in, in.slope ? Tensor() : draw.optional_input(shape), Example::blank({shape.back(), 4})};
 }
 

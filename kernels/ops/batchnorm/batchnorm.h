@@ -27,6 +27,9 @@ struct BatchNormStatistics {
 
 /// y = activation(z), where z = (x - mean) / sqrt(variance + epsilon) * weight + bias + residual.
 struct BatchNormInputs {
+  /// With a rectifier or no activation, and no residual.
+  static BatchNormInputs example(const Shape& shape, Example& draw);
+
   int64_t channels() const { return x.dim(-1); }
   int64_t rows() const { return x.size() / channels(); }
 
@@ -55,6 +58,9 @@ struct BatchNormForward {
   void reference() const;
   static BatchNormForward example(Example& draw);
 };
+
+/// Runs BatchNormForward into a new tensor.
+Tensor normalised(const BatchNormInputs& in);
 
 /// The first half of the backward pass. The op that writes dy may do it on the way, and so save a
 /// pass over the tensor: it writes dz, the gradient before the activation, in place of dy. It does
@@ -91,7 +97,7 @@ struct BatchNormBackward {
             {&dx.tensor, &dweight.tensor, &dbias.tensor, &dresidual.tensor, &dslope.tensor},
             {&in.x, &dy, &y, &dx.tensor, &dresidual.tensor}};
   }
-  bool asks_for_fusion() const { return bool{sums}; }
+  Fusions fusions() const { return sums ? FusesSums : NoFusion; }
   BatchNormBackward without_fusion() const {
     return {in, statistics_depend_on_x, dy, dx, dweight, dbias, dresidual, dslope, y};
   }

@@ -54,8 +54,10 @@ Operands OptimizerStep::operands() {
   return all;
 }
 
-bool OptimizerStep::asks_for_fusion() const {
-  return std::ranges::any_of(slots, [](const Slot& slot) { return bool{slot.rounded}; });
+Fusions OptimizerStep::fusions() const {
+  return std::ranges::any_of(slots, [](const Slot& slot) { return bool{slot.rounded}; })
+             ? FusesRoundedCopy
+             : NoFusion;
 }
 
 OptimizerStep OptimizerStep::without_fusion() const {

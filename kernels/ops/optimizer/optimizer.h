@@ -42,7 +42,7 @@ struct OptimizerStep {
   Tensor unless = {};      ///< One I32; optional. If it is not 0, nothing is updated.
 
   Operands operands();
-  bool asks_for_fusion() const;
+  Fusions fusions() const;
   OptimizerStep without_fusion() const;
   void reference() const;
   static OptimizerStep example(Example& draw);

@@ -219,10 +219,10 @@ Correlation first_correlation(const Pass& call) {
 
 bool can_fuse(const ConvForward& /*call*/, Fold /*fold*/) { return true; }
 bool can_fuse(const ConvDataGradient& call, Fold fold) {
-  return !call.asks_for_fusion() || reads_plain_filters(call, fold);
+  return call.fusions() == NoFusion || reads_plain_filters(call, fold);
 }
 bool can_fuse(const ConvWeightGradient& call, Fold fold) {
-  return !call.asks_for_fusion() || fold != Fold::IntoOutputs;
+  return call.fusions() == NoFusion || fold != Fold::IntoOutputs;
 }
 
 }  // namespace

@@ -173,7 +173,7 @@ class TensorCoreRows {
          .is_available = [] { return kPasses().is_available(); },
          .describe = [](const Pass& call) { return kPasses().describe(call); },
          .takes_16_bits = true,
-         .fuses_on_request = true});
+         .fuses_on_request = FusesSums});
   }
 };
 

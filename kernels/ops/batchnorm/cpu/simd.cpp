@@ -1,8 +1,6 @@
 // Batchnorm with vectors across the channels. It is bound by memory, so it makes few passes: one
-// for the statistics, one forward, and two backward, with residual and activation folded in.
-#include <cmath>
-#include <numeric>
-
+// for the statistics, one forward, and two backward, with residual and activation folded in. The
+// convolutions around it may take on all but the last.
 #include <utility>
 #include "kernels/ops/batchnorm/batchnorm.h"
 
@@ -10,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "kernels/ops/batchnorm/cpu/simd.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/curves-inl.h"
+#include "kernels/ops/batchnorm/cpu/formula-inl.h"
 #include "kernels/ops/batchnorm/cpu/slice_sums-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -87,64 +85,16 @@ void statistics(const BatchNormStatistics& call, const Context& /*context*/) {
   SliceSums sums(slices.count, channels);
   parallel_for(slices.count, [&](int64_t slice) HWY_ATTR {
     const int64_t rows = slices.end(slice) - slices.begin(slice);
-    sums.set_rows(slice, rows);
+    sums.add_rows(slice, rows);
     sum_moments(call.x.data() + slices.begin(slice) * channels, rows, channels, channels,
                 sums.at(slice));
   });
   sums.merge_into(call);
 }
 
-float inverse_deviation(const BatchNormInputs& in, int64_t channel) {
-  return 1 / std::sqrt(in.variance.data()[channel] + in.epsilon);
-}
-
-std::vector<float> channel_scales(const BatchNormInputs& in) {
-  std::vector<float> scales(in.channels());
-  for (int64_t c = 0; c < std::ssize(scales); ++c) {
-    scales[c] = in.weight.data()[c] * inverse_deviation(in, c);
-  }
-  return scales;
-}
-
-/// The forward formula. Both passes use it, so they agree on the sign of z.
-struct Formula {
-  Formula(const BatchNormInputs& in, const std::vector<float>& scales)
-      : x(in.x.data()),
-        residual(in.residual.data()),
-        mean(in.mean.data()),
-        scale(scales.data()),
-        bias(in.bias.data()),
-        activation(in.slope ? Activation::leaky_relu(*in.slope.data()) : in.activation) {}
-
-  template <class D>
-  HWY_INLINE hn::Vec<D> centred(D d, int64_t i, int64_t c) const {
-    return hn::Sub(load_streaming(d, x + i), hn::LoadU(d, mean + c));
-  }
-
-  template <class D>
-  HWY_INLINE hn::Vec<D> z(D d, int64_t i, int64_t c) const {
-    const auto value =
-        hn::MulAdd(centred(d, i, c), hn::LoadU(d, scale + c), hn::LoadU(d, bias + c));
-    return residual != nullptr ? hn::Add(value, load_streaming(d, residual + i)) : value;
-  }
-
-  template <class D>
-  HWY_INLINE hn::Vec<D> y(D d, int64_t i, int64_t c) const {
-    if (activation.is_curved()) return curve_value(d, activation.curve, z(d, i, c));
-    return rectify(d, z(d, i, c), activation);
-  }
-
-  const float* x;
-  const float* residual;
-  const float* mean;
-  const float* scale;
-  const float* bias;
-  Activation activation;
-};
-
 void forward(const BatchNormForward& call, const Context& /*context*/) {
-  const std::vector<float> scales = channel_scales(call.in);
-  const Formula formula(call.in, scales);
+  const NormTable table(call.in);
+  const Formula formula = table.formula();
   Slices(call.in.x).for_each(parallel_for_backwards,
                              [formula, y = call.y.data()](auto d, int64_t i, int64_t c) HWY_ATTR {
                                fetch_beyond(y + i);
@@ -152,34 +102,30 @@ void forward(const BatchNormForward& call, const Context& /*context*/) {
                              });
 }
 
+/// Adds up the slices in the workspace, into the sums of a BatchNormSums.
+Tensor add_up(const BatchNormInputs& in, const Slices& slices, const float* workspace) {
+  Tensor sums = Tensor::zeros({slices.channels, 4});
+  add_gradient_sums(in, workspace, slices.count, slices.floats_per_slice(), sums);
+  return sums;
+}
+
 /// Stores dweight, dbias and dslope, and returns what reaches dx through the statistics, as a
 /// constant for each channel followed by a factor of x - mean for each.
-std::vector<float> finish_sums(const BatchNormBackward& call, const Slices& slices,
-                               const float* workspace) {
-  const int64_t channels = slices.channels;
-  std::vector<double> totals(3 * channels);
-  for (int64_t slice = 0; slice < slices.count; ++slice) {
-    const float* sums = workspace + slice * slices.floats_per_slice();
-    for (int64_t i = 0; i < 3 * channels; ++i) totals[i] += sums[i];
-  }
-  if (call.dslope.tensor) {
-    OutputView<float>(call.dslope)
-        .store(0, static_cast<float>(
-                      std::accumulate(totals.begin() + 2 * channels, totals.end(), 0.0)));
-  }
-  const float share = call.statistics_depend_on_x ? 1 / static_cast<float>(slices.rows) : 0;
+std::vector<float> use_sums(const BatchNormBackward& call, const float* sums) {
+  const int64_t channels = call.in.channels();
+  const float share = call.statistics_depend_on_x ? 1 / static_cast<float>(call.in.rows()) : 0;
   const OutputView<float> dbias(call.dbias);
   const OutputView<float> dweight(call.dweight);
   std::vector<float> terms(2 * channels);
-  for (int64_t c = 0; c < channels; ++c) {
-    const float inverse = inverse_deviation(call.in, c);
-    const auto bias_sum = static_cast<float>(totals[c]);
-    const auto weight_sum = static_cast<float>(totals[channels + c] * inverse);
-    if (dbias.data != nullptr) dbias.store(c, bias_sum);
-    if (dweight.data != nullptr) dweight.store(c, weight_sum);
-    terms[c] = share * bias_sum;
-    terms[channels + c] = share * weight_sum * inverse;
+  double slope_sum = 0;
+  for (int64_t c = 0; c < channels; ++c, sums += 4) {
+    if (dbias.data != nullptr) dbias.store(c, sums[0]);
+    if (dweight.data != nullptr) dweight.store(c, sums[1]);
+    slope_sum += sums[2];
+    terms[c] = share * sums[0];
+    terms[channels + c] = share * sums[1] * inverse_deviation(call.in, c);
   }
+  if (call.dslope.tensor) OutputView<float>(call.dslope).store(0, static_cast<float>(slope_sum));
   return terms;
 }
 
@@ -209,44 +155,50 @@ void sum_gradients(const Slices& slices, const Upstream& up, bool has_slope, flo
       return slices.sum(slice, workspace, [up](auto d, int64_t i, int64_t c) HWY_ATTR {
         const auto dz = up.dz(d, i, c);
         const auto negative_part = hn::Min(up.formula.z(d, i, c), hn::Zero(d));
-        return Three<decltype(dz)>{dz, dz * up.formula.centred(d, i, c),
+        return Three<decltype(dz)>{dz, dz * up.formula.centred_x(d, i, c),
                                    hn::LoadU(d, up.dy + i) * negative_part};
       });
     }
     slices.sum(slice, workspace, [up, kept](auto d, int64_t i, int64_t c) HWY_ATTR {
       const auto dz = up.dz(d, i, c);
       if (kept != nullptr) hn::StoreU(dz, d, kept + i);
-      return Two<decltype(dz)>{dz, dz * up.formula.centred(d, i, c)};
+      return Two<decltype(dz)>{dz, dz * up.formula.centred_x(d, i, c)};
     });
   });
 }
 
 void backward(const BatchNormBackward& call, const Context& context) {
   const Slices slices(call.in.x);
-  const std::vector<float> scales = channel_scales(call.in);
+  const NormTable table(call.in);
   const OutputView<float> dx(call.dx);
   OutputView<float> dresidual(call.dresidual);
-  Upstream up{{call.in, scales}, call.dy.data(), call.y.data()};
+  Upstream up{table.formula(), call.dy.data(), call.y.data()};
 
-  // The residual's gradient is dz. Once it is stored,
-  // the second pass reads it, and need not read y.
-  float* kept =
-      dresidual.accumulate || call.in.slope ? nullptr : std::exchange(dresidual.data, nullptr);
-  // A curve's derivative costs more than storing its result where dx will go.
-  if (kept == nullptr && call.in.activation.is_curved() && !dx.accumulate) kept = dx.data;
-  sum_gradients(slices, up, static_cast<bool>(call.dslope.tensor), kept, context.workspace);
-  const std::vector<float> terms = finish_sums(call, slices, context.workspace);
-  if (dx.data == nullptr && dresidual.data == nullptr) return;
-  if (kept != nullptr) {
-    up.dy = kept;
+  Tensor sums = call.sums;
+  if (sums) {
     up.formula.activation = {};
+  } else {
+    // The residual's gradient is dz. Once it is stored,
+    // the second pass reads it, and need not read y.
+    float* kept =
+        dresidual.accumulate || call.in.slope ? nullptr : std::exchange(dresidual.data, nullptr);
+    // A curve's derivative costs more than storing its result where dx will go.
+    if (kept == nullptr && call.in.activation.is_curved() && !dx.accumulate) kept = dx.data;
+    sum_gradients(slices, up, static_cast<bool>(call.dslope.tensor), kept, context.workspace);
+    sums = add_up(call.in, slices, context.workspace);
+    if (kept != nullptr) {
+      up.dy = kept;
+      up.formula.activation = {};
+    }
   }
+  const std::vector<float> terms = use_sums(call, sums.data());
+  if (dx.data == nullptr && dresidual.data == nullptr) return;
 
   const float* constant = terms.data();
   const float* factor = constant + slices.channels;
   slices.for_each(parallel_for, [=](auto d, int64_t i, int64_t c) HWY_ATTR {
     const auto dz = up.dz(d, i, c);
-    const auto through = hn::MulAdd(up.formula.centred(d, i, c), hn::LoadU(d, factor + c),
+    const auto through = hn::MulAdd(up.formula.centred_x(d, i, c), hn::LoadU(d, factor + c),
                                     hn::LoadU(d, constant + c));
     if (dresidual.data != nullptr) store(d, dz, dresidual.data + i, dresidual.accumulate);
     if (dx.data == nullptr) return;
@@ -277,7 +229,8 @@ const Row<BatchNormForward> forward_row({.name = "simd", .launch = FOVEA_SIMD(fo
 const Row<BatchNormBackward> backward_row(
     {.name = "simd",
      .workspace = [](const auto& call) { return HWY_STATIC_DISPATCH(slice_sums)(call.in.x); },
-     .launch = FOVEA_SIMD(backward)});
+     .launch = FOVEA_SIMD(backward),
+     .fuses_on_request = FusesSums});
 
 }  // namespace
 }  // namespace fovea::kernels

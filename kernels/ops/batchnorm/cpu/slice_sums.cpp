@@ -1,5 +1,7 @@
 #include "kernels/ops/batchnorm/cpu/slice_sums.h"
 
+#include <cmath>
+
 #include "kernels/cpu/targets.h"
 #include "kernels/ops/batchnorm/moments.h"
 #include "kernels/runtime/parallel.h"
@@ -38,6 +40,26 @@ void SliceSums::merge_into(const BatchNormStatistics& call) const {
     for (int64_t c = 0; c < end - begin; ++c) {
       out.store(begin + c,
                 {count, pivots[c] + sums[c] / count, squares[c] - sums[c] * sums[c] / count});
+    }
+  });
+}
+
+void add_gradient_sums(const BatchNormInputs& in, const float* slices, int64_t count, int64_t pitch,
+                       const Tensor& sums) {
+  const int64_t channels = in.channels();
+  const float* variance = in.variance.data();
+  const int64_t grain = round_up(grain_for(count), kWidestVector);
+  parallel_ranges(channels, grain, [&, to = sums.data()](int64_t begin, int64_t end) {
+    for (int64_t term = 0; term < 3; ++term) {
+      std::vector<double> totals(end - begin);
+      for (int64_t slice = 0; slice < count; ++slice) {
+        const float* part = slices + slice * pitch + term * channels + begin;
+        for (int64_t c = 0; c < end - begin; ++c) totals[c] += part[c];
+      }
+      for (int64_t c = begin; c < end; ++c) {
+        const double deviation = term == 1 ? std::sqrt(double{variance[c]} + in.epsilon) : 1;
+        to[4 * c + term] += static_cast<float>(totals[c - begin] / deviation);
+      }
     }
   });
 }

@@ -19,7 +19,7 @@ class SliceSums {
 
   /// From that channel on.
   Slice at(int64_t slice, int64_t channel = 0) const;
-  void set_rows(int64_t slice, int64_t rows) { rows_[slice] = rows; }
+  void add_rows(int64_t slice, int64_t rows) { rows_[slice] += rows; }
 
   void merge_into(const BatchNormStatistics& call) const;
 
@@ -29,5 +29,10 @@ class SliceSums {
   Tensor values_;
   std::vector<int64_t> rows_;
 };
+
+/// Adds to the sums of a BatchNormSums. Each slice has a row of channels for each of dz,
+/// dz * (x - mean) and the slope's term, and slices lie `pitch` apart.
+void add_gradient_sums(const BatchNormInputs& in, const float* slices, int64_t count, int64_t pitch,
+                       const Tensor& sums);
 
 }  // namespace fovea::kernels

@@ -163,7 +163,7 @@ struct Rows {
     Rung::add_row(Variant<Op>{.supports = supports,
                               .workspace = workspace,
                               .launch = launcher,
-                              .fuses_on_request = true});
+                              .fuses_on_request = FusesSums});
   }
 
   static const Tensor& input_of(const BatchNormStatistics& call) { return call.x; }

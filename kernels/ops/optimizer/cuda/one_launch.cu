@@ -96,7 +96,7 @@ const Row<OptimizerStep> row({.name = "one_launch",
                               .device = kThisDevice,
                               .launch = step,
                               .takes_16_bits = true,
-                              .fuses_on_request = true});
+                              .fuses_on_request = FusesRoundedCopy});
 
 }  // namespace
 }  // namespace fovea::kernels::optimizer_one_launch
