@@ -75,9 +75,9 @@ class Direct {
 
   void run() {
     parallel_for(bands_ * sharers_, [&](int64_t task) HWY_ATTR {
-      // A thread's tasks are neighbours. They share whichever is larger, the input or the weights.
+      // A thread's tasks are neighbours. They share whichever is larger, the images or the weights.
       const bool shares_weights =
-          p_.patch_size() * p_.out_channels > 2 * p_.pixels() * p_.in_channels;
+          p_.patch_size() * p_.out_channels > 2 * p_.pixels() * (p_.in_channels + p_.out_channels);
       shares_weights ? run_task(task % bands_, task / bands_)
                      : run_task(task / sharers_, task % sharers_);
     });

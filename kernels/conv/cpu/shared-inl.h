@@ -91,6 +91,18 @@ inline Panel panel_of(const Correlation& p, const float* packed, int64_t panel) 
   return {packed + first * p.patch_size(), std::min(kPanelColumns, p.out_channels - first)};
 }
 
+/// Packs `count` inputs of one panel, for every tap, into their places in that panel.
+inline void pack_inputs(const Correlation& p, const float* weight, int64_t panel, int64_t input,
+                        int64_t count, float* to) {
+  const int64_t first = panel * kPanelColumns;
+  const int64_t columns = std::min(kPanelColumns, p.out_channels - first);
+  for (int64_t tap = 0; tap < p.rows.taps * p.columns.taps; ++tap) {
+    pack_panel(weight + p.weight.index(first, tap / p.columns.taps, tap % p.columns.taps, input),
+               count, p.weight.strides[3], columns, p.weight.strides[0],
+               to + (tap * p.in_channels + input) * round_up(columns, kLanes));
+  }
+}
+
 inline Tensor pack_weights(const Correlation& p, const float* weight) {
   constexpr int64_t kInputs = 64;  // A task's part of a panel fits the first cache.
   Tensor packed =
@@ -102,14 +114,8 @@ inline Tensor pack_weights(const Correlation& p, const float* weight) {
     const bool inputs_are_adjacent = p.weight.strides[3] == 1;
     const int64_t index = inputs_are_adjacent ? task / parts : task % panels;
     const int64_t input = (inputs_are_adjacent ? task % parts : task / panels) * kInputs;
-    const Panel panel = panel_of(p, to, index);
-    for (int64_t tap = 0; tap < p.rows.taps * p.columns.taps; ++tap) {
-      pack_panel(weight + p.weight.index(index * kPanelColumns, tap / p.columns.taps,
-                                         tap % p.columns.taps, input),
-                 std::min(kInputs, p.in_channels - input), p.weight.strides[3], panel.columns,
-                 p.weight.strides[0],
-                 to + (panel.data - to) + (tap * p.in_channels + input) * panel.width());
-    }
+    pack_inputs(p, weight, index, input, std::min(kInputs, p.in_channels - input),
+                to + index * kPanelColumns * p.patch_size());
   });
   return packed;
 }

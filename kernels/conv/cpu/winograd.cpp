@@ -1,12 +1,9 @@
 // Winograd's forward pass and data gradient; winograd-inl.h has the mathematics.
 //
 // The transformed tensors are 2.25 times as large as the real ones, and would cost more to move
-// than the multiplications that they save. So a block of tiles goes all the way from the input to
-// the finished output while it is in the cache. Where the weights are few, a block is small and is
-// one task's own. Where they are many, they must be transformed anew for each block, so a block is
-// large, and the threads share it.
-#include <numeric>
-
+// than the multiplications that they save. So a task takes a block of tiles all the way, from the
+// input to the finished output, and the block stays in the core's caches. Threads share nothing
+// that they have transformed: where cores have no cache in common, doing it twice is quicker.
 #include "kernels/conv/cpu/winograd_shapes.h"
 #include "kernels/cpu/scratch.h"
 
@@ -14,120 +11,15 @@
 #define HWY_TARGET_INCLUDE "kernels/conv/cpu/winograd.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/conv/cpu/winograd_tiles-inl.h"
+#include "kernels/conv/cpu/winograd_weights-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace fovea::kernels::HWY_NAMESPACE {
 namespace winograd {
 namespace {
 
-constexpr int64_t kChunk = 128;  // The most inputs that are multiplied together.
-constexpr int64_t kGroup = 64;   // Outputs that are finished together.
 constexpr int64_t kSliceTiles =
     kTileRows;  // Blocks are made of these, and so are a batchnorm's sums.
-
-int64_t group_width(const Correlation& p) {
-  return std::min(kGroup, round_up(p.out_channels, kLanes));
-}
-
-/// Transforms the filters of one panel, for `depth` inputs from `input` on.
-[[gnu::flatten]] HWY_NOINLINE void transform_weights(const Correlation& p, const Panel& panel,
-                                                     int64_t input, int64_t depth,
-                                                     const Matrices to) {
-  const float* from = panel.data + input * panel.width();
-  const int64_t tap_stride = p.in_channels * panel.width();
-  for (int64_t i = 0, count = depth * panel.width(); i < count; i += kLanes) {
-    transform<3, 6, expand_filter>(
-        [&](int64_t tap) HWY_ATTR { return hn::LoadU(Floats(), from + tap * tap_stride + i); },
-        [&](int64_t position, Vector value) HWY_ATTR { store_ahead(value, to.at(position) + i); });
-  }
-}
-
-/// The transformed weights, for a group of outputs and a chunk of inputs at a time. They are four
-/// times as large as the real ones, so unless they are few it is quicker to transform them at each
-/// use.
-class Weights {
- public:
-  Weights(const Correlation& p, const Tensors& tensors)
-      : p_(p),
-        is_whole_(p.in_channels * p.out_channels <= 128 * 128),
-        chunk_(round_up(ceil_div(p.in_channels, ceil_div(p.in_channels, kChunk)), kWidestVector)),
-        values_(is_whole_
-                    ? prepared_weights(p, tensors, WeightForm::Winograd,
-                                       [&]() HWY_ATTR { return transform_all(tensors.weight); })
-                    : packed_weights(p, tensors)) {}
-
-  bool is_whole() const { return is_whole_; }
-  int64_t chunk() const { return chunk_; }
-  int64_t chunks() const { return ceil_div(p_.in_channels, chunk_); }
-  int64_t depth(int64_t chunk) const { return std::min(chunk_, p_.in_channels - chunk * chunk_); }
-
-  /// In each matrix, the group's panels follow one another.
-  Matrices get(int64_t group, int64_t chunk) const {
-    if (is_whole_) return place(values_, group * chunks() + chunk);
-    thread_local Scratch scratch;
-    const Matrices to(scratch.floats(floats()), size());
-    for (int64_t panel = group * kGroupPanels;
-         panel < std::min(panels(), (group + 1) * kGroupPanels); ++panel)
-      transform_part(values_, panel, chunk * chunk_, depth(chunk), to);
-    return to;
-  }
-
-  /// What the get() after that one will read.
-  Stretches read_after(int64_t group, int64_t chunk) const {
-    if (++chunk == chunks()) {
-      chunk = 0;
-      group += 1;
-    }
-    Stretches all;
-    for (int64_t i = group * kGroupPanels; i < std::min(panels(), (group + 1) * kGroupPanels);
-         ++i) {
-      const Panel panel = panel_of(p_, values_.data(), i);
-      for (int64_t tap = 0; tap < 9; ++tap)
-        all.emplace_back(panel.data + (tap * p_.in_channels + chunk * chunk_) * panel.width(),
-                         depth(chunk) * panel.width());
-    }
-    return all;
-  }
-
- private:
-  static constexpr int64_t kGroupPanels = kGroup / kPanelColumns;
-
-  int64_t panels() const { return ceil_div(p_.out_channels, kPanelColumns); }
-  int64_t size() const { return depth(0) * group_width(p_); }
-  int64_t floats() const { return Matrices::floats_for(size()); }
-  Matrices place(const Tensor& all, int64_t index) const {
-    return {all.data() + index * floats(), size()};
-  }
-
-  /// Some inputs of one panel, into their place in the matrices of their group and chunk.
-  void transform_part(const Tensor& packed, int64_t index, int64_t input, int64_t count,
-                      Matrices to) const {
-    const Panel panel = panel_of(p_, packed.data(), index);
-    const int64_t offset = index % kGroupPanels * kPanelColumns * depth(input / chunk_) +
-                           input % chunk_ * panel.width();
-    transform_weights(p_, panel, input, count, to.from(offset));
-  }
-
-  Tensor transform_all(const Tensor& weight) const {
-    constexpr int64_t kInputs = kWidestVector;
-    const Tensor packed = pack_weights(p_, weight.data());
-    const int64_t parts = ceil_div(p_.in_channels, kInputs);
-    Tensor all = Tensor::empty({ceil_div(p_.out_channels, kGroup) * chunks(), floats()});
-    parallel_for(panels() * parts, [&](int64_t task) HWY_ATTR {
-      const int64_t panel = task / parts;
-      const int64_t input = task % parts * kInputs;
-      transform_part(packed, panel, input, std::min(kInputs, p_.in_channels - input),
-                     place(all, panel / kGroupPanels * chunks() + input / chunk_));
-    });
-    return all;
-  }
-
-  const Correlation& p_;
-  bool is_whole_;
-  int64_t chunk_;
-  Tensor values_;
-};
 
 /// Turns the products of a tile that lies inside the image into whole vectors of results. It does
 /// what Tensors::finish does, but asks each question once for all 16 pixels.
@@ -192,14 +84,26 @@ class Winograd {
         tensors_(tensors),
         reader_(tensors.input_norm),
         tiling_(problem),
-        weights_(problem, tensors),
+        weights_(problem, tensors, tiling_.count()),
         groups_(ceil_div(problem.out_channels, kGroup)),
         slices_(ceil_div(tiling_.count(), kSliceTiles)),
         sums_(tensors, slices_, problem.out_channels) {}
 
   void run() {
-    const bool has_few_tiles = slices_ < 2 * thread_count() && groups_ > 1;
-    weights_.is_whole() && !has_few_tiles ? run_own_blocks() : run_shared_blocks();
+    // Threads can divide the tiles, and then each transforms all the weights. Or they can divide a
+    // block's outputs, and then each transforms all its inputs. They repeat whichever costs less.
+    const int64_t threads = thread_count();
+    const int64_t least_tiles = weights_.is_whole() ? 2 * kSliceTiles : p_.out_channels / 4;
+    int64_t splits = 1;
+    while (splits < std::min(groups_, threads) && tiling_.count() * splits < least_tiles * threads)
+      splits *= 2;
+    splits = std::min(splits, groups_);
+    const int64_t blocks = count_blocks(ceil_div(threads, splits));
+    parallel_for(blocks * splits, [&](int64_t task) HWY_ATTR {
+      const int64_t split = task % splits;
+      run_task(block_at(task / splits, blocks), groups_ * split / splits,
+               groups_ * (split + 1) / splits);
+    });
     sums_.finish();
   }
 
@@ -213,8 +117,11 @@ class Winograd {
     int64_t size;
   };
 
-  /// How many blocks there are, if each has about `tiles` and their number is a multiple of `unit`.
-  int64_t count_blocks(int64_t tiles, int64_t unit) const {
+  /// A multiple of `unit`, if there are tiles enough. The more weights have to be fetched or
+  /// transformed for a block, the more tiles should use them.
+  int64_t count_blocks(int64_t unit) const {
+    const int64_t deep_tiles = std::clamp<int64_t>(256 * 256 / p_.in_channels, 66, 264);
+    const int64_t tiles = !weights_.is_whole() ? deep_tiles : has_many_weights() ? 66 : 24;
     return std::min(slices_, round_up(ceil_div(slices_, ceil_div(tiles, kSliceTiles)), unit));
   }
 
@@ -223,69 +130,30 @@ class Winograd {
             std::min(tiling_.count(), slices_ * (index + 1) / blocks * kSliceTiles)};
   }
 
-  void run_own_blocks() {
-    // The more weights have to be fetched for a block, the more tiles should use them.
-    const int64_t blocks = count_blocks(has_many_weights() ? 66 : 24, thread_count());
-    parallel_for(blocks, [&](int64_t index) HWY_ATTR {
-      thread_local Scratch scratch;
-      const Block block = block_at(index, blocks);
-      const int64_t size = block.count() * std::max(weights_.chunk(), group_width(p_));
-      const int64_t pitch = Matrices::floats_for(size) / kPositions;
-      float* memory = scratch.floats(pitch + weights_.chunks() * Matrices::floats_for(size));
-      const Inputs inputs{block, memory + pitch, size};
-      transform_tiles(inputs, block.first(), block.end());
-      for (int64_t group = 0; group + 1 < groups_; ++group)
-        compute_group(inputs, group, room_for_products(block));
-      // The last group's products replace the inputs of the position before, which are still in the
-      // first cache, and which nothing needs any more.
-      compute_group(inputs, groups_ - 1, Matrices(memory, size));
-    });
+  void run_task(const Block& block, int64_t first_group, int64_t end_group) {
+    const int64_t size = block.count() * std::max(weights_.chunk(), group_width(p_));
+    const int64_t product_floats = end_group - first_group > 1
+                                       ? Matrices::floats_for(size)
+                                       : Matrices::floats_for(size) / kPositions;
+    thread_local Scratch scratch;
+    float* memory = scratch.floats(product_floats + weights_.chunks() * Matrices::floats_for(size));
+    const Inputs inputs{block, memory + product_floats, size};
+    transform_tiles(inputs);
+    for (int64_t group = first_group; group + 1 < end_group; ++group)
+      compute_group(inputs, group, {memory, block.count() * group_width(p_)});
+    // The last group's products replace the inputs of the position before, which are still in the
+    // first cache, and which nothing needs any more.
+    compute_group(inputs, end_group - 1, {inputs.of(0).at(-1), size});
   }
 
-  /// A wave is as many blocks as it takes for their groups to keep all threads evenly busy.
-  void run_shared_blocks() {
-    constexpr int64_t kWaveTiles = 264;
-    const int64_t threads = thread_count();
-    const int64_t wave = groups_ >= 4 * threads ? 1 : threads / std::gcd(threads, groups_);
-    const int64_t blocks = count_blocks(std::max<int64_t>(36, kWaveTiles / wave), wave);
-    const int64_t most_slices = ceil_div(slices_, blocks);
-    const int64_t size = most_slices * kSliceTiles * weights_.chunk();
-    const int64_t block_floats = weights_.chunks() * Matrices::floats_for(size);
-    const Tensor memory = Tensor::empty({std::min(wave, blocks), block_floats});
-
-    for (int64_t first = 0; first < blocks; first += wave) {
-      std::vector<Block> some;
-      for (int64_t i = first; i < std::min(blocks, first + wave); ++i)
-        some.push_back(block_at(i, blocks));
-      const auto inputs_of = [&](int64_t i) {
-        return Inputs{some[i], memory.data() + i * block_floats, size};
-      };
-      parallel_for(std::ssize(some) * most_slices, [&](int64_t task) HWY_ATTR {
-        const Inputs inputs = inputs_of(task / most_slices);
-        const int64_t tile = inputs.block.first() + task % most_slices * kSliceTiles;
-        transform_tiles(inputs, tile, std::min(inputs.block.end(), tile + kSliceTiles));
-      });
-      parallel_for(std::ssize(some) * groups_, [&](int64_t task) HWY_ATTR {
-        const Inputs inputs = inputs_of(task / groups_);
-        compute_group(inputs, task % groups_, room_for_products(inputs.block));
-      });
-    }
-  }
-
-  void transform_tiles(const Inputs& inputs, int64_t first, int64_t end) const {
-    for (int64_t tile = first; tile < end; ++tile) {
+  void transform_tiles(const Inputs& inputs) const {
+    for (int64_t tile = inputs.block.first(); tile < inputs.block.end(); ++tile) {
       const TilePixels<6> pixels = tiling_.input_pixels(tensors_.in, tile);
       for (int64_t chunk = 0, chunks = weights_.chunks(); chunk < chunks; ++chunk) {
         transform_inputs(pixels, reader_.formula(), chunk * weights_.chunk(), weights_.depth(chunk),
                          inputs.of(chunk).from(inputs.block.row_of(tile) * weights_.chunk()));
       }
     }
-  }
-
-  Matrices room_for_products(const Block& block) const {
-    thread_local Scratch scratch;
-    const int64_t size = block.count() * group_width(p_);
-    return {scratch.floats(Matrices::floats_for(size)), size};
   }
 
   void compute_group(const Inputs& inputs, int64_t group, const Matrices products) {

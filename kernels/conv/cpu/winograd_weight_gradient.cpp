@@ -3,7 +3,7 @@
 // A task owns a square of 64 outputs by 64 inputs, whose 36 sums fit in the core's cache, and
 // transforms them back only at the end. Where there are few squares, each task transforms the tiles
 // that it needs, a few at a time. Where there are many, that would repeat every transform many
-// times, so the threads first transform a large block of tiles together.
+// times, so a task takes many squares, and transforms a large block of tiles for all of them.
 #include <bit>
 
 #include "kernels/conv/cpu/winograd_shapes.h"
@@ -33,12 +33,17 @@ struct Strip {
   int64_t count;
 };
 
+std::vector<Strip> strips_of(int64_t first, int64_t end) {
+  std::vector<Strip> strips;
+  for (; first < end; first += kSide) strips.emplace_back(first, kSide, end);
+  return strips;
+}
+
 /// A block's transformed tiles, for one square.
 struct Factors {
   const Block& block;
   Matrices upstream;  ///< [tile][output]
-  int64_t upstream_width;
-  Matrices inputs;  ///< [panel][tile][input]
+  Matrices inputs;    ///< [panel][tile][input]
 };
 
 class WeightGradient {
@@ -51,7 +56,7 @@ class WeightGradient {
         across_(ceil_div(p_.in_channels, kSide)),
         down_(ceil_div(p_.out_channels, kSide)) {}
 
-  void run() const { across_* down_ <= 4 ? run_own_blocks() : run_shared_blocks(); }
+  void run() const { across_* down_ <= 4 ? run_few_squares() : run_many_squares(); }
 
  private:
   /// Unlike a cut through the tiles, one through the outputs leaves the bits alone, so squares may
@@ -64,103 +69,116 @@ class WeightGradient {
     return height;
   }
 
-  /// Calls body(slice, outputs, inputs, sums) for each square of each slice of the tiles.
-  template <class Body>
-  void for_each_square(int64_t slices, const Body& body) const {
-    const int64_t height = square_height(slices);
-    const int64_t down = ceil_div(p_.out_channels, height);
-    parallel_for(slices * down * across_, [&](int64_t task) HWY_ATTR {
-      thread_local Scratch scratch;
-      const Strip outputs(task / across_ % down * height, height, p_.out_channels);
-      const Strip inputs(task % across_ * kSide, kSide, p_.in_channels);
-      const int64_t size = outputs.count * inputs.width();
-      body(task / (down * across_), outputs, inputs,
-           Matrices(scratch.floats(Matrices::floats_for(size)), size));
-    });
+  static Matrices room_for_sums(Strip outputs, Strip inputs) {
+    thread_local Scratch scratch;
+    const int64_t size = outputs.count * inputs.width();
+    return {scratch.floats(Matrices::floats_for(size)), size};
   }
 
-  void run_own_blocks() const {
+  static float* room_for_factors(int64_t floats) {
+    thread_local Scratch scratch;
+    return scratch.floats(floats);
+  }
+
+  void run_few_squares() const {
     constexpr int64_t kTasks = 32;
     constexpr int64_t kLeastTiles = 144;  // A slice must be worth its copy of dw.
-    constexpr int64_t kBlockTiles = 36;
     const int64_t tiles = tiling_.count();
     const auto slices = static_cast<int64_t>(std::bit_floor<uint64_t>(
         std::clamp<int64_t>(tiles / kLeastTiles, 1, ceil_div(kTasks, across_ * down_))));
+    const int64_t height = square_height(slices);
+    const int64_t down = ceil_div(p_.out_channels, height);
     const SlicedGradient dw(call_.dw, slices);
-    for_each_square(
-        slices, [&](int64_t slice, Strip outputs, Strip inputs, Matrices sums) HWY_ATTR {
-          thread_local Scratch scratch;
-          const Matrices upstream(scratch.floats(2 * Matrices::floats_for(kBlockTiles * kSide)),
-                                  kBlockTiles * outputs.width());
-          const Matrices transformed(upstream.end(), kBlockTiles * inputs.width());
-          const int64_t begin = tiles * slice / slices;
-          const int64_t end = tiles * (slice + 1) / slices;
-          for (int64_t first = begin; first < end; first += kBlockTiles) {
-            const Block block(tiling_, first, std::min(end, first + kBlockTiles));
-            for (int64_t tile = first; tile < block.end(); ++tile) {
-              transform_upstream(tiling_.output_pixels(call_.dy.data(), tile), block.row_of(tile),
-                                 outputs, upstream);
-              transform_input(tiling_.input_pixels(call_.x.data(), tile), block, block.row_of(tile),
-                              inputs, transformed);
-            }
-            const int64_t next_end = block.end() + block.count();
-            multiply({block, upstream, outputs.width(), transformed}, outputs, inputs, sums,
-                     first > begin,
-                     {tiling_.input_under(call_.x.data(), block.end(), next_end),
-                      tiling_.output_under(call_.dy.data(), block.end(), next_end)});
-          }
-          store_filters(outputs, inputs, sums, dw.of(slice));
-        });
+    parallel_for(slices * down * across_, [&](int64_t task) HWY_ATTR {
+      const int64_t slice = task / (down * across_);
+      sum_square({task / across_ % down * height, height, p_.out_channels},
+                 {task % across_ * kSide, kSide, p_.in_channels}, tiles * slice / slices,
+                 tiles * (slice + 1) / slices, dw.of(slice));
+    });
     dw.add_up();
   }
 
-  void run_shared_blocks() const {
-    constexpr int64_t kBlockTiles = 160;
+  void sum_square(Strip outputs, Strip inputs, int64_t begin, int64_t end,
+                  OutputView<float> dw) const {
+    constexpr int64_t kBlockTiles = 36;
+    const Matrices sums = room_for_sums(outputs, inputs);
+    const Matrices upstream(room_for_factors(2 * Matrices::floats_for(kBlockTiles * kSide)),
+                            kBlockTiles * outputs.width());
+    const Matrices transformed(upstream.end(), kBlockTiles * inputs.width());
+    for (int64_t first = begin; first < end; first += kBlockTiles) {
+      const Block block(tiling_, first, std::min(end, first + kBlockTiles));
+      transform_upstream(block, outputs, upstream);
+      transform_input(block, inputs, transformed);
+      const int64_t next_end = block.end() + block.count();
+      multiply({block, upstream, transformed}, outputs, inputs, sums, first > begin,
+               {tiling_.input_under(call_.x.data(), block.end(), next_end),
+                tiling_.output_under(call_.dy.data(), block.end(), next_end)});
+    }
+    store_filters(outputs, inputs, sums, dw);
+  }
+
+  /// Each thread takes a rectangle of dw.
+  void run_many_squares() const {
+    const int64_t vectors = ceil_div(p_.out_channels, kWidestVector);
+    const int64_t down = std::min<int64_t>(thread_count(), down_);
+    const int64_t across = std::min(across_, ceil_div(thread_count(), down));
+    parallel_for(down * across, [&](int64_t task) HWY_ATTR {
+      const auto output_at = [&](int64_t i) {
+        return std::min(p_.out_channels, vectors * i / down * kWidestVector);
+      };
+      const auto input_at = [&](int64_t i) {
+        return std::min(p_.in_channels, across_ * i / across * kSide);
+      };
+      sum_squares(strips_of(output_at(task / across), output_at(task / across + 1)),
+                  strips_of(input_at(task % across), input_at(task % across + 1)));
+    });
+  }
+
+  void sum_squares(const std::vector<Strip>& all_outputs,
+                   const std::vector<Strip>& all_inputs) const {
     const int64_t tiles = tiling_.count();
-    const int64_t blocks = ceil_div(tiles, kBlockTiles);
+    const int64_t blocks =
+        ceil_div(tiles, std::clamp<int64_t>(160 * 256 / p_.in_channels, 64, 160));
     const int64_t size = ceil_div(tiles, blocks) * kSide;
-    const Tensor memory = Tensor::empty({down_ + across_, Matrices::floats_for(size)});
-    const auto matrices_of = [&](int64_t strip) {
-      return Matrices(memory.data() + strip * Matrices::floats_for(size), size);
+    const Matrices upstream(
+        room_for_factors((1 + std::ssize(all_inputs)) * Matrices::floats_for(size)), size);
+    const auto transformed = [&](int64_t i) {
+      return Matrices(upstream.end() + i * Matrices::floats_for(size), size);
     };
     OutputView<float> dw(call_.dw);
     for (int64_t index = 0; index < blocks; ++index, dw.accumulate = true) {
       const Block block(tiling_, tiles * index / blocks, tiles * (index + 1) / blocks);
-      parallel_ranges(block.count(), 4, [&](int64_t begin, int64_t end) HWY_ATTR {
-        for (int64_t tile = block.first() + begin; tile < block.first() + end; ++tile) {
-          const TilePixels<4> dy = tiling_.output_pixels(call_.dy.data(), tile);
-          const TilePixels<6> x = tiling_.input_pixels(call_.x.data(), tile);
-          for (int64_t i = 0; i < down_; ++i)
-            transform_upstream(dy, block.row_of(tile), {i * kSide, kSide, p_.out_channels},
-                               matrices_of(i));
-          for (int64_t i = 0; i < across_; ++i)
-            transform_input(x, block, block.row_of(tile), {i * kSide, kSide, p_.in_channels},
-                            matrices_of(down_ + i));
+      for (int64_t i = 0; i < std::ssize(all_inputs); ++i)
+        transform_input(block, all_inputs[i], transformed(i));
+      for (const Strip outputs : all_outputs) {
+        transform_upstream(block, outputs, upstream);
+        for (int64_t i = 0; i < std::ssize(all_inputs); ++i) {
+          const Matrices sums = room_for_sums(outputs, all_inputs[i]);
+          multiply({block, upstream, transformed(i)}, outputs, all_inputs[i], sums,
+                   /*accumulate=*/false,
+                   {Stretches{{upstream.at(1), upstream.end()}},
+                    Stretches{{transformed(i).at(1), transformed(i).end()}}});
+          store_filters(outputs, all_inputs[i], sums, dw);
         }
-      });
-      for_each_square(1, [&](int64_t, Strip outputs, Strip inputs, Matrices sums) HWY_ATTR {
-        const Strip whole(outputs.first / kSide * kSide, kSide, p_.out_channels);
-        const Matrices upstream = matrices_of(outputs.first / kSide);
-        const Matrices transformed = matrices_of(down_ + inputs.first / kSide);
-        multiply({block, upstream.from(outputs.first % kSide), whole.width(), transformed}, outputs,
-                 inputs, sums, /*accumulate=*/false,
-                 {Stretches{{upstream.at(1), upstream.end()}},
-                  Stretches{{transformed.at(1), transformed.end()}}});
-        store_filters(outputs, inputs, sums, dw);
-      });
+      }
     }
   }
 
-  static void transform_upstream(const TilePixels<4>& dy, int64_t row, Strip outputs, Matrices to) {
-    transform_gradients(dy, outputs.first, outputs.count, to.from(row * outputs.width()));
+  void transform_upstream(const Block& block, Strip outputs, Matrices to) const {
+    for (int64_t tile = block.first(); tile < block.end(); ++tile) {
+      transform_gradients(tiling_.output_pixels(call_.dy.data(), tile), outputs.first,
+                          outputs.count, to.from(block.row_of(tile) * outputs.width()));
+    }
   }
 
-  void transform_input(const TilePixels<6>& x, const Block& block, int64_t row, Strip inputs,
-                       Matrices to) const {
-    for (int64_t c = 0; c < inputs.count; c += kPanelColumns) {
-      const Strip panel(c, kPanelColumns, inputs.count);
-      transform_inputs(x, reader_.formula(), inputs.first + c, panel.count,
-                       to.from(c * block.count() + row * panel.width()));
+  void transform_input(const Block& block, Strip inputs, Matrices to) const {
+    for (int64_t tile = block.first(); tile < block.end(); ++tile) {
+      const TilePixels<6> x = tiling_.input_pixels(call_.x.data(), tile);
+      for (int64_t c = 0; c < inputs.count; c += kPanelColumns) {
+        const Strip panel(c, kPanelColumns, inputs.count);
+        transform_inputs(x, reader_.formula(), inputs.first + c, panel.count,
+                         to.from(c * block.count() + block.row_of(tile) * panel.width()));
+      }
     }
   }
 
@@ -172,8 +190,8 @@ class WeightGradient {
       const auto [first, depth] = factors.block.rows_at(position);
       for (int64_t c = 0; c < inputs.count; c += kPanelColumns) {
         const int64_t width = Strip(c, kPanelColumns, inputs.count).width();
-        multiply_plain({factors.upstream.at(position) + first * factors.upstream_width, 1,
-                        factors.upstream_width, outputs.count, depth,
+        multiply_plain({factors.upstream.at(position) + first * outputs.width(), 1, outputs.width(),
+                        outputs.count, depth,
                         factors.inputs.at(position) + c * factors.block.count() + first * width,
                         width, sums.at(position) + c, inputs.width(), accumulate},
                        ahead.streams());
