@@ -55,13 +55,14 @@ class Side(NamedTuple):
 
 def for_fovea(workload: str, batch: int | None) -> list[str]:
     """Fovea has no U-Net of its own, so it imports PyTorch's."""
-    if WORKLOADS[workload].architecture != "unet":
-        return [workload]
+    architecture = WORKLOADS[workload].architecture
+    own_batch = [] if batch or workload in REFERENCE else ["--batch", str(WORKLOADS[workload].batch)]
+    if not architecture.endswith("unet"):
+        return [workload, *own_batch]
     file = f"{SCRATCH.name}/{workload}.onnx"
     write = [sys.executable, str(HERE / "onnx_bench.py"), workload, "--write", file]
     subprocess.run(write, check=True, capture_output=True)
-    own_batch = [] if batch else ["--batch", str(WORKLOADS[workload].batch)]
-    return [workload.replace("unet", file), *own_batch]
+    return [workload.replace(architecture, file), *own_batch]
 
 
 def sides_for(workloads: list[str], options: argparse.Namespace) -> list[Side]:
@@ -71,16 +72,18 @@ def sides_for(workloads: list[str], options: argparse.Namespace) -> list[Side]:
     shared += ["--batch", str(options.batch)] if options.batch else []
     target = ["--vector-target", "AVX2"] if options.avx2 else []
     ours = [word for workload in workloads for word in for_fovea(workload, options.batch)]
-    fovea = [options.fovea, "bench", *ours, *shared, *target, *options.more, "--json"]
+    size = ["--image-size", str(options.side)] if options.side else []
+    fovea = [options.fovea, "bench", *ours, *shared, *size, *target, *options.more, "--json"]
     sides = [Side("Fovea", fovea, {})]
     pytorch = [sys.executable, str(HERE / "torch_bench.py"), *workloads, *shared]
+    pytorch += ["--side", str(options.side)] if options.side else []
     environment = BEST_MALLOC | (ONLY_AVX2 if options.avx2 else {})
     sides.append(Side("PyTorch", pytorch, environment))
     if options.device == "cuda":
         return [*sides, Side("PyTorch's graph", [*pytorch, "--graph"], environment)]
     sides.append(Side("PyTorch", [*pytorch, "--channels-first"], environment))
-    # The runtimes cannot be held to AVX2, and are timed only at the usual batch.
-    if workloads[0].startswith("infer") and not options.avx2 and not options.batch:
+    # The runtimes cannot be held to AVX2, and are timed only at the usual sizes.
+    if workloads[0].startswith("infer") and not (options.avx2 or options.batch or options.side):
         script = [sys.executable, str(HERE / "onnx_bench.py"), *workloads, *timing]
         sides += [
             Side(name, [*script, "--runtime", runtime], environment)
@@ -185,6 +188,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--steps", type=int, default=3)
     parser.add_argument("--batch", type=int, help="in place of each workload's own")
+    parser.add_argument("--side", type=int, help="of the images, likewise")
     parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
     parser.add_argument(
         "--memory", action="store_true", help="compare peak resident memory instead"

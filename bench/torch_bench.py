@@ -32,7 +32,7 @@ def build_model(name: str) -> torch.nn.Module:
 
 def make_step(name: str, options: argparse.Namespace) -> Callable[[], None]:
     workload, device = WORKLOADS[name], options.device
-    workload = workload._replace(batch=options.batch or workload.batch)
+    workload = workload._replace(batch=options.batch or workload.batch, side=options.side or workload.side)
     layout = torch.contiguous_format if options.channels_first else torch.channels_last
 
     def random_images(side: int) -> torch.Tensor:
@@ -104,6 +104,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--steps", type=int, required=True)
     parser.add_argument("--batch", type=int)
+    parser.add_argument("--side", type=int)
     parser.add_argument("--precision", default="fp32", choices=["fp32", "tf32", *NARROW])
     parser.add_argument("--channels-first", action="store_true")
     parser.add_argument("--graph", action="store_true", help="replay each step as a CUDA graph")

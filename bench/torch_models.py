@@ -61,6 +61,47 @@ def dog_cnn(classes: int, channels: int) -> nn.Module:
     )
 
 
+class Whitening(nn.Module):  # type: ignore[misc]
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.register_buffer("weight", torch.randn(8 * channels, channels, 2, 2))
+        self.bias = nn.Parameter(torch.zeros(8 * channels))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return nn.functional.conv2d(x, self.weight, self.bias)
+
+
+def unscaled_norm(channels: int) -> nn.Module:
+    norm = nn.BatchNorm2d(channels, momentum=0.4)
+    del norm.weight
+    norm.register_buffer("weight", torch.ones(channels))
+    return norm
+
+
+def airbench(classes: int, channels: int) -> nn.Module:
+    def group(inputs: int, filters: int) -> nn.Module:
+        return named(
+            conv1=nn.Conv2d(inputs, filters, 3, padding=1, bias=False),
+            pool=nn.MaxPool2d(2),
+            norm1=unscaled_norm(filters),
+            gelu1=nn.GELU(),
+            conv2=nn.Conv2d(filters, filters, 3, padding=1, bias=False),
+            norm2=unscaled_norm(filters),
+            gelu2=nn.GELU(),
+        )
+
+    return named(
+        whiten=Whitening(channels),
+        gelu=nn.GELU(),
+        group1=group(8 * channels, 64),
+        group2=group(64, 256),
+        group3=group(256, 256),
+        max=nn.AdaptiveMaxPool2d(1),
+        flatten=nn.Flatten(),
+        fc=nn.Linear(256, classes, bias=False),
+    )
+
+
 class Residual(nn.Module):  # type: ignore[misc]
     def __init__(self, *body: nn.Module) -> None:
         super().__init__()
@@ -122,9 +163,9 @@ class UNet(nn.Module):  # type: ignore[misc]
         self.down = nn.ModuleList(map(double_conv, (3, *widths), widths))
         wide, narrow = widths[:0:-1], widths[-2::-1]
         self.up = nn.ModuleList(
-            nn.ConvTranspose2d(inputs, inputs // 2, 2, stride=2) for inputs in wide
+            nn.ConvTranspose2d(*sizes, 2, stride=2) for sizes in zip(wide, narrow, strict=True)
         )
-        self.merge = nn.ModuleList(map(double_conv, wide, narrow))
+        self.merge = nn.ModuleList(double_conv(2 * width, width) for width in narrow)
         self.head = nn.Conv2d(widths[0], 3, 1)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
@@ -144,6 +185,10 @@ def with_linear_head(architecture: str, classes: int, channels: int) -> nn.Modul
         return timm.create_model(TIMM_NAMES[architecture], num_classes=classes)
     if architecture == "unet":
         return UNet()
+    if architecture == "narrow-unet":
+        return UNet((24, 40, 72))
+    if architecture == "airbench":
+        return airbench(classes, channels)
     if architecture.startswith(("resnet", "vgg")):
         import torchvision  # Only here, so that the rest works without it.
 

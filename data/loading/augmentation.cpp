@@ -23,6 +23,23 @@ double parse_amount(const std::string& word, double usual, double most) {
   return amount;
 }
 
+template <class T, int64_t kChannels>
+void resample(const Image& image, const kernels::Warp<float> warp, bool reflects, Image& result) {
+  const BilinearSampler<T, kChannels> sampler(image);
+  const int64_t height = image.height;
+  const int64_t width = image.width;
+  const int64_t channels = image.channels;
+  T* out = result.at<T>(0, 0);
+  for (int64_t row = 0; row < height; ++row) {
+    for (int64_t column = 0; column < width; ++column, out += channels) {
+      const float y = warp.y(static_cast<float>(row), static_cast<float>(column));
+      const float x = warp.x(static_cast<float>(row), static_cast<float>(column));
+      sampler.sample(reflects ? kernels::mirrored_inside(y, height) : y,
+                     reflects ? kernels::mirrored_inside(x, width) : x, out);
+    }
+  }
+}
+
 }  // namespace
 
 Augmentation Augmentation::parse(const std::vector<std::string>& words) {
@@ -80,20 +97,9 @@ kernels::Warp<float> Augmentation::draw(Size2 size, Random& random, uint64_t tur
 
 Image Augmentation::apply(const Image& image, Random& random, uint64_t turn) const {
   const kernels::Warp<float> warp = draw({image.height, image.width}, random, turn);
-  const auto inside = [this](float at, int64_t size) {
-    return reflects_edges() ? kernels::mirrored_inside(at, size) : at;
-  };
   Image result = image.blank(image.height, image.width);
   with_value_type(image.depth, [&]<class T>(T) {
-    T* out = result.at<T>(0, 0);
-    for (int64_t row = 0; row < image.height; ++row) {
-      for (int64_t column = 0; column < image.width; ++column, out += image.channels) {
-        const auto y = static_cast<float>(row);
-        const auto x = static_cast<float>(column);
-        sample_bilinear(image, inside(warp.y(y, x), image.height),
-                        inside(warp.x(y, x), image.width), out);
-      }
-    }
+    (image.channels == 3 ? resample<T, 3> : resample<T, 0>)(image, warp, reflects_edges(), result);
   });
   return result;
 }

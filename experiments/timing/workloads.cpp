@@ -122,12 +122,18 @@ std::function<void()> make_step(const Workload& workload, std::shared_ptr<Module
   return regression_step(network, data, targets);
 }
 
-Timing time_workload(const Workload& workload, Device device, int steps) {
+Timing time_workload(const Workload& workload, Device device, int steps,
+                     std::optional<Size2> size) {
   LoadedNetwork network;
   if (const Architecture* named = find_architecture(workload.architecture)) {
     network.module = std::make_unique<Sequential>(named->build({named->usual_classes}));
   } else {
     network = load_network(workload.architecture);
+  }
+  if (network.inputs.empty())
+    network.inputs = {{1, workload.size.height, workload.size.width, workload.channels}};
+  for (Shape& input : network.inputs) {
+    if (size && input.size() == 4) input = {1, size->height, size->width, input[3]};
   }
   Replayed step(device, make_step(workload, std::move(network.module), device, network.inputs));
   std::vector<double> times;

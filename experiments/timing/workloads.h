@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -47,7 +48,9 @@ struct Timing {
   double min_ms;
 };
 
-/// Times `steps` steps, one at a time, after warming up.
-Timing time_workload(const Workload& workload, Device device, int steps);
+/// Times `steps` steps, one at a time, after warming up. A `size` replaces that of the workload's
+/// images, or of a saved model's.
+Timing time_workload(const Workload& workload, Device device, int steps,
+                     std::optional<Size2> size = {});
 
 }  // namespace fovea

@@ -24,11 +24,12 @@ Image subsample(const Image& grey, Size2 size) {
     return (static_cast<float>(at) + 0.5F) * static_cast<float>(from) / static_cast<float>(to) -
            0.5F;
   };
+  const BilinearSampler<uint8_t, 1> sampler(grey);
   Image small(size.height, size.width, 1);
   for (int64_t row = 0; row < size.height; ++row) {
     for (int64_t column = 0; column < size.width; ++column) {
-      sample_bilinear(grey, source(row, grey.height, size.height),
-                      source(column, grey.width, size.width), small.at(row, column));
+      sampler.sample(source(row, grey.height, size.height), source(column, grey.width, size.width),
+                     small.at(row, column));
     }
   }
   return small;

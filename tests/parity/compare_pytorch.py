@@ -30,6 +30,7 @@ CLASSES = 5
 CASES = [
     ("cnn9", "linear", (32, 32), (8, 32)),
     ("cnn18", "linear", (32, 32), (8, 32)),
+    ("airbench", "linear", (32, 32), (8, 16)),
     ("dog-cnn", "linear", (4, 224), (2, 16)),
     ("resnet18", "linear", (4, 224), (2, 64)),
     ("resnet34", "transfer", (4, 224), (2, 64)),

@@ -1,5 +1,6 @@
 // PNG, through libpng.
 #include <png.h>
+#include <zlib.h>
 
 #include "data/images/codecs/codecs.h"
 #include "data/images/colour.h"
@@ -126,6 +127,9 @@ std::string encode_png(const Image& image, std::string_view colour_profile) {
     png_set_iCCP(png, info, "ICC profile", PNG_COMPRESSION_TYPE_DEFAULT,
                  reinterpret_cast<const uint8_t*>(colour_profile.data()), colour_profile.size());
   }
+  // After PNG's filters, a search for long matches finds few in a photo, and takes most of the
+  // time.
+  png_set_compression_strategy(png, Z_RLE);
   png_write_info(png, info);
   png_set_swap(png);
   for (int64_t row = 0; row < image.height; ++row) png_write_row(png, image.at(row, 0));

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "experiments/cli/commands.h"
+#include "experiments/cli/options.h"
 #include "experiments/cli/session.h"
 #include "experiments/timing/workloads.h"
 #include "kernels/runtime/parallel.h"
@@ -12,6 +13,7 @@ namespace {
 struct BenchOptions {
   std::vector<std::string> workloads;
   std::optional<int64_t> batch;
+  std::optional<Size2> image_size;
   int steps = 10;
 };
 
@@ -20,6 +22,7 @@ void add_bench_options(CLI::App& app, BenchOptions& options) {
                  "Or train-MODEL or infer-MODEL for any model [the nine]")
       ->default_str("");
   app.add_option("--batch", options.batch, "[each workload's own]")->check(positive());
+  add_image_size(app, options.image_size, "[each workload's own]");
   app.add_option("--steps", options.steps, "Steps to time, after two to warm up")
       ->check(within(1, 1e6));
 }
@@ -35,7 +38,8 @@ int run_bench(const Session& session, const BenchOptions& options) {
       fmt::format("{} ({} threads), {}, {} steps each", device_status(session.device).description,
                   thread_count(), to_string(precision_on(session.device)), options.steps));
   for (const Workload& workload : chosen) {
-    const Timing timing = time_workload(workload, session.device, options.steps);
+    const Timing timing =
+        time_workload(workload, session.device, options.steps, options.image_size);
     const double images_per_second = 1000 * static_cast<double>(workload.batch) / timing.median_ms;
     report(session,
            {{"workload", workload.name},

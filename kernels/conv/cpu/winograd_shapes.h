@@ -20,7 +20,7 @@ bool suits_winograd(const Pass& call) {
 }
 
 /// Compares multiplications for each pair of channels. A tile takes 36, even where it hangs over an
-/// edge, and transforming the weights costs about as much as 4 more tiles. Direct convolution takes
+/// edge, and transforming the weights costs about as much as 6 more tiles. Direct convolution takes
 /// 9 for each pixel, counted as 7 because it has no transforms to pay for. With very few channels
 /// on either side, the transforms cost more than all the multiplications.
 template <class Pass>
@@ -28,7 +28,7 @@ bool winograd_pays(const Pass& call) {
   const Nhwc y = call.problem.y();
   const int64_t tiles = y.batch * ceil_div(y.height, 4) * ceil_div(y.width, 4);
   const int64_t channels = std::min(call.problem.in_channels, y.channels);
-  return channels >= 8 && 36 * (tiles + 4) < 7 * y.batch * y.height * y.width;
+  return channels >= 8 && 36 * (tiles + 6) < 7 * y.batch * y.height * y.width;
 }
 
 inline int64_t pieces_along(const Axis& axis) { return ceil_div(axis.taps, 3); }

@@ -44,7 +44,7 @@ class Weights {
         source_(tensors.weight.data()),
         is_whole_(p.in_channels * p.out_channels <= 128 * 128) {
     // Few tiles use the weights only briefly, so these should not have left the nearest caches.
-    const int64_t most = is_whole_ || tiles > 32 ? 128 : 32;
+    const int64_t most = is_whole_ || tiles > 32 ? 128 : 64;
     chunk_ = round_up(ceil_div(p.in_channels, ceil_div(p.in_channels, most)), kWidestVector);
     if (!is_whole_) {
       packed_ = packed_weights(p, tensors);
