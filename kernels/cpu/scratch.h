@@ -12,11 +12,15 @@ class Scratch {
  public:
   /// Earlier contents are lost.
   float* floats(int64_t count) {
-    if (buffer_.size() < count) buffer_ = Tensor::empty({count});
-    return buffer_.data();
+    if (buffer_.size() < count + 2 * kMargin) buffer_ = Tensor::empty({count + 2 * kMargin});
+    return buffer_.data() + kMargin;
   }
 
  private:
+  /// A core's prefetcher runs on past the end of what it reads. If another thread's scratch lay
+  /// there, the two would take its lines from each other at every pass.
+  static constexpr int64_t kMargin = 8192;
+
   Tensor buffer_;
 };
 
