@@ -1,4 +1,6 @@
 #include "tests/command.h"
+#include "models/model_file.h"
+#include "nn/init.h"
 
 #include <algorithm>
 
@@ -11,6 +13,28 @@ void write_splits(const TempFolder& folder) {
   write_striped_classes(folder / "data/train", 16, 8, 1);
   write_striped_classes(folder / "data/valid", 4, 8, 2);
   write_striped_classes(folder / "data/test", 5, 8, 3);
+}
+
+TEST_CASE("predict takes pictures in batches, and each gets its own answer or its own error") {
+  const TempFolder folder;
+  write_striped_classes(folder / "data", 50, 12, 1);
+  write_file(folder / "data/down/20.png", {"not a picture"});
+  seed_modules(1);
+  Classifier model(*find_architecture("cnn9"), {"a", "b", "c"}, {.size = 12});
+  save_classifier(folder / "model.safetensors", model);
+
+  const Outcome outcome =
+      run_fovea(folder, "predict model.safetensors data absent.png --top 1 --json");
+  CHECK(outcome.status == 1);
+  CHECK_CONTAINS(outcome.err, "down/20.png");
+  CHECK_CONTAINS(outcome.err, "absent.png");
+  const auto lines = outcome.objects();
+  CHECK(lines.size() == 149);
+  for (const auto& line : lines) {
+    const Prediction alone = model.predict(folder / line["image"].get<std::string>(), 1).front();
+    CHECK(line["predictions"][0]["index"] == alone.index);
+    CHECK(std::abs(line["predictions"][0]["probability"].get<double>() - alone.probability) < 1e-6);
+  }
 }
 
 TEST_CASE("train, judge and predict") {

@@ -37,7 +37,9 @@ TEST_CASE("each shape gets its rung") {
   CHECK(rungs("n=16,h=24,c=64,k=64,r=3") == "winograd winograd winograd");
   CHECK(rungs("n=1,h=7,c=512,k=512,r=3") == "direct direct panels");
   CHECK(rungs("n=16,h=56,c=64,k=128,r=3,stride=2") == "direct direct panels");
-  CHECK(rungs("n=16,h=96,c=64,k=3,r=9") == "few_outputs direct few_outputs");
+  CHECK(rungs("n=16,h=96,c=64,k=3,r=9") == "winograd_pieces winograd_pieces winograd_pieces");
+  CHECK(rungs("n=16,h=96,c=64,k=3,r=3") == "few_outputs direct few_outputs");
+  CHECK(rungs("n=7,h=97,c=24,k=40,r=3") == "winograd winograd winograd");
   CHECK(rungs("n=16,h=224,c=3,k=64,r=7,stride=2") == "direct few_inputs direct");
 }
 
@@ -73,6 +75,50 @@ TEST_CASE(
     check_any_threads(call_for<kernels::ConvDataGradient>(shape));
     check_any_threads(call_for<kernels::ConvWeightGradient>(shape));
   }
+}
+
+TEST_CASE("so it is with a neighbour's work, and with channels that do not fill their vectors") {
+  using namespace kernels;
+  for (const char* shape : {"n=3,h=23,c=24,k=40,r=3", "n=5,h=14,c=136,k=150,r=3",
+                            "n=2,h=30,c=80,k=72,r=1", "n=2,h=21,w=70,c=16,k=36,r=2,pad=0",
+                            "n=2,h=20,c=3,k=16,r=2,pad=0", "n=2,h=19,c=64,k=24,r=3,stride=2"}) {
+    const ConvProblem p = ConvProblem::parse(shape);
+    for (int number = 0; number < 4; ++number) {
+      Example draw(number);
+      const auto check = [&](auto call, Fusions offered) {
+        add_fusions(call, offered, draw);
+        if (will_fuse(call, Device::Cpu)) check_any_threads(call);
+      };
+      const Fusions pooling = p.rows.taps == 2 && number % 2 == 0 ? FusesPooling : NoFusion;
+      check(ConvForward::example_for(p, draw), FusesInputNorm | FusesPooling);
+      check(ConvDataGradient::example_for(p, draw),
+            pooling != NoFusion ? pooling : Fusions{FusesSums});
+      check(ConvWeightGradient::example_for(p, draw), FusesInputNorm | pooling);
+    }
+  }
+  // Enough tiles for several blocks of many squares.
+  check_any_threads(call_for<ConvWeightGradient>("n=4,h=26,c=130,k=72,r=3"));
+  check_any_threads(call_for<ConvForward>("n=2,h=24,c=32,k=3,r=9"));
+  check_any_threads(call_for<ConvDataGradient>("n=2,h=24,c=32,k=3,r=9"));
+  check_any_threads(call_for<ConvWeightGradient>("n=2,h=24,c=32,k=3,r=9"));
+}
+
+TEST_CASE("a large window takes a large batch in parts, and each image gets what it would alone") {
+  Random random({1});
+  const Variable x(random.normal_tensor({3, 96, 96, 32}), /*requires_grad=*/true);
+  const Variable w(random.normal_tensor({32, 5, 5, 32}), /*requires_grad=*/true);
+  const Tensor dy = random.normal_tensor({3, 96, 96, 32});
+  const Variable y = conv2d(x, w, {}, {.padding = 2});
+  y.backward(dy);
+  const Variable same_w(w.value().clone(), /*requires_grad=*/true);
+  for (int64_t i = 0; i < 3; ++i) {
+    const Variable image(x.value().rows(i, 1).clone(), /*requires_grad=*/true);
+    const Variable alone = conv2d(image, same_w, {}, {.padding = 2});
+    alone.backward(dy.rows(i, 1));
+    CHECK(kernels::relative_error(y.value().rows(i, 1), alone.value()) == 0);
+    CHECK(kernels::relative_error(x.grad().rows(i, 1), image.grad()) == 0);
+  }
+  CHECK(kernels::relative_error(w.grad(), same_w.grad()) < kernels::kTolerance);
 }
 
 TEST_CASE("weights that were packed once are packed again after a change") {

@@ -95,7 +95,7 @@ class RandomProgram : public Module {
  private:
   Variable one_step(const Variable& y, const Variable& skip, Random& random) {
     const int64_t which = random.integer(0, 2);
-    switch (random.integer(0, 17)) {
+    switch (random.integer(0, 21)) {
       case 0:
       case 1:
       case 2: return (*convs_[which])(y);
@@ -109,6 +109,18 @@ class RandomProgram : public Module {
       case 16:
         return activate(random.coin() ? y : (*norms_[which])((*convs_[which])(y)),
                         Activation::of(static_cast<Curve>(random.integer(0, kCurves - 1))));
+      case 18: {
+        const Variable z = (*convs_[which])(y);
+        const float slope = random.pick({0.0F, 0.0F, 0.2F, -0.5F, 1.0F});
+        return upsample(
+            random.coin() ? max_pool(leaky_relu(z, slope)) : leaky_relu(max_pool(z), slope), 2);
+      }
+      case 19: return upsample(gelu((*norms_[which])(max_pool((*convs_[which])(y)))), 2);
+      case 20: return upsample(max_pool((*convs_[which])(y)) + avg_pool(skip), 2);
+      case 21: {
+        const Variable z = (*norms_[which])(y);
+        return (*convs_[which])(random.coin() ? relu(z) : (*slopes_[which])(z));
+      }
       case 10: return (*slopes_[which])(y);
       case 11: return max_pool(relu((*convs_[which])(y)), {.window = 3, .stride = 1, .padding = 1});
       case 12:
@@ -204,6 +216,50 @@ TEST_CASE("a plain forward and a Sequential launch fused kernels") {
                     PRelu(), Conv2d(2, 2, 1), PRelu());
   CHECK(warm_inference_launches(layers, x) ==
         Names{"0: conv_forward", "3: conv_forward", "4: pixel_shuffle", "6: conv_forward"});
+}
+
+TEST_CASE("on the CPU, a convolution does the batchnorm before it and the max-pool after it") {
+  const auto training_step = [](Sequential network) {
+    const Variable x(Random({1}).normal_tensor({2, 12, 12, 16}), /*requires_grad=*/true);
+    const Variable y = network(x);
+    const Tensor dy = Tensor::full(y.shape(), 1);
+    Names names = launches_of([&] { network(x).backward(dy); });
+    std::erase_if(names, [](const std::string& name) { return name.ends_with("copy"); });
+    return names;
+  };
+  for (const int64_t window : {1, 3}) {
+    const ConvOptions same{.padding = window / 2, .bias = false};
+    CHECK(training_step(Sequential(Conv2d(16, 16, window, same), BatchNorm(16), Relu(),
+                                   Conv2d(16, 16, window, same))) ==
+          Names{"0: conv_forward", "3: conv_forward", "3: conv_weight_gradient",
+                "3: conv_data_gradient", "1: batchnorm_backward", "0: conv_weight_gradient",
+                "0: conv_data_gradient"});
+  }
+  CHECK(training_step(Sequential(Conv2d(16, 8, 2), Relu(), MaxPool())) ==
+        Names{"0: conv_forward", "0: conv_weight_gradient", "0: conv_data_gradient"});
+}
+
+TEST_CASE("layers that are large enough for Winograd give the same fused and unfused") {
+  const auto results = [] {
+    seed_modules(1);
+    const ConvOptions same{.padding = 1};
+    Sequential network(Conv2d(8, 24, 3, same), BatchNorm(24), Relu(), Conv2d(24, 40, 3, same),
+                       Relu(), MaxPool(), BatchNorm(40), PRelu(), Conv2d(40, 16, 3, same),
+                       MaxPool(), BatchNorm(16));
+    Random random({2});
+    const Variable x(random.normal_tensor({3, 19, 22, 8}), /*requires_grad=*/true);
+    const Variable y = network(x);
+    y.backward(random.normal_tensor(y.shape()));
+    std::vector<Tensor> all{y.value(), x.grad()};
+    for (const Variable& parameter : network.parameters()) all.push_back(parameter.grad());
+    const Inference inference(network);
+    all.push_back(network(x).value());
+    return all;
+  };
+  const std::vector<Tensor> fused = results();
+  const Unfused unfused;
+  const std::vector<Tensor> plain = results();
+  for (size_t i = 0; i < fused.size(); ++i) check_close(fused[i], plain[i], 1e-4);
 }
 
 TEST_CASE("ResNet and SRResNet launch one kernel for each convolution in inference") {

@@ -70,6 +70,7 @@ TEST_CASE("parameter counts are the published ones") {
                                       {"wide-resnet50", 68'883'240},
                                       {"wide-resnet101", 126'886'696}})
     CHECK(count(name, 1000) == published);
+  CHECK(count("airbench", 10) == 1'971'352);
   CHECK(count("resnet34", 1000) == 21'797'672);
   CHECK(count("resnet50", 1000) == 25'557'032);
   CHECK(count("resnet101", 1000) == 44'549'160);
@@ -95,12 +96,14 @@ TEST_CASE("dog-cnn's sides") {
 
 // The larger models are too slow in F64; parity_test.cpp checks theirs against PyTorch's.
 TEST_CASE("every trainable parameter of the small models gets its gradient, fused and unfused") {
-  for (const Architecture& architecture : architectures().first(3)) {
+  for (const Architecture& architecture : architectures().first(4)) {
     INFO(architecture.name);
-    const NamedTensors exact = gradients(architecture.name, 16, Device::Cpu, DType::F64);
+    // At 16, airbench's last batchnorms would see only two values, and cancel nearly all gradient.
+    const int64_t side = architecture.name == "airbench" ? 32 : 16;
+    const NamedTensors exact = gradients(architecture.name, side, Device::Cpu, DType::F64);
     for (const bool fused : {false, true}) {
       set_fusion(fused);
-      check_gradients(gradients(architecture.name, 16, Device::Cpu), exact);
+      check_gradients(gradients(architecture.name, side, Device::Cpu), exact);
     }
   }
 }

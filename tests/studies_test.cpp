@@ -70,12 +70,41 @@ TEST_CASE("cifar10 is the tutorial's recipe, and is done only once") {
       .result();
   CHECK(read_file(folder / "study/cnn18/metrics.csv") == read_file(folder / "plain/metrics.csv"));
 
+  run_fovea(folder,
+            "train --model cnn18 --data data --epochs 2 --batch 256 --optimizer muon --lr 0.01 "
+            "--weight-decay 0.2 --schedule linear --augment flip=alternate,translate=2 "
+            "--label-smoothing 0.1 --out muon --json")
+      .result();
+  CHECK(read_file(folder / "study/cnn18-muon/metrics.csv") ==
+        read_file(folder / "muon/metrics.csv"));
+  CHECK(first.result()["results"][1]["top1"] == accuracy_by_predict(folder, "muon"));
+
   const std::string page = read_file(folder / "study/report.html");
   const Outcome again = run_fovea(folder, command);
   CHECK(again.out == first.out);
   CHECK_FALSE(contains(again.err, "epoch"));
   CHECK((read_file(folder / "study/report.html") == page));
   CHECK_CONTAINS(run_fovea(folder, command + " --seed 1").err, "--seed: 0 before, 1 now");
+}
+
+TEST_CASE("the fast preset is what train does with airbench, judged with one view and with six") {
+  const TempFolder folder;
+  write_data(folder, 32);
+  const std::string command =
+      "experiment cifar10 --preset fast --data data --epochs 3 --out study --json";
+  const Outcome first = run_fovea(folder, command);
+  const json result = first.result();
+  CHECK(result["seconds"] > 0);
+  CHECK(result["top1_one_view"] == accuracy_by_predict(folder, "study/airbench"));
+  CHECK(result["top1"] ==
+        run_fovea(folder, "eval study/airbench --data data --views 6 --json").result()["top1"]);
+  run_fovea(folder,
+            "train --model airbench --data data --epochs 3 --augment flip=alternate,translate=2 "
+            "--out plain --json")
+      .result();
+  CHECK(read_file(folder / "study/airbench/metrics.csv") ==
+        read_file(folder / "plain/metrics.csv"));
+  CHECK(run_fovea(folder, command).out == first.out);
 }
 
 TEST_CASE("inputs are checked before anything is written") {

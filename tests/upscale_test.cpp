@@ -5,7 +5,9 @@
 #include "data/images/transparency.h"
 #include "data/loading/crops.h"
 #include "data/quality.h"
+#include "kernels/runtime/checker.h"
 #include "kernels/runtime/parallel.h"
+#include "kernels/runtime/selection.h"
 #include "models/model_file.h"
 #include "models/pretrained.h"
 #include "models/upscalers/srgan.h"
@@ -184,8 +186,7 @@ TEST_CASE("a fresh generator can start as linear interpolation, and is saved in 
 }
 
 TEST_CASE("a 9x9 convolution whose patch matrix would pass 2^31") {
-  for (const Device device : devices()) {
-    if (device == Device::Emu) continue;  // Far too much for it.
+  const auto some_results = [](Device device) {
     const Tensor y = conv2d(Tensor::full({1, 644, 644, 64}, 1, device),
                             Tensor::full({3, 9, 9, 64}, 1, device), {}, {.padding = 4})
                          .value()
@@ -193,9 +194,17 @@ TEST_CASE("a 9x9 convolution whose patch matrix would pass 2^31") {
     const auto at = [&](int64_t row, int64_t column) {
       return y.values()[(row * 644 + column) * 3 + 2];
     };
-    CHECK(Floats{at(639, 639), at(0, 0), at(0, 643), at(643, 0), at(643, 643)} ==
-          Floats{5184, 1600, 1600, 1600, 1600});
+    return Floats{at(639, 639), at(0, 0), at(0, 643), at(643, 0), at(643, 643)};
+  };
+  const Floats exact{5184, 1600, 1600, 1600, 1600};
+  // The CPU's own choice is Winograd, whose transforms round even small integers.
+  CHECK(kernels::relative_error(Tensor::from(some_results(Device::Cpu), {5}),
+                                Tensor::from(exact, {5})) < kernels::kTolerance);
+  kernels::prefer_variant("conv_forward", "few_outputs", Device::Cpu);
+  for (const Device device : devices()) {
+    if (device != Device::Emu) CHECK(some_results(device) == exact);  // Far too much for that one.
   }
+  kernels::reset_selection();
 }
 
 TEST_SUITE_END();

@@ -80,9 +80,10 @@ class Rewriter {
   std::vector<int> uses_;
 };
 
-/// Whether the op has yet to be given a residual or an activation.
+/// Whether the op has yet to be given a residual, an activation or a pool.
 template <class T>
 bool has_free_epilogue(const GraphNode& node) {
+  if (const auto* conv = node.as<op::Conv2d>(); conv != nullptr && conv->pools) return false;
   return node.as<T>()->activation.is_identity() && node.inputs[T::Residual] == kAbsent;
 }
 
@@ -111,9 +112,9 @@ void fold_into_convolution(Rewriter& graph, int node) {
   const auto* norm = graph[node].as<op::BatchNorm>();
   if (norm == nullptr || norm->training || norm->activation.is_learnt()) return;
   const int producer = graph[node].inputs[X];
-  const auto* conv = graph.sole_producer<op::Conv2d>(node);
-  // A negative scale would change which value wins a pool.
-  if (conv == nullptr || conv->pools || !has_free_epilogue<op::Conv2d>(graph[producer])) return;
+  if (graph.sole_producer<op::Conv2d>(node) == nullptr ||
+      !has_free_epilogue<op::Conv2d>(graph[producer]))
+    return;
   const FoldSources sources{
       {&graph.input_of(producer, op::Conv2d::Weight), &graph.input_of(producer, op::Conv2d::Bias),
        &graph.input_of(node, Weight), &graph.input_of(node, Bias), &graph.input_of(node, Mean),

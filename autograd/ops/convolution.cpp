@@ -139,7 +139,8 @@ Shape op::Conv2d::shape(const Variables& in) const {
          channels, to_string(in[X].shape()), in[X].dim(3),
          channels_first_hint(in[X].shape(), channels));
   }
-  Shape result = kernels::ConvProblem::from(in[X].shape(), filters, geometry).y().shape();
+  const auto problem = kernels::ConvProblem::from(in[X].shape(), filters, geometry);
+  Shape result = (pools ? problem.pooled() : problem.y()).shape();
   if (in[Bias] && in[Bias].shape() != Shape{filters[0]})
     fail("conv2d: the bias is {}, but there are {} filters", to_string(in[Bias].shape()),
          filters[0]);
@@ -165,7 +166,7 @@ Variable op::Conv2d::run(const Variables& in) const {
 
   // The backward pass needs the activation's sign, and a residual of another type widens the sum.
   const bool can_finish = fusion_enabled() && (activation.keeps_sign() || !trains) &&
-                          (!residual || (residual.value().dtype() == dtype && !pools));
+                          (!residual || residual.value().dtype() == dtype);
   kernels::ConvForward call{.problem = problem,
                             .activation = activation,
                             .w = weight.value(),

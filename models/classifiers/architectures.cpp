@@ -27,8 +27,8 @@ std::span<const Architecture> architectures() {
   static constexpr std::array kAll{
       Architecture{"cnn9", 32, 10, cnn9},
       Architecture{"cnn18", 32, 10, cnn18},
-      Architecture{"airbench", 32, 10, airbench},
       Architecture{"dog-cnn", 224, 133, dog_cnn},
+      Architecture{"airbench", 32, 10, airbench},
       Architecture{"resnet18", 224, 1000, resnet18, "timm/resnet18.a1_in1k"},
       Architecture{"resnet34", 224, 1000, resnet34, "timm/resnet34.a1_in1k"},
       Architecture{"resnet50", 224, 1000, resnet50, "timm/resnet50.a1_in1k"},
