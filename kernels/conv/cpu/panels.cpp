@@ -85,6 +85,19 @@ Lookahead next_run(const Correlation& p, const ConvWeightGradient& call, const B
                   std::min(block.first_element % p.in_channels, p.in_channels - inputs), inputs)};
 }
 
+/// A run's dy as the left matrix. A narrow panel does little with each value, and would wait for
+/// rows that crowd one set of the cache, so for those the rows are copied to a better pitch.
+LeftMatrix upstream_of(const float* dy, int64_t pitch, std::span<const int64_t> outputs,
+                       int64_t pixels) {
+  if (kPanelColumns >= 64) return {dy, outputs, kOneRun, pixels, pitch};
+  thread_local Scratch scratch;
+  const int64_t own_pitch = round_up(std::ssize(outputs), kWidestVector) + kWidestVector;
+  float* copy = scratch.floats(kRunPixels * own_pitch);
+  for (int64_t i = 0; i < pixels; ++i)
+    copy_floats(dy + i * pitch, std::ssize(outputs), copy + i * own_pitch);
+  return {copy, outputs, kOneRun, pixels, own_pitch};
+}
+
 void sum_block(const Correlation& p, const ConvWeightGradient& call, const InputReader& reader,
                const Block& block, int64_t first_pixel, int64_t end_pixel, OutputView<float> dw) {
   thread_local Scratch scratch;
@@ -95,14 +108,15 @@ void sum_block(const Correlation& p, const ConvWeightGradient& call, const Input
 
   for (int64_t pixel = first_pixel; pixel < end_pixel; pixel += kRunPixels) {
     const Run run(p, pixel, std::min(kRunPixels, end_pixel - pixel));
-    const float* dy = call.dy.data() + pixel * p.out_channels + block.first_output;
+    const LeftMatrix dy = upstream_of(call.dy.data() + pixel * p.out_channels + block.first_output,
+                                      p.out_channels, left_rows, run.pixels);
 
     const Lookahead ahead = next_run(p, call, block, pixel + run.pixels);
     for (int64_t i = 0; i < panels; ++i) {
       const int64_t element = block.first_element + i * kPanelColumns;
       const int64_t width = std::min(kPanelColumns, block.elements - i * kPanelColumns);
       pack_patches(p, call.x.data(), reader, run, element, width, panel);
-      multiply_panel({dy, left_rows, kOneRun, run.pixels, p.out_channels}, {panel, width},
+      multiply_panel(dy, {panel, width},
                      {.data = dw.data + block.first_output * p.patch_size() + element,
                       .rows = dw_rows,
                       .accumulate = dw.accumulate || pixel > first_pixel,
