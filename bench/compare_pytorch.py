@@ -56,7 +56,9 @@ class Side(NamedTuple):
 def for_fovea(workload: str, batch: int | None) -> list[str]:
     """Fovea has no U-Net of its own, so it imports PyTorch's."""
     architecture = WORKLOADS[workload].architecture
-    own_batch = [] if batch or workload in REFERENCE else ["--batch", str(WORKLOADS[workload].batch)]
+    own_batch = (
+        [] if batch or workload in REFERENCE else ["--batch", str(WORKLOADS[workload].batch)]
+    )
     if not architecture.endswith("unet"):
         return [workload, *own_batch]
     file = f"{SCRATCH.name}/{workload}.onnx"

@@ -32,7 +32,9 @@ def build_model(name: str) -> torch.nn.Module:
 
 def make_step(name: str, options: argparse.Namespace) -> Callable[[], None]:
     workload, device = WORKLOADS[name], options.device
-    workload = workload._replace(batch=options.batch or workload.batch, side=options.side or workload.side)
+    workload = workload._replace(
+        batch=options.batch or workload.batch, side=options.side or workload.side
+    )
     layout = torch.contiguous_format if options.channels_first else torch.channels_last
 
     def random_images(side: int) -> torch.Tensor:

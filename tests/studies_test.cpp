@@ -105,6 +105,10 @@ TEST_CASE("the fast preset is what train does with airbench, judged with one vie
   CHECK(read_file(folder / "study/airbench/metrics.csv") ==
         read_file(folder / "plain/metrics.csv"));
   CHECK(run_fovea(folder, command).out == first.out);
+  for (const std::string model : {"cnn9", "plain", "airbench --head transfer"}) {
+    CHECK_CONTAINS(run_fovea(folder, "train --data data --optimizer airbench --model " + model).err,
+                   "choose adam or muon");
+  }
 }
 
 TEST_CASE("inputs are checked before anything is written") {

@@ -110,6 +110,23 @@ void run_gradients(const kernels::ConvProblem& problem, const SavedInput& x, con
   if (inputs.wanted(ConvInput::X)) to_input();
 }
 
+Backward backward_of(const kernels::ConvForward& call, const SavedInput& input, const Variable& x) {
+  const Saved filters(call.w);
+  const Saved winners(call.pool.winners, "winners");
+  // A pool's winners also say where a ReLU lets no gradient pass.
+  const bool is_in_winners = call.pool.is_wanted && call.activation.slope == 0;
+  const Activation epilogue = is_in_winners ? Activation() : call.activation;
+  const Saved output(epilogue.is_identity() ? Tensor() : call.y);
+  const auto request = x.requires_grad() ? x.node()->sums_request : std::weak_ptr<SumsRequest>();
+  return [=, problem = call.problem](const Tensor& dy, InputGradients& inputs) {
+    const Tensor dz = through_activation(epilogue, output.get(), dy);
+    run_gradients(problem, input, inputs.wanted(ConvInput::X) ? filters.get() : Tensor(),
+                  {dz, {bool{winners.get()}, winners.get()}}, dz.device(), inputs,
+                  request.lock().get());
+    inputs.add(ConvInput::Residual, dz);
+  };
+}
+
 /// The convolution alone, and then its pool and its epilogue as ops of their own.
 Variable run_unfused(const op::Conv2d& conv, const Variables& in) {
   Variable y = op::Conv2d{.geometry = conv.geometry, .input_norm = conv.input_norm}.run(
@@ -192,20 +209,7 @@ Variable op::Conv2d::run(const Variables& in) const {
   const Variable to_save = may_recompute && dtype == given ? x : Variable(call.x);
   SavedInput input;
   if (needs_gradient(weight)) input = {norm ? nullptr : saved_or_recomputed(to_save), norm};
-  const Saved filters(weight);
-  const Saved winners(call.pool.winners, "winners");
-  // A pool's winners also say where a ReLU lets no gradient pass.
-  const Activation epilogue = pools && activation.slope == 0 ? Activation() : activation;
-  const Saved output(epilogue.is_identity() ? Tensor() : call.y);
-  const auto request = x.requires_grad() ? x.node()->sums_request : std::weak_ptr<SumsRequest>();
-  auto backward = [=](const Tensor& dy, InputGradients& inputs) {
-    const Tensor dz = through_activation(epilogue, output.get(), dy);
-    run_gradients(problem, input, inputs.wanted(X) ? filters.get() : Tensor(),
-                  {dz, {bool{winners.get()}, winners.get()}}, dz.device(), inputs,
-                  request.lock().get());
-    inputs.add(Residual, dz);
-  };
-  return record(name(), in, call.y, backward);
+  return record(name(), in, call.y, backward_of(call, input, x));
 }
 
 Variable conv2d(const Variable& x, const Variable& weight, const Variable& bias,

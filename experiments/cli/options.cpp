@@ -112,8 +112,7 @@ void add_common_options(CLI::App& app, CommonOptions& options) {
                    "The GPU whose limits the emulator enforces [sm_75, or sm_80 for inspect]");
   group.add_flag("--emu-fast", options.emu_fast,
                  "Let the emulator skip its checks of memory accesses");
-  group.add_flag("--no-fusion", options.no_fusion,
-                 "Run activations and residuals as ops of their own");
+  group.add_flag("--no-fusion", options.no_fusion, "Run each op as it is written");
   group.add_flag("--no-replay", options.no_replay,
                  "Launch each step's kernels one by one, not as a graph");
   group.add_flag("--find-nan", options.find_nan,

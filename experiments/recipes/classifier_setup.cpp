@@ -113,8 +113,13 @@ ClassifierSetup set_up_classifier(TrainOptions options) {
   if (skipped > 0) warn("{} unreadable files were skipped", skipped);
   const HeldOut held_out = hold_out(data, model, options, is_of_format_1);
   if (!is_trained) measure_statistics(data.train, model.preprocessing);
-  if (!is_trained && model.architecture->name == "airbench" && options.head == "linear")
+  if (!is_trained && model.architecture->name == "airbench" && options.head == "linear") {
     options.recipe = with_airbench_defaults(options.recipe, std::ssize(data.train));
+  } else if (options.recipe.optimizer == "airbench") {
+    fail(
+        "--optimizer airbench suits only a new airbench network with its own head, and would "
+        "diverge here: choose adam or muon");
+  }
   if (options.freeze_backbone) model.freeze_backbone();
   model.network.to(options.device);
 

@@ -117,7 +117,8 @@ std::vector<Table> fast_study(const StudyOptions& options) {
                        number_column("seconds", "Seconds of training")},
                       {{"airbench", epochs, six_views.images(), six_views.top(1),
                         trained.test.top(1), 0.94, trained.seconds}},
-                      "The published figure is for 8 epochs on the whole of CIFAR-10."};
+                      "The published figure is for 8 epochs on the whole of CIFAR-10. The report's "
+                      "mistakes are those of six views."};
   study.finish({results}, classifier_curves(trained.metrics), [&](Page& page) {
     add_mistakes(page, model, data.test, six_views);
     page.link("The training run, with its recipe", Path("airbench") / kReportFileName);

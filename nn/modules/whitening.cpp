@@ -89,6 +89,7 @@ Whitening::Whitening(int64_t channels, int64_t window)
                         /*file_order=*/{0, 3, 1, 2})),
       bias(add_parameter("bias", initial_bias(weight.shape(), Init::Torch))) {}
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it writes to the filters.
 void Whitening::measure(const Tensor& images, double epsilon) {
   const int64_t window = weight.dim(1);
   if (images.shape().size() != 4 || images.dim(3) != weight.dim(3) ||

@@ -14,9 +14,9 @@ from safetensors.numpy import load_file
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 NAMES = (
-    "own modern cnn9 cnn18 airbench dog-cnn resnet18 resnet34 resnet50 resnet101 resnet152 vgg16 vgg19 "
-    "wide-resnet50 resnext50 mobilenetv3 mobilenetv3-small efficientnet-b0 efficientnet-b4 "
-    "inception-v3 xception srresnet srgan discriminator"
+    "own modern cnn9 cnn18 airbench dog-cnn resnet18 resnet34 resnet50 resnet101 resnet152 "
+    "vgg16 vgg19 wide-resnet50 resnext50 mobilenetv3 mobilenetv3-small efficientnet-b0 "
+    "efficientnet-b4 inception-v3 xception srresnet srgan discriminator"
 )
 
 

@@ -6,6 +6,7 @@
 #include "experiments/timing/workloads.h"
 #include "kernels/runtime/parallel.h"
 #include "kernels/runtime/precision.h"
+#include "tensor/error.h"
 
 namespace fovea::cli {
 namespace {
@@ -27,6 +28,15 @@ void add_bench_options(CLI::App& app, BenchOptions& options) {
       ->check(within(1, 1e6));
 }
 
+Timing timing_of(const Workload& workload, const Session& session, const BenchOptions& options) {
+  try {
+    return time_workload(workload, session.device, options.steps, options.image_size);
+  } catch (const Error& error) {
+    if (!options.image_size) throw;
+    fail("{} with that --image-size: {}", workload.name, error.what());
+  }
+}
+
 int run_bench(const Session& session, const BenchOptions& options) {
   std::vector<Workload> chosen;
   chosen.reserve(options.workloads.size());
@@ -38,8 +48,7 @@ int run_bench(const Session& session, const BenchOptions& options) {
       fmt::format("{} ({} threads), {}, {} steps each", device_status(session.device).description,
                   thread_count(), to_string(precision_on(session.device)), options.steps));
   for (const Workload& workload : chosen) {
-    const Timing timing =
-        time_workload(workload, session.device, options.steps, options.image_size);
+    const Timing timing = timing_of(workload, session, options);
     const double images_per_second = 1000 * static_cast<double>(workload.batch) / timing.median_ms;
     report(session,
            {{"workload", workload.name},

@@ -15,7 +15,8 @@ void add_recipe_options(CLI::App& app, Recipe& recipe) {
   app.add_option("--batch", recipe.batch_size, "Images in a batch [64, or 32 to fine-tune]")
       ->check(positive());
   app.add_option("--optimizer,--optimiser", recipe.optimizer,
-                 "[adam; muon for srresnet; airbench for that network, the only one it suits]")
+                 "[adam; muon for srresnet; airbench for a new network of that name, which is all "
+                 "that it suits]")
       ->check(CLI::IsMember({"adam", "adamw", "muon", "sgd", "rmsprop", "airbench"}));
   app.add_option("--lr", recipe.learning_rate,
                  "The highest learning rate [0.001, or 0.02 for sgd; tripled for one-cycle; a "

@@ -120,8 +120,8 @@ class Winograd {
   /// A multiple of `unit`, if there are tiles enough. The more weights have to be fetched or
   /// transformed for a block, the more tiles should use them.
   int64_t count_blocks(int64_t unit) const {
-    const int64_t deep_tiles = std::clamp<int64_t>(256 * 256 / p_.in_channels, 66, 264);
-    const int64_t tiles = !weights_.is_whole() ? deep_tiles : has_many_weights() ? 66 : 24;
+    int64_t tiles = has_many_weights() ? 66 : 24;
+    if (!weights_.is_whole()) tiles = std::clamp<int64_t>(65536 / p_.in_channels, 66, 264);
     return std::min(slices_, round_up(ceil_div(slices_, ceil_div(tiles, kSliceTiles)), unit));
   }
 
@@ -172,7 +172,7 @@ class Winograd {
   }
 
   /// Whether the transformed weights are too many to stay in the second cache.
-  bool has_many_weights() const { return p_.in_channels * p_.out_channels > 64 * 64; }
+  bool has_many_weights() const { return p_.in_channels * p_.out_channels > kGroup * kGroup; }
 
   /// What to fetch while a group and a chunk are multiplied, a list for each Stream.
   std::array<Stretches, 3> wanted_next(const Inputs& inputs, const Matrices& weights, int64_t group,

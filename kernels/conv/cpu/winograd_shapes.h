@@ -55,7 +55,8 @@ template <class Pass>
 Pass winograd_example(Example& draw) {
   const int turn = draw.number() % 4;
   const auto channels = [&](bool are_many) {
-    const int64_t vectors = turn == 3 ? draw.integer(9, 10) : are_many ? draw.integer(2, 9) : 1;
+    int64_t vectors = turn == 3 ? draw.integer(9, 10) : 1;
+    if (are_many) vectors = draw.integer(2, 9);
     return 16 * vectors - (draw.coin() ? draw.pick({8, 8, 1, 13}) : 0);
   };
   const int64_t inputs = channels(turn == 0);

@@ -172,7 +172,8 @@ class Block {
   }
   Rows rows_at(int64_t position) const {
     const int64_t first = position >= 30 ? ends_[OverBottom] : 0;
-    const Kind last = position % 6 == 5 ? Inside : position >= 30 ? OverRight : OverBoth;
+    Kind last = position >= 30 ? OverRight : OverBoth;
+    if (position % 6 == 5) last = Inside;
     return {first, ends_[last] - first};
   }
 

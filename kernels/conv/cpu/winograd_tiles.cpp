@@ -120,8 +120,8 @@ Block::Block(const Tiling& tiling, int64_t first, int64_t end) : first_(first), 
   for (int64_t& kind : rows_) {
     const bool is_over_bottom = hangs_down && at.row + 1 == tiling.tiles.height;
     const bool is_over_right = hangs_right && at.column + 1 == tiling.tiles.width;
-    kind = is_over_right ? (is_over_bottom ? OverBoth : OverRight)
-                         : (is_over_bottom ? OverBottom : Inside);
+    kind = is_over_right ? OverRight : Inside;
+    if (is_over_bottom) kind = is_over_right ? OverBoth : OverBottom;
     ends_[kind] += 1;
     if (++at.column < tiling.tiles.width) continue;
     at = {0, at.row + 1 < tiling.tiles.height ? at.row + 1 : 0, 0, 0};

@@ -138,7 +138,7 @@ class WeightGradient {
                    const std::vector<Strip>& all_inputs) const {
     const int64_t tiles = tiling_.count();
     const int64_t blocks =
-        ceil_div(tiles, std::clamp<int64_t>(160 * 256 / p_.in_channels, 64, 160));
+        ceil_div(tiles, std::clamp<int64_t>(int64_t{160} * 256 / p_.in_channels, 64, 160));
     const int64_t size = ceil_div(tiles, blocks) * kSide;
     const Matrices upstream(
         room_for_factors((1 + std::ssize(all_inputs)) * Matrices::floats_for(size)), size);

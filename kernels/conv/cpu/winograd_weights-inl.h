@@ -42,7 +42,7 @@ class Weights {
   Weights(const Correlation& p, const Tensors& tensors, int64_t tiles)
       : p_(p),
         source_(tensors.weight.data()),
-        is_whole_(p.in_channels * p.out_channels <= 128 * 128) {
+        is_whole_(p.in_channels * p.out_channels <= 4 * kGroup * kGroup) {
     // Few tiles use the weights only briefly, so these should not have left the nearest caches.
     const int64_t most = is_whole_ || tiles > 32 ? 128 : 64;
     chunk_ = round_up(ceil_div(p.in_channels, ceil_div(p.in_channels, most)), kWidestVector);
