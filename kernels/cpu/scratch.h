@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
+#include "kernels/cpu/targets.h"
+#include "kernels/op.h"
 #include "tensor/tensor.h"
 
 namespace fovea::kernels {
@@ -12,14 +15,16 @@ class Scratch {
  public:
   /// Earlier contents are lost.
   float* floats(int64_t count) {
-    if (buffer_.size() < count + 2 * kMargin) buffer_ = Tensor::empty({count + 2 * kMargin});
-    return buffer_.data() + kMargin;
+    const int64_t margin = std::min(kLargestMargin, round_up(count, kWidestVector));
+    if (buffer_.size() < count + 2 * margin) buffer_ = Tensor::empty({count + 2 * margin});
+    return buffer_.data() + margin;
   }
 
  private:
   /// A core's prefetcher runs on past the end of what it reads. If another thread's scratch lay
-  /// there, the two would take its lines from each other at every pass.
-  static constexpr int64_t kMargin = 8192;
+  /// there, the two would take its lines from each other at every pass. It runs further after a
+  /// long read.
+  static constexpr int64_t kLargestMargin = 8192;
 
   Tensor buffer_;
 };
