@@ -179,6 +179,8 @@ inline Image load_with_own_channels(const Path& path) { return load_as_stored(pa
 inline std::string load_colour_profile(const Path& path) {
   return load_as_stored(path).colour_profile;
 }
+/// As stored, but a PNG with a palette of colours gives each pixel's index in it.
+Image load_indexed(const Path& path);
 /// An image with no pixels that has the depth and colours of the file. It may read only the header.
 Image load_kind(const Path& path);
 /// As stored, but with its colours in sRGB, which is what a model should be given.

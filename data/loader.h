@@ -10,11 +10,13 @@
 namespace fovea {
 
 struct Batch {
-  Tensor images;      ///< [batch, height, width, channels], standardised, or features. On the CPU.
-  Tensor labels;      ///< I32 [batch]
+  Tensor images;  ///< [batch, height, width, channels], standardised, or features. On the CPU.
+  /// I32 [batch] classes, F32 [batch, outputs] values, or I32 [batch, height, width] masks.
+  Tensor labels;
   Tensor picks = {};  ///< For ResidentImages, as are the warps. There are then no `images`.
   Tensor warps = {};
   Share share = {};
+  float own_share = 1;  ///< Of each mixed image. The rest is from the batch in reverse order.
 };
 
 struct LoaderOptions {
@@ -25,8 +27,13 @@ struct LoaderOptions {
   uint64_t seed = 0;
   int64_t epoch = 0;
   bool images_are_resident = false;
-  int64_t first_batch = 0;  ///< For a pass that is resumed.
+  int64_t first_batch = 0;        ///< For a pass that is resumed.
+  bool balances_classes = false;  ///< Draws each class equally often.
+  MaskCoding masks = {};
 };
+
+/// As Batch::labels, for samples that have no masks.
+Tensor labels_of(const Samples& samples, std::span<const int64_t> positions);
 
 /// One pass over prepared samples. Other threads build the next batches while this one is used.
 class Loader {
@@ -44,9 +51,10 @@ class Loader {
   }
 
  private:
-  Random random_for(uint64_t position) const;
+  Random random_for(const int64_t& position) const;
   uint64_t turn_of(uint64_t position) const;
-  Image augmented_image(uint64_t position) const;
+  void write_image(const int64_t& position, Tensor row) const;
+  Tensor masks_of(std::span<const int64_t> positions) const;
   Tensor inputs_of(std::span<const int64_t> positions) const;
   Tensor warps_of(std::span<const int64_t> positions) const;
   Batch build(int64_t index) const;

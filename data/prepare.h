@@ -24,6 +24,12 @@ int64_t prepare_images(Dataset& data, const Preprocessing& preprocessing,
 /// A prepared sample's image, from memory or from its file.
 Image fitted_image(const Sample& sample, const Preprocessing& preprocessing);
 
+/// A prepared sample's mask at the input's size, from memory or from its file.
+Image fitted_mask(const Sample& sample, Size2 size, const MaskCoding& coding);
+
+/// Sets a regression's mean and deviation to those of the training numbers.
+void measure_targets(Dataset& data);
+
 /// Sets the mean and deviation to those of prepared samples; of 10,000 evenly spread, if many.
 void measure_statistics(const Samples& samples, Preprocessing& preprocessing);
 

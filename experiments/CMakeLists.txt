@@ -1,5 +1,5 @@
 fovea_library(fovea_experiments)
-fovea_add_unit(fovea_experiments training FILES training/*.cpp tasks/*.cpp recipes/*.cpp timing/*.cpp)
+fovea_add_unit(fovea_experiments training FILES training/*.cpp scores/*.cpp tasks/*.cpp recipes/*.cpp timing/*.cpp)
 fovea_add_unit(fovea_experiments studies FILES report/*.cpp studies/*.cpp)
 target_link_libraries(fovea_experiments PUBLIC fovea_models PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 target_include_directories(fovea_experiments SYSTEM PRIVATE ${FOVEA_PROTOZERO_INCLUDE_DIR})

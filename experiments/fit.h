@@ -1,4 +1,5 @@
-// Training any network that turns images into logits, with no run folder.
+// Training any network that turns images into logits, or into what the data's targets say, with no
+// run folder.
 #pragma once
 
 #include <functional>
@@ -45,6 +46,9 @@ struct FitOptions {
   std::function<bool(int64_t steps)> checkpoint_is_due = nullptr;
   std::function<void(const EpochResult& position)> save_checkpoint = nullptr;
   EpochResult start = {};
+
+  std::vector<float> class_weights = {};  ///< As in an Objective.
+  bool balanced_sampling = false;
 };
 
 /// Trains on data.train and judges on data.valid after each epoch. It never looks at data.test.

@@ -47,6 +47,10 @@ struct TrainOptions {
   UpscalerOptions upscaler;
   Device device = Device::Cpu;
   std::string arithmetic;  ///< As in a Checkpoint. Empty means describe_arithmetic(device).
+  DataOptions labels = {};
+  std::optional<int> folds = {};  ///< To judge by cross-validation, in place of a hold-out.
+  int views = 1;                  ///< Of each image that the saved model is judged on.
+  std::string command = {};       ///< As in RunOptions.
 };
 
 /// What the data lost on the way.
@@ -77,6 +81,10 @@ struct UpscalerSetup {
 };
 
 ClassifierSetup set_up_classifier(TrainOptions options);
+/// The same, but it opens no run folder.
+ClassifierSetup set_up_without_folder(TrainOptions options);
+/// Another model just as the setup's was before training, for train_folds().
+Classifier start_again(TrainOptions options, const ClassifierSetup& setup);
 UpscalerSetup set_up_upscaler(const TrainOptions& options);
 
 }  // namespace fovea

@@ -18,8 +18,8 @@ struct Prediction {
 /// The `count` likeliest of the classes from `first` on, one for each logit, best first.
 std::vector<Prediction> likeliest(const Tensor& logits, int64_t count, int64_t first = 0);
 
-/// A network with all that it takes to turn a picture into a class name. The network's last part is
-/// its head, and the rest is its backbone.
+/// A network with all that it takes to turn a picture into a class name, or into whatever else its
+/// `targets` say. The network's last part is its head, and the rest is its backbone.
 struct Classifier {
   /// With fresh weights; see seed_modules().
   Classifier(const Architecture& architecture, std::vector<std::string> classes,
@@ -39,15 +39,28 @@ struct Classifier {
   /// From a file, which keeps all its depth and channels, and is decoded no larger than it need be.
   Tensor logits(const Path& file);
   std::vector<Prediction> predict(const Path& file, int64_t count) {
-    return likeliest(logits(file), count);
+    return ranked(logits(file), count);
   }
   std::vector<Prediction> predict(const Image& image, int64_t count) {
-    return likeliest(logits(image), count);
+    return ranked(logits(image), count);
   }
+  /// The likeliest classes for one picture's outputs. Several labels each have a probability of
+  /// their own.
+  std::vector<Prediction> ranked(const Tensor& outputs, int64_t count) const;
+  /// A regression's numbers, in the units of its data.
+  std::vector<float> numbers(const Tensor& outputs) const {
+    return in_own_units(outputs.values(), targets);
+  }
+  /// A class number for each pixel of the picture.
+  Image segment(const Image& image) { return mask_for(logits(image), {image.height, image.width}); }
+  /// The same from one picture's outputs.
+  Image mask_for(const Tensor& outputs, Size2 size) const;
 
   /// Throws unless the network takes the preprocessing's pictures and gives a logit for each class.
   void check_outputs();
 
+  /// Adds to the user's options what this model knows of how its data is to be read.
+  DataOptions data_options(DataOptions given = {}) const;
   /// Renumbers the data's labels to be this model's. Throws at a class that the model lacks.
   void relabel(Dataset& data) const;
 
@@ -67,6 +80,7 @@ struct Classifier {
   std::vector<Signature> trained_on = {};
   /// Whether its backbone first learnt on other data, and so should change only slowly.
   bool has_pretrained_backbone = false;
+  Targets targets = {};
   mutable GraphMemo graph_memo = {};
 
  private:

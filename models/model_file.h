@@ -8,8 +8,9 @@ namespace fovea {
 
 constexpr int kModelFormatVersion = 3;
 constexpr const char* kModelFileName = "model.safetensors";
+constexpr const char* kTargetsKey = "fovea.targets";
 
-/// Its architecture, classes and preprocessing.
+/// Its architecture, classes, preprocessing and targets.
 std::map<std::string, std::string> metadata_of(const Classifier& classifier);
 
 /// The file holds the network's graph, so any program can load it. If the network cannot be written

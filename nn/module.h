@@ -109,6 +109,9 @@ class Module {
     return static_cast<Part&>(adopt(std::move(name), std::make_unique<Part>(std::move(part))));
   }
 
+  /// The same for a module whose type is not known.
+  Module& adopt(std::string name, std::unique_ptr<Module> part);
+
   /// Runs `body` as a call of this module: under its name, with its hooks, and fused.
   Variables in_scope(const Variables& inputs, const std::function<Variables()>& body) const;
 
@@ -129,7 +132,6 @@ class Module {
   void set_frozen(bool frozen);
   Variable::Member add_slot(std::string name, Variable variable, Role role,
                             std::vector<int> file_order = {});
-  Module& adopt(std::string name, std::unique_ptr<Module> part);
   void check_name_is_free(const std::string& name) const;
   /// This module's slots and its parts', under their full names.
   std::vector<Slot> all_slots() const;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "nn/module.h"
 
 namespace fovea {
@@ -28,6 +30,22 @@ class MovingAverage {
   const Module& network_;
   double decay_;
   NamedTensors average_;
+};
+
+/// While it lives, the network has the average's values, if there is an average.
+class AveragedWeights {
+ public:
+  explicit AveragedWeights(std::optional<MovingAverage>& average) : average_(average) { swap(); }
+  AveragedWeights(const AveragedWeights&) = delete;
+  AveragedWeights& operator=(const AveragedWeights&) = delete;
+  ~AveragedWeights() { swap(); }
+
+ private:
+  void swap() {
+    if (average_) average_->swap();
+  }
+
+  std::optional<MovingAverage>& average_;
 };
 
 }  // namespace fovea

@@ -81,6 +81,10 @@ StoredImage load_as_stored(const Path& path, int64_t least_side) {
   return decode_as_stored(path, {read_file(path), least_side});
 }
 
+Image load_indexed(const Path& path) {
+  return decode_as_stored(path, {.bytes = read_file(path), .keeps_indices = true}).image;
+}
+
 Image load_kind(const Path& path) {
   return decode_naming_errors(path, {.bytes = read_file(path), .needs_pixels = false})
       .image.blank(0, 0);

@@ -1,5 +1,7 @@
 #include "data/loading/batches.h"
 
+#include <cmath>
+#include <map>
 #include <numeric>
 
 #include "kernels/op.h"
@@ -9,6 +11,10 @@
 namespace fovea {
 
 double Share::whole_mean(double mean) const { return is_part ? ranks::mean(weight * mean) : mean; }
+
+int64_t Share::whole_count(int64_t images) const {
+  return is_part ? std::llround(static_cast<double>(images * ranks::count()) / weight) : images;
+}
 
 Tensor Share::whole_rows(const Tensor& rows) const {
   return is_part ? ranks::concatenate(rows) : rows.to(Device::Cpu);
@@ -32,6 +38,19 @@ BatchOrder::BatchOrder(int64_t samples, int64_t batch_size)
 
 void BatchOrder::shuffle(uint64_t seed, int64_t epoch) {
   Random({seed, static_cast<uint64_t>(epoch)}).shuffle(order_);
+}
+
+void BatchOrder::balance(const std::vector<int32_t>& labels, uint64_t seed, int64_t epoch) {
+  std::map<int32_t, std::vector<int64_t>> by_label;
+  for (int64_t i = 0; i < std::ssize(labels); ++i) by_label[labels[i]].push_back(i);
+  Random random({seed, static_cast<uint64_t>(epoch), UINT64_MAX - 1});
+  std::vector<std::vector<int64_t>> classes;
+  for (auto& [label, members] : by_label) random.shuffle(classes.emplace_back(std::move(members)));
+  random.shuffle(classes);
+  for (size_t i = 0; i < order_.size(); ++i) {
+    const std::vector<int64_t>& members = classes[i % classes.size()];
+    order_[i] = members[i / classes.size() % members.size()];
+  }
 }
 
 int64_t BatchOrder::batch_count(int64_t samples, int64_t batch_size) {

@@ -18,6 +18,7 @@ namespace fovea {
 struct Share {
   /// From a mean over this rank's images, the mean over the whole batch.
   double whole_mean(double mean) const;
+  int64_t whole_count(int64_t images) const;
   /// From a row for each of this rank's images, those of the whole batch, on the CPU.
   Tensor whole_rows(const Tensor& rows) const;
 
@@ -47,11 +48,15 @@ class BatchOrder {
   /// `batch_size` is for each rank.
   BatchOrder(int64_t samples, int64_t batch_size);
   void shuffle(uint64_t seed, int64_t epoch);
+  /// Makes each class come equally often, by repeating or leaving out samples. Shuffle after it.
+  void balance(const std::vector<int32_t>& labels, uint64_t seed, int64_t epoch);
 
   /// A single leftover sample joins the batch before it, as batchnorm may not train on one.
   static int64_t batch_count(int64_t samples, int64_t batch_size);
   int64_t batches() const { return batch_count(std::ssize(order_), batch_size_); }
   Part part_of(int64_t batch) const;
+  /// Where in the whole order one of a part's positions lies.
+  int64_t place_of(const int64_t& position) const { return &position - order_.data(); }
 
  private:
   std::vector<int64_t> order_;

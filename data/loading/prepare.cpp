@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "data/images/depth.h"
+#include "data/masks.h"
 #include "kernels/runtime/parallel.h"
 #include "tensor/error.h"
 #include "tensor/support/host.h"
@@ -30,6 +31,16 @@ struct Moments {
   double sum = 0;
   double squares = 0;
 };
+
+/// A mask may be larger or smaller than its picture, but other proportions show a mistake.
+Image mask_for(const Sample& sample, const Image& picture, const MaskCoding& coding) {
+  Image mask = load_mask(sample.mask->file, coding);
+  const int64_t rounding = picture.height + picture.width + mask.height + mask.width;
+  if (std::abs(mask.height * picture.width - mask.width * picture.height) > rounding)
+    fail("the mask {} is {}x{}, which is not the shape of {}", sample.mask->file.string(),
+         mask.height, mask.width, sample.file.string());
+  return mask;
+}
 
 }  // namespace
 
@@ -73,9 +84,14 @@ int64_t prepare_images(Dataset& data, const Preprocessing& preprocessing, int64_
       if (sample.is_fitted) return;
       Image whole = sample.image ? *sample.image : preprocessing.decode(sample.file);
       if (!data.is_benchmark) sample.sign(whole);
+      const Image mask =
+          sample.mask ? resize_mask(mask_for(sample, whole, data.targets.masks), preprocessing.size)
+                      : Image();
       Image fitted = preprocessing.fit(std::move(whole), sample.file);
-      const int64_t bytes = std::ssize(fitted.pixels);
+      const int64_t bytes = std::ssize(fitted.pixels) + std::ssize(mask.pixels);
       if (!has_place || bytes_left.fetch_sub(bytes) < bytes) return;
+      if (sample.mask)
+        sample.mask = std::make_shared<SampleMask>(SampleMask{sample.mask->file, mask});
       sample.image = std::make_shared<const Image>(std::move(fitted));
       sample.is_fitted = true;
     });
@@ -87,6 +103,28 @@ int64_t prepare_images(Dataset& data, const Preprocessing& preprocessing, int64_
 Image fitted_image(const Sample& sample, const Preprocessing& preprocessing) {
   if (!sample.image) return preprocessing.load(sample.file);
   return sample.is_fitted ? *sample.image : preprocessing.fit(*sample.image);
+}
+
+Image fitted_mask(const Sample& sample, Size2 size, const MaskCoding& coding) {
+  const auto& [file, fitted] = *sample.mask;
+  return fitted.pixels.empty() ? resize_mask(load_mask(file, coding), size) : fitted;
+}
+
+void measure_targets(Dataset& data) {
+  data.targets.mean = data.targets.deviation = {};
+  const auto count = static_cast<double>(data.train.size());
+  for (size_t i = 0; i < data.classes.size(); ++i) {
+    double mean = 0;
+    double squares = 0;
+    for (const Sample& sample : data.train) mean += sample.values[i];
+    mean /= count;
+    for (const Sample& sample : data.train) squares += std::pow(sample.values[i] - mean, 2);
+    if (squares == 0)
+      fail("every training image has {} for '{}', so there is nothing to learn", mean,
+           data.classes[i]);
+    data.targets.mean.push_back(static_cast<float>(mean));
+    data.targets.deviation.push_back(static_cast<float>(std::sqrt(squares / count)));
+  }
 }
 
 void measure_statistics(const Samples& samples, Preprocessing& preprocessing) {

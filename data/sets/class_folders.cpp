@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <functional>
 #include <map>
-#include <set>
 
 #include "data/sets/formats.h"
 #include "data/support/text.h"
@@ -110,23 +109,10 @@ bool repeats_classes(const Path& folder, const std::vector<Path>& siblings) {
   return true;
 }
 
-void refuse_masks(const Path& folder, const std::vector<Path>& classes) {
-  const auto has_one_of = [&](const std::set<std::string>& names) {
-    return std::ranges::any_of(classes, [&](const Path& one) {
-      return names.contains(lowercase(one.filename())) && holds_images(one);
-    });
-  };
-  if (has_one_of({"image", "images", "img", "imgs", "jpegimages"}) &&
-      has_one_of({"mask", "masks", "label", "labels", "annotations", "gt", "segmentationclass"}))
-    fail("{} holds images and their masks, and not classes: segmentation is not supported",
-         folder.string());
-}
-
 /// Each class folder's images. A folder with none is not a class.
 std::map<std::string, std::vector<Path>> list_classes(const Path& folder) {
   std::map<std::string, std::vector<Path>> classes;
   const std::vector<Path> folders = subfolders(folder);
-  refuse_masks(folder, folders);
   for (const Path& subfolder : folders) {
     if (repeats_classes(subfolder, folders)) {
       warn("{} repeats the classes beside it, and is left out", subfolder.string());

@@ -12,26 +12,9 @@
 namespace fovea {
 namespace {
 
-struct Quantity {
-  double value;
-  bool has_unit;
-};
-
-/// Reads "3", "03", "3.5", "3,5" and "3e2", and with a unit "3.5 kg", "35%" and "$3".
-std::optional<Quantity> as_quantity(const std::string& label) {
-  static const std::regex form(
-      R"((\$?)([-+]?(?:\d{1,15}(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?)( ?[^-\d\s.,_]{1,3})?)");
-  constexpr size_t kLongest = 40;
-  std::smatch parts;
-  if (label.size() > kLongest || !std::regex_match(label, parts, form)) return std::nullopt;
-  std::string digits = parts[2];
-  std::ranges::replace(digits, ',', '.');
-  return Quantity{std::stod(digits) + 0.0, parts.length(1) + parts.length(3) > 0};  // No -0.
-}
-
 std::optional<double> as_number(const std::string& label) {
   const std::optional<Quantity> quantity = as_quantity(label);
-  return quantity && !quantity->has_unit ? std::optional(quantity->value) : std::nullopt;
+  return quantity && quantity->unit.empty() ? std::optional(quantity->value) : std::nullopt;
 }
 
 bool are_mostly_numbers(const LabelCounts& labels) {
@@ -39,22 +22,15 @@ bool are_mostly_numbers(const LabelCounts& labels) {
   return 2 * std::ranges::count_if(labels, is_number) > std::ssize(labels);
 }
 
-[[noreturn]] void fail_as_regression(const std::string& evidence) {
-  fail(
-      "its labels are measurements ({}), and regression is not supported: if they are classes, "
-      "give them names",
-      evidence);
-}
-
-void refuse_decimals(const LabelCounts& labels) {
-  for (const auto& [label, count] : labels) {
-    const double number = as_number(label).value_or(0);
-    if (number != std::floor(number)) fail_as_regression(fmt::format("such as {}", label));
-  }
+bool has_decimals(const LabelCounts& labels) {
+  return std::ranges::any_of(labels, [](const auto& entry) {
+    const double number = as_number(entry.first).value_or(0);
+    return number != std::floor(number);
+  });
 }
 
 /// Classes recur, and measurements hardly do.
-void refuse_distinct_values(const LabelCounts& labels, const std::string& title) {
+bool has_distinct_values(const LabelCounts& labels, const std::string& title) {
   static const std::set<std::string> measures{"age",         "area",   "count", "height",
                                               "length",      "mass",   "price", "score",
                                               "temperature", "weight", "width"};
@@ -70,18 +46,8 @@ void refuse_distinct_values(const LabelCounts& labels, const std::string& title)
     return value >= 0 && value <= kHighestGrade && value == std::floor(value);
   };
   const int64_t distinct = std::ssize(values);
-  if (distinct < kFewestValues || std::ranges::all_of(values, is_grade)) return;
-  if (3 * distinct > 2 * rows || measures.contains(title))
-    fail_as_regression(fmt::format("{} different numbers in {} rows", distinct, rows));
-}
-
-void refuse_captions(const LabelCounts& labels, const std::string& title) {
-  static const std::set<std::string> texts{"caption",  "comment", "description",  "prompt",
-                                           "sentence", "text",    "transcription"};
-  const auto unique = std::ranges::count(labels, 1, &LabelCounts::value_type::second);
-  if (texts.contains(title) && 2 * unique > std::ssize(labels))
-    fail("its column '{}' holds texts that do not recur: if they are classes, title it 'label'",
-         title);
+  if (distinct < kFewestValues || std::ranges::all_of(values, is_grade)) return false;
+  return 3 * distinct > 2 * rows || measures.contains(title);
 }
 
 /// Whether the labels are the letters of an alphabet, in which "a" is not "A".
@@ -108,6 +74,30 @@ bool are_two_letter_codes(const LabelCounts& labels) {
 
 }  // namespace
 
+std::optional<Quantity> as_quantity(const std::string& label) {
+  static const std::regex form(
+      R"((\$?)([-+]?(?:\d{1,15}(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?) ?([^-\d\s.,_]{1,3})?)");
+  constexpr size_t kLongest = 40;
+  std::smatch parts;
+  if (label.size() > kLongest || !std::regex_match(label, parts, form)) return std::nullopt;
+  std::string digits = parts[2];
+  std::ranges::replace(digits, ',', '.');
+  return Quantity{std::stod(digits) + 0.0, parts.str(1) + parts.str(3)};  // No -0.
+}
+
+bool are_measurements(const LabelCounts& labels, const std::string& title) {
+  return (are_mostly_numbers(labels) && has_decimals(labels)) || has_distinct_values(labels, title);
+}
+
+void refuse_captions(const LabelCounts& labels, const std::string& title) {
+  static const std::set<std::string> texts{"caption",  "comment", "description",  "prompt",
+                                           "sentence", "text",    "transcription"};
+  const auto unique = std::ranges::count(labels, 1, &LabelCounts::value_type::second);
+  if (texts.contains(title) && 2 * unique > std::ssize(labels))
+    fail("its column '{}' holds texts that do not recur: if they are classes, title it 'label'",
+         title);
+}
+
 bool is_missing_value(const std::string& label, const LabelCounts& labels) {
   static const std::set<std::string> markers{"",     "#N/A", "#NA", "#REF!", "#VALUE!",
                                              "<NA>", "N/A",  "NAN", "NULL",  "NaN",
@@ -119,18 +109,12 @@ bool is_missing_value(const std::string& label, const LabelCounts& labels) {
   return markers.contains(label);
 }
 
-std::map<std::string, std::string> name_classes(const LabelCounts& labels,
-                                                const std::string& title) {
-  refuse_captions(labels, title);
-  refuse_label_lists(labels, title);
+std::map<std::string, std::string> name_classes(const LabelCounts& labels) {
   const bool are_numbers = are_mostly_numbers(labels);
-  if (are_numbers) refuse_decimals(labels);
-  refuse_distinct_values(labels, title);
-
   const bool keeps_case = are_cased_letters(labels);
   const auto meaning_of = [&](const std::string& label) {
     const std::optional<double> number = are_numbers ? as_number(label) : std::nullopt;
-    if (number) return fmt::format("{:.0f}", *number);
+    if (number) return fmt::to_string(*number);
     return keeps_case ? label : case_folded(label);
   };
   std::map<std::string, std::string> commonest;

@@ -1,5 +1,7 @@
 #include "data/dataset.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -79,6 +81,42 @@ const std::vector<std::string>& class_names_of(const Dataset& data) {
   return is_fashion ? find_named_dataset("fashion-mnist")->classes : data.classes;
 }
 
+/// The model's coding, once it is sure that it knows all that the data's masks hold.
+MaskCoding joined_coding(MaskCoding found, MaskCoding model) {
+  if (found.ignored) found.values.push_back(*found.ignored);
+  for (const int32_t value : found.values) {
+    if (value == model.ignored || std::ranges::count(model.values, value) > 0) continue;
+    if (value != found.ignored || model.ignored)
+      fail("the masks have the value {}, which is not among the model's {} classes",
+           mask_value_name(value), model.values.size());
+    model.ignored = value;
+  }
+  model.is_soft = found.is_soft;
+  return model;
+}
+
+/// Labels and numbers are matched by name. A lone number needs none.
+void reorder_values(Dataset& data, const std::vector<std::string>& names) {
+  const bool are_numbers = data.targets.task == TaskKind::Regression;
+  if (are_numbers && names.size() == 1 && data.classes.size() == 1) return;
+  if (are_numbers && names.size() != data.classes.size())
+    fail("the data has the numbers {}, and the model gives {}", fmt::join(data.classes, ", "),
+         fmt::join(names, ", "));
+  std::vector<size_t> places;
+  for (const std::string& name : data.classes) {
+    places.push_back(std::ranges::find(names, case_folded(name), case_folded) - names.begin());
+    if (places.back() == names.size())
+      fail("the data has '{}', which is not among the model's {} outputs ('{}' and so on)", name,
+           names.size(), names.front());
+  }
+  for (Samples* split : {&data.train, &data.valid, &data.test}) {
+    for (Sample& sample : *split) {
+      const std::vector<float> old = std::exchange(sample.values, std::vector<float>(names.size()));
+      for (size_t i = 0; i < old.size(); ++i) sample.values[places[i]] = old[i];
+    }
+  }
+}
+
 }  // namespace
 
 Image Sample::load() const {
@@ -116,6 +154,41 @@ void Dataset::adopt_classes(const std::vector<std::string>& model_classes) {
   }
   classes = model_classes;
   classes_are_named = true;
+}
+
+void Dataset::adopt_targets(const std::vector<std::string>& model_classes,
+                            const Targets& model_targets) {
+  if (targets.task != model_targets.task)
+    fail("the data is for {}, and the model for {}", to_string(targets.task),
+         to_string(model_targets.task));
+  if (targets.are_classes()) return adopt_classes(model_classes);
+  if (targets.task == TaskKind::Segmentation) {
+    targets.masks = joined_coding(targets.masks, model_targets.masks);
+  } else {
+    reorder_values(*this, model_classes);
+    targets = model_targets;
+  }
+  classes = model_classes;
+}
+
+std::vector<int> Dataset::assign_folds(int folds, uint64_t seed,
+                                       const std::vector<Signature>& seen) {
+  const std::vector<int64_t> firsts =
+      is_benchmark ? each_alone(train) : first_copies_in({&train}, seen);
+  std::vector<std::vector<int64_t>> by_class(classes.size());
+  for (int64_t i = 0; i < std::ssize(train); ++i) {
+    if (firsts[i] == i) by_class[train[i].label].push_back(i);
+  }
+  std::vector<int> fold_of(train.size(), -1);
+  Random random({seed});
+  for (int dealt = 0; std::vector<int64_t> & members : by_class) {
+    random.shuffle(members);
+    for (const int64_t i : members) fold_of[i] = dealt++ % folds;
+  }
+  for (size_t i = 0; i < train.size(); ++i) {
+    if (firsts[i] >= 0) fold_of[i] = fold_of[firsts[i]];
+  }
+  return fold_of;
 }
 
 void Dataset::hold_out_validation(double fraction, uint64_t seed,

@@ -10,6 +10,7 @@ namespace fovea {
 namespace {
 
 constexpr std::string_view kSplitTableStart = "file,label,split\n\"";
+constexpr std::string_view kOtherSplitTableStart = "file,split,\"";  // Of the other tasks.
 constexpr std::string_view kClassifierMetricsStart = "epoch,steps,learning_rate,loss,";
 constexpr std::string_view kUpscalerMetricsStart = "steps,learning_rate,loss,";
 
@@ -122,7 +123,8 @@ bool is_run_output(const Path& entry) {
 }
 
 bool is_split_table(const Path& file) {
-  return file.filename() == "split.csv" && starts_with(file, kSplitTableStart);
+  return file.filename() == "split.csv" &&
+         (starts_with(file, kSplitTableStart) || starts_with(file, kOtherSplitTableStart));
 }
 
 }  // namespace fovea

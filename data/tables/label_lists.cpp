@@ -2,11 +2,12 @@
 #include <algorithm>
 #include <boost/algorithm/string/finder.hpp>
 #include <boost/algorithm/string/iter_find.hpp>
+#include <regex>
 #include <set>
 
 #include "data/sets/class_names.h"
 #include "data/support/text.h"
-#include "tensor/error.h"
+#include "data/tables/label_values.h"
 
 namespace fovea {
 namespace {
@@ -17,12 +18,15 @@ bool is_integer(const std::string& text) {
   return text.find_first_not_of("0123456789") == std::string::npos;
 }
 
+bool is_in_brackets(const std::string& label) {
+  const std::string ends{label.front(), label.back()};
+  return ends == "[]" || ends == "{}" || ends == "()";
+}
+
 /// As Python, JSON or a database writes a list.
 bool is_bracketed_list(const std::string& label) {
-  const std::string ends{label.front(), label.back()};
-  return label == "[]" ||
-         ((ends == "[]" || ends == "{}" || ends == "()") &&
-          (label.find(',') < label.size() - 2 || label.find("' '") != std::string::npos));
+  return label == "[]" || (is_in_brackets(label) && (label.find(',') < label.size() - 2 ||
+                                                     label.find("' '") != std::string::npos));
 }
 
 /// The labels, cut at one separator.
@@ -106,20 +110,54 @@ class CutLabels {
   bool are_integers_ = true;
 };
 
+/// Empty if the labels look like no lists.
+std::string evident_separator(const LabelCounts& labels, bool is_titled_as_lists) {
+  for (const char* separator : {"|", ";", ",", "\n", "\t", "/", "+", "&", " and ", " "}) {
+    if (!CutLabels(labels, separator).find_list(is_titled_as_lists).empty()) return separator;
+  }
+  return "";
+}
+
 }  // namespace
 
-void refuse_label_lists(const LabelCounts& labels, const std::string& title) {
-  const auto refuse = [](const std::string& label) {
-    fail("'{}' is a list of labels, and {}: if it is one class, rename it", label, kSeveralLabels);
-  };
+bool are_label_lists(const LabelCounts& labels, const std::string& title) {
   for (const auto& [label, count] : labels) {
-    if (is_bracketed_list(label)) refuse(label);
+    if (is_bracketed_list(label)) return true;
   }
-  const bool is_titled_as_lists = title == "tags" || title == "genres" || title == "attributes";
-  for (const char* separator : {"|", ";", ",", "\n", "\t", "/", "+", "&", " and ", " "}) {
-    const std::string list = CutLabels(labels, separator).find_list(is_titled_as_lists);
-    if (!list.empty()) refuse(list);
+  return !evident_separator(labels, title == "tags" || title == "genres" || title == "attributes")
+              .empty();
+}
+
+std::string likeliest_separator(const LabelCounts& labels) {
+  const auto occurs = [&](char mark) {
+    return std::ranges::any_of(
+        labels, [&](const auto& entry) { return entry.first.find(mark) != std::string::npos; });
+  };
+  for (const char mark : {kPartSeparator, '|', ';', '\n', '\t'}) {
+    if (occurs(mark)) return {mark};
   }
+  std::string evident = evident_separator(labels, /*is_titled_as_lists=*/true);
+  if (!evident.empty()) return evident;
+  for (const char mark : {',', '+', '&'}) {
+    if (occurs(mark)) return {mark};
+  }
+  return " ";
+}
+
+std::vector<std::string> cut_list(const std::string& label, const std::string& separator) {
+  static const std::regex member(R"re('([^']*)'|"([^"]*)"|([^,\s][^,]*))re");
+  constexpr size_t kLongestInBrackets = 10'000;  // std::regex recurses once for each letter.
+  Parts parts;
+  if (is_in_brackets(label) && separator.front() != kPartSeparator &&
+      label.size() < kLongestInBrackets) {
+    for (std::sregex_iterator next(label.begin() + 1, label.end() - 1, member), end; next != end;
+         ++next)
+      parts.push_back(next->str(1) + next->str(2) + next->str(3));
+  } else {
+    boost::iter_split(parts, label, boost::first_finder(separator));
+  }
+  std::ranges::transform(parts, parts.begin(), trimmed);
+  return parts;
 }
 
 }  // namespace fovea

@@ -57,16 +57,27 @@ std::vector<Path> possible_places(const Path& old_folder, const Path& table) {
 std::string labels_table(const Dataset& data, const Path& folder) {
   const Path place = weakly_canonical(absolute(folder));
   std::map<Path, Path> ways;
-  std::string text = "file,label,split\n";
+  const auto cell_for = [&](const Path& file) {
+    Path& way = ways[folder_of(file)];
+    if (way.empty()) way = way_to(folder_of(file), place);
+    return csv_cell((way / file.filename()).lexically_normal());
+  };
+  std::string text = data.targets.are_classes() ? "file,label,split" : "file,split";
+  if (data.targets.task == TaskKind::Segmentation) {
+    text += ",\"mask\"";
+  } else if (!data.targets.are_classes()) {
+    for (const std::string& name : data.classes) text += "," + csv_cell(name);
+  }
   for (const Split split : {&Dataset::train, &Dataset::valid, &Dataset::test}) {
     for (const Sample& sample : data.*split) {
-      Path& way = ways[folder_of(sample.file)];
-      if (way.empty()) way = way_to(folder_of(sample.file), place);
-      text += fmt::format("{},{},{}\n", csv_cell((way / sample.file.filename()).lexically_normal()),
-                          csv_cell(data.classes[sample.label]), name_of(split));
+      text += "\n" + cell_for(sample.file);
+      if (data.targets.are_classes()) text += "," + csv_cell(data.classes[sample.label]);
+      text += fmt::format(",{}", name_of(split));
+      for (const float value : sample.values) text += fmt::format(",{}", value);
+      if (sample.mask) text += "," + cell_for(sample.mask->file);
     }
   }
-  return text;
+  return text + "\n";
 }
 
 void follow_moved_images(LabelsTable& table) {

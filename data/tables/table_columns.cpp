@@ -11,6 +11,7 @@
 #include "data/sets/listing.h"
 #include "data/support/text.h"
 #include "data/tables/csv.h"
+#include "data/tables/label_values.h"
 #include "tensor/error.h"
 
 namespace fovea {
@@ -180,59 +181,113 @@ class Parser {
     return values.size() > 1 && 2 * values.size() <= rows_.size();
   }
 
-  void find_label_columns() {
-    const Columns spare = spare_columns();
-    Columns flags = spare;
-    std::erase_if(flags, [&](size_t column) { return !all_cells(column, is_flag); });
-    Columns questions = flags;  // Such as has_cactus.
-    std::erase_if(questions, [&](size_t column) {
+  Columns columns_named(const std::vector<std::string>& names) const {
+    Columns columns;
+    for (const std::string& name : names) {
+      const auto found = std::ranges::find(header_.cells, plain_title(name), plain_title);
+      if (found == header_.cells.end()) return {};
+      columns.push_back(found - header_.cells.begin());
+    }
+    return columns;
+  }
+
+  /// The columns that the user or the model names, or that the named task points to.
+  Columns wanted_columns(Columns spare) const {
+    const auto& [task, titles, known, ignored] = table_.options;
+    if (!titles.empty()) {
+      Columns named = columns_named(titles);
+      if (named.empty())
+        fail("its columns are {}, and not {}", fmt::join(header_.cells, ", "),
+             fmt::join(titles, ", "));
+      return named;
+    }
+    if (task == TaskKind::Segmentation) return columns_named({"mask"});
+    if (Columns named = columns_named(known); !named.empty()) return named;
+    if (task != TaskKind::Regression) return {};
+    std::erase_if(spare, [&](size_t column) { return !holds_numbers(column); });
+    for (const size_t column : columns_titled(header_, kLabelTitles)) {
+      if (std::ranges::count(spare, column) > 0) return {column};
+    }
+    return spare;
+  }
+
+  /// Most cells must, so that a gap is reported at its row.
+  bool holds_numbers(size_t column) const {
+    const auto has_number = [&](const CsvRow& row) {
+      return as_quantity(cell_of(row, column)).has_value();
+    };
+    return 2 * std::ranges::count_if(first_rows(), has_number) > std::ssize(first_rows());
+  }
+
+  Columns likely_columns(const Columns& spare) {
+    const auto those = [&](Columns columns, const auto& test) {
+      std::erase_if(columns, std::not_fn(test));
+      return columns;
+    };
+    Columns flags = those(spare, [&](size_t column) { return all_cells(column, is_flag); });
+    Columns questions = those(flags, [&](size_t column) {  // Such as has_cactus.
       const std::vector<std::string> words = words_of(header_.cells[column]);
-      return words.size() < 2 || (words.front() != "has" && words.front() != "is");
+      return words.size() > 1 && (words.front() == "has" || words.front() == "is");
+    });
+    Columns numbered = those(spare, [&](size_t column) {  // label_1, label_2 and so on.
+      return words_of(header_.cells[column]) == std::vector<std::string>{"label"};
     });
     const Columns titled = columns_titled(header_, kLabelTitles);
     table_.has_usual_title = !titled.empty() || flags.size() > 1 || !questions.empty();
-    if (!titled.empty()) {
-      labels_ = {titled.front()};
-    } else if (flags.size() > 1) {
-      labels_ = flags;
-    } else if (!questions.empty() && std::ranges::count_if(spare, [&](size_t column) {
-                                       return could_be_classes(column);
-                                     }) <= 1) {
-      labels_ = questions;
-    } else if (spare.size() == 1 || header_.cells.size() == 2) {
-      labels_ = {spare.empty() ? 1 - image_ : spare.front()};
+    if (titled.empty() && flags.size() > 1) return flags;
+    if (numbered.size() > 1) return numbered;
+    if (!titled.empty()) return {titled.front()};
+    if (!questions.empty() &&
+        those(spare, [&](size_t column) { return could_be_classes(column); }).size() <= 1)
+      return questions;
+    if (spare.empty() && header_.cells.size() == 2) return {1 - image_};
+    const bool are_numbers = those(spare, [&](size_t at) { return holds_numbers(at); }) == spare;
+    return spare.size() == 1 || are_numbers ? spare : Columns();
+  }
+
+  LabelsTable::Form form_of_labels() const {
+    using Form = LabelsTable::Form;
+    const std::optional<TaskKind> task = table_.options.task;
+    if (labels_.size() == 1) return Form::OneCell;
+    if (task == TaskKind::Regression) return Form::Numbers;
+    if (std::ranges::all_of(labels_, [&](size_t column) { return all_cells(column, is_flag); }))
+      return Form::Flags;
+    const auto is_measure = [&](size_t column) {
+      return holds_numbers(column) &&
+             words_of(header_.cells[column]) != std::vector<std::string>{"label"};
+    };
+    return std::ranges::all_of(labels_, is_measure) ? Form::Numbers : Form::Labels;
+  }
+
+  void find_label_columns() {
+    const Columns spare = spare_columns();
+    labels_ = likely_columns(spare);
+    if (const Columns wanted = wanted_columns(spare); !wanted.empty()) {
+      labels_ = wanted;
+      table_.has_usual_title = true;
     }
-    refuse_numbered_labels(spare);
     if (labels_.empty()) {
       fail(
-          "none of its columns ({}) is known to hold the classes: title that one 'label'. "
-          "Regression and several labels for one image are not supported",
+          "none of its columns ({}) is known to hold the labels: title that one 'label', or name "
+          "it with --target",
           fmt::join(header_.cells, ", "));
     }
     table_.has_labels = labels_.size() > 1 || !is_blank(labels_.front());
-    if (labels_.size() == 1) table_.label_title = plain_title(header_.cells[labels_.front()]);
-  }
-
-  void refuse_numbered_labels(Columns columns) {
-    if (labels_.size() > 1) return;  // One-hot columns may be called label_0, label_1 and so on.
-    std::erase_if(columns, [&](size_t column) {
-      return words_of(header_.cells[column]) != std::vector<std::string>{"label"};
-    });
-    if (columns.size() < 2) return;
-    table_.has_labels = true;
-    fail("it has the columns '{}' and '{}': {}", header_.cells[columns[0]],
-         header_.cells[columns[1]], kSeveralLabels);
+    table_.form = form_of_labels();
+    for (const size_t column : labels_) {
+      table_.titles.push_back(usual_spelling(header_.cells[column]));
+      table_.label_title += plain_title(header_.cells[column]);
+    }
   }
 
   std::string label_of(const CsvRow& row) const {
-    if (labels_.size() == 1) return cell_of(row, labels_.front());
-    std::vector<std::string> hot;
-    for (const size_t column : labels_) {
-      if (is_hot(cell_of(row, column))) hot.push_back(header_.cells[column]);
+    std::vector<std::string> parts;
+    for (size_t i = 0; i < labels_.size(); ++i) {
+      std::string cell = usual_spelling(cell_of(row, labels_[i]));
+      if (table_.form == LabelsTable::Form::Flags) cell = is_hot(cell) ? table_.titles[i] : "";
+      if (!cell.empty() || table_.form == LabelsTable::Form::Numbers) parts.push_back(cell);
     }
-    if (hot.size() > 1)
-      fail("it has a 1 for both '{}' and '{}': {}", hot[0], hot[1], kSeveralLabels);
-    return hot.empty() ? "" : hot.front();
+    return fmt::to_string(fmt::join(parts, std::string{kPartSeparator}));
   }
 
   TableRow parse_row(const CsvRow& row) const {
@@ -241,7 +296,7 @@ class Parser {
     if (usual_spelling(cell_of(row, image_)).empty()) fail("it has no image");
     const Split split = split_ ? split_named(cell_of(row, *split_)) : nullptr;
     if (split_ && split == nullptr) fail("its split is not train, valid or test");
-    return {row.number, row.cells[image_], usual_spelling(label_of(row)), split};
+    return {row.number, row.cells[image_], label_of(row), split};
   }
 
   LabelsTable& table_;
@@ -249,7 +304,7 @@ class Parser {
   std::vector<CsvRow> rows_;
   CsvRow header_{0, {"file", "label"}};  // For a table that has none.
   size_t image_ = 0;
-  Columns labels_;  // Several if they are one-hot.
+  Columns labels_;
   std::optional<size_t> split_;
 };
 
@@ -262,8 +317,9 @@ Split split_of_table(const Path& file, const ImageIndex& images) {
 
 }  // namespace
 
-LabelsTable parse_labels_table(const Path& file, const ImageIndex& images) {
-  LabelsTable table{file, split_of_table(file, images)};
+LabelsTable parse_labels_table(const Path& file, const ImageIndex& images,
+                               const DataOptions& options) {
+  LabelsTable table{.file = file, .split = split_of_table(file, images), .options = options};
   try {
     Parser(table, images).parse();
   } catch (const Error& error) {

@@ -8,7 +8,7 @@ namespace fovea {
 struct TableRow {
   int64_t number;
   std::string image;
-  std::string label;
+  std::string label;      ///< Several cells are joined by kPartSeparator.
   Split split = nullptr;  ///< Null if the table has no column for it.
 };
 
@@ -23,12 +23,17 @@ struct LabelsTable {
   /// Whether the labels' title, or being one-hot, shows what they are.
   bool has_usual_title = false;
   std::string label_title = {};
+  /// How several columns make one label.
+  enum class Form : uint8_t { OneCell, Flags, Labels, Numbers } form = Form::OneCell;
+  std::vector<std::string> titles = {};  ///< Of the labels' columns, as they are written.
+  DataOptions options = {};
 
   /// Why it cannot be used, if so. That is no error yet,
   /// as it may have nothing to do with the data.
   std::string fault = {};
 };
 
-LabelsTable parse_labels_table(const Path& file, const ImageIndex& images);
+LabelsTable parse_labels_table(const Path& file, const ImageIndex& images,
+                               const DataOptions& options);
 
 }  // namespace fovea

@@ -138,6 +138,11 @@ bool are_containers(const std::vector<Path>& folders) {
 bool overrules(const LabelsTable& table, const std::vector<Path>& class_folders,
                const ImageIndex& images) {
   if (!table.names_images || !table.has_labels) return false;
+  if (!table.options.columns.empty() || table.options.task == TaskKind::Regression ||
+      table.options.task == TaskKind::MultiLabel)
+    return true;
+  // Beside class folders, such columns are more likely to be sizes or boxes.
+  if (table.form == LabelsTable::Form::Numbers && !are_containers(class_folders)) return false;
   std::set<std::string> folder_names;
   for (const Path& folder : class_folders)
     folder_names.insert(case_folded(usual_spelling(folder.filename())));
@@ -179,7 +184,7 @@ const LabelsTable* leading_table(const Tables& training, const Path& folder) {
   return is_outdone ? nullptr : &*own;
 }
 
-std::optional<Dataset> read_tables_inside(const Path& folder) {
+std::optional<Dataset> read_tables_inside(const Path& folder, const DataOptions& options) {
   std::vector<Path> files = table_files_in(folder);
   if (files.empty()) return std::nullopt;
   const std::vector<Path> class_folders = find_class_folders(folder);
@@ -189,7 +194,7 @@ std::optional<Dataset> read_tables_inside(const Path& folder) {
 
   const ImageIndex images(folder);
   Tables tables;
-  for (const Path& file : files) tables.push_back(parse_labels_table(file, images));
+  for (const Path& file : files) tables.push_back(parse_labels_table(file, images, options));
   const Tables training = tables_for(&Dataset::train, tables);
   if (const LabelsTable* own = leading_table(training, folder)) {
     // Beside a train.csv, it is the whole from which that and test.csv were cut.
@@ -209,9 +214,9 @@ std::optional<Dataset> read_tables_inside(const Path& folder) {
 }
 
 /// The labels of a whole data set, cut down to the images in one of its split folders.
-Dataset read_part_of(const Path& whole, const Path& folder) {
-  Dataset data = read_tables_inside(whole).value_or(Dataset());
-  Dataset part{.classes = data.classes};
+Dataset read_part_of(const Path& whole, const Path& folder, const DataOptions& options) {
+  Dataset data = read_tables_inside(whole, options).value_or(Dataset());
+  Dataset part{.classes = data.classes, .targets = data.targets};
   for (const Samples* samples : {&data.train, &data.valid, &data.test}) {
     std::ranges::copy_if(*samples, std::back_inserter(part.train), [&](const Sample& sample) {
       return is_within(full_path(sample.file), full_path(folder));
@@ -223,7 +228,7 @@ Dataset read_part_of(const Path& whole, const Path& folder) {
 }
 
 /// For a folder that holds only files.
-std::optional<Dataset> read_table_beside(const Path& folder) {
+std::optional<Dataset> read_table_beside(const Path& folder, const DataOptions& options) {
   const Path parent = (folder / "..").lexically_normal();
   const Split split = split_named(full_path(folder).filename());
   const Path labels = labels_file_in(parent);
@@ -231,14 +236,15 @@ std::optional<Dataset> read_table_beside(const Path& folder) {
     // The training images may have the same names, and then the labels are theirs.
     const auto split_of = [](const Path& other) { return split_named(other.filename()); };
     if (std::ranges::count(subfolders(parent), &Dataset::train, split_of) > 0)
-      return read_part_of(parent, folder);
+      return read_part_of(parent, folder, options);
   }
   if (split == nullptr && labels.empty()) return std::nullopt;
   const ImageIndex images(folder);
-  if (!labels.empty()) return read_table_alone(parse_labels_table(labels, images), images);
+  if (!labels.empty()) return read_table_alone(parse_labels_table(labels, images, options), images);
   Tables tables;
   for (const Path& file : table_files_in(parent, /*depth=*/0)) {
-    if (split_named(file.stem()) == split) tables.push_back(parse_labels_table(file, images));
+    if (split_named(file.stem()) == split)
+      tables.push_back(parse_labels_table(file, images, options));
   }
   tables = tables_for(split, tables);
   if (split != &Dataset::train)
@@ -261,23 +267,23 @@ Path image_folder_for(const Path& table) {
 
 }  // namespace
 
-std::optional<Dataset> read_folder_with_tables(const Path& folder) {
+std::optional<Dataset> read_folder_with_tables(const Path& folder, const DataOptions& options) {
   const bool is_flat = subfolders(folder).empty();
   // A labels.csv beside the folder comes before any other table in it.
   const bool has_labels_beside = is_flat && labels_file_in(folder).empty() &&
                                  !labels_file_in((folder / "..").lexically_normal()).empty();
   if (!has_labels_beside) {
-    if (std::optional<Dataset> data = read_tables_inside(folder)) return data;
+    if (std::optional<Dataset> data = read_tables_inside(folder, options)) return data;
   }
-  return is_flat ? read_table_beside(folder) : std::nullopt;
+  return is_flat ? read_table_beside(folder, options) : std::nullopt;
 }
 
-Dataset read_labels_file(const Path& file) {
+Dataset read_labels_file(const Path& file, const DataOptions& options) {
   if (name_has(file, "sample") && name_has(file, "submission"))
     fail("{} shows the form of a submission, and has no true labels", file.string());
   open_file(file);  // So that a missing table is named before its folder is searched.
   const ImageIndex images(image_folder_for(file));
-  return read_table_alone(parse_labels_table(file, images), images);
+  return read_table_alone(parse_labels_table(file, images, options), images);
 }
 
 }  // namespace fovea

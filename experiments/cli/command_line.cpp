@@ -6,6 +6,7 @@
 #include <regex>
 
 #include "experiments/cli/commands.h"
+#include "experiments/cli/options_file.h"
 #include "experiments/cli/session.h"
 #include "experiments/training/stop_signals.h"
 #include "kernels/ranks/ranks.h"
@@ -34,17 +35,21 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     app_.option_defaults()->always_capture_default();
     for (const auto command :
-         {train_command, eval_command, predict_command, upscale_command, downscale_command,
-          compare_command, dogs_command, experiment_command, fetch_command, summary_command,
-          graph_command, features_command, export_command, bench_command, profile_command,
-          kernels_command, inspect_command, doctor_command})
+         {train_command,   eval_command,      predict_command, embed_command,    runs_command,
+          upscale_command, downscale_command, compare_command, dogs_command,     experiment_command,
+          fetch_command,   summary_command,   graph_command,   features_command, export_command,
+          bench_command,   profile_command,   kernels_command, inspect_command,  doctor_command})
       add(command());
   }
 
   int run(int argc, char** argv) {
     try {
-      if (argc > 1 && argv[1][0] != '-') check_is_command(argv[1]);
-      app_.parse(argc, argv);
+      words_.assign(argv + 1, argv + argc);
+      if (argc > 1 && argv[1][0] != '-') {
+        check_is_command(argv[1]);
+        words_ = with_options_from_file(*app_.get_subcommand(argv[1]), words_);
+      }
+      app_.parse(std::vector(words_.rbegin(), words_.rend()));  // CLI11 takes them from the back.
       if (!chosen_) return app_.exit(CLI::CallForHelp(), std::cerr) + kUsageError;
       return run_chosen();
     } catch (const CLI::Success& help_or_version) {
@@ -68,7 +73,10 @@ class CommandLine {
       if (!common_.emu_card) common_.emu_card = "sm_80";  // The first that has every rung.
     }
     try {
-      const int status = chosen_(start_session(common_));
+      Session session = start_session(common_);
+      session.command = program_name();
+      for (const std::string& word : words_) session.command += " " + shell_word(word);
+      const int status = chosen_(session);
       report_unserved();
       return status;
     } catch (const Stopped& stopped) {
@@ -97,6 +105,7 @@ class CommandLine {
 
   CLI::App app_{"Fovea trains and runs convolutional networks on its own CPU and CUDA kernels.",
                 "fovea"};
+  std::vector<std::string> words_;
   CommonOptions common_;
   Command::Run chosen_;
 };

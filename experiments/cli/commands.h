@@ -8,6 +8,8 @@ namespace fovea::cli {
 Command train_command();
 Command eval_command();
 Command predict_command();
+Command embed_command();
+Command runs_command();
 Command upscale_command();
 Command downscale_command();
 Command compare_command();

@@ -65,6 +65,23 @@ CLI::Option* add_head_option(CLI::App& app, std::string& head) {
       ->check(CLI::IsMember({"linear", "transfer"}));
 }
 
+void add_label_options(CLI::App& app, DataOptions& options) {
+  app.add_option("--target", options.columns,
+                 "The table's columns that hold the labels [found by their titles]")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->default_str("");
+  app.add_option("--ignore-label", options.ignored_label,
+                 "The value or class of the pixels in masks that do not count, or none [255, "
+                 "unless that looks like a class]");
+}
+
+void add_views(CLI::App& app, int& views) {
+  app.add_option("--views", views,
+                 "Average over each image and its mirror image (2), and their shifts too (6)")
+      ->check(CLI::IsMember({1, 2, 6}));
+}
+
 void add_images(CLI::App& app, std::vector<std::string>& images) {
   app.add_option("images", images, "Pictures, or folders of them")->required()->default_str("");
 }
@@ -120,6 +137,8 @@ void add_common_options(CLI::App& app, CommonOptions& options) {
   group.add_flag(
       "--overwrite", options.overwrite,
       "Let results replace files that you did not name; inputs and runs are never replaced");
+  group.add_option("--options", "A file of further options, a line each, as in epochs = 10")
+      ->type_name("FILE");
   group.add_flag("--json", options.json, "Print only JSON on standard output, one object a line");
 }
 

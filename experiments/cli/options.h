@@ -22,6 +22,8 @@ CLI::Validator positive();
 void add_image_size(CLI::App& app, std::optional<Size2>& size, const std::string& usual);
 void add_model_hints(CLI::App& app, ModelHints& hints);
 CLI::Option* add_head_option(CLI::App& app, std::string& head);
+void add_label_options(CLI::App& app, DataOptions& options);
+void add_views(CLI::App& app, int& views);
 void add_images(CLI::App& app, std::vector<std::string>& images);
 CLI::Option* add_loss_network(CLI::App& app, std::string& network, std::string& layer,
                               const std::string& purpose);

@@ -1,6 +1,7 @@
 #include "experiments/cli/output.h"
 
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <boost/algorithm/string/split.hpp>
@@ -42,15 +43,27 @@ void say(const Session& session, const std::string& text) {
   print_line(session.json ? stderr : stdout, printable_lines(text));
 }
 
+void print_data(const std::string& line) {
+  print_line(stdout, isatty(STDOUT_FILENO) != 0 ? printable(line) : line);
+}
+
+Json to_json(const Score& score) {
+  Json object{{"task", to_string(score.task())}, {"images", score.images()}};
+  for (const Metric& metric : score.metrics()) object[metric.key] = metric.value;
+  object["interval"] = score.interval();
+  if (!score.answers().empty()) object["calibration_error"] = calibration_error(score.answers());
+  return object;
+}
+
 Json to_json(Size2 size) {
   return size.height == size.width ? Json(size.height) : Json{size.height, size.width};
 }
 
 std::string shell_word(const std::string& word) {
   const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || std::strchr("_-./:,+", letter) != nullptr;
+    return std::isalnum(letter) != 0 || std::strchr("_-./:,+=", letter) != nullptr;
   };
-  if (std::ranges::all_of(word, is_plain)) return word;
+  if (!word.empty() && word.front() != '=' && std::ranges::all_of(word, is_plain)) return word;
   if (printable(word) != word) {
     std::string bytes;
     for (const unsigned char letter : word)

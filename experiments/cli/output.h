@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
+#include "experiments/score.h"
 #include "kernels/window.h"
 #include "tensor/error.h"
 #include "tensor/support/files.h"
@@ -18,6 +19,7 @@ struct Session {
   Path tuning_file;
   std::string arithmetic;  ///< The machine and options on which a result's bits depend.
   bool overwrite = false;
+  std::string command = {};  ///< As a shell would take it, with any file of options written out.
 };
 
 /// Prints one result on standard output: the object with --json, and otherwise the text.
@@ -26,6 +28,12 @@ void report(const Session& session, const Json& object, const std::string& text)
 
 /// For people only: on standard output, or on standard error with --json.
 void say(const Session& session, const std::string& text);
+
+/// A line for another program, on standard output. Only on a terminal is it made printable().
+void print_data(const std::string& line);
+
+/// A score's `task`, `images`, metrics and `interval`.
+Json to_json(const Score& score);
 
 /// One number for a square, and else the height and the width.
 Json to_json(Size2 size);

@@ -17,7 +17,7 @@ OutputGuard::OutputGuard(const Session& session, const std::vector<Path>& inputs
     add(input);
     const Path folder = is_directory(input) ? input : input.parent_path();
     for (const char* name : {kModelFileName, kConfigFileName, kCheckpointFileName, kMetricsFileName,
-                             kReportFileName, kSplitFileName})
+                             kReportFileName, kSplitFileName, kPredictionsFileName})
       add(folder / name);
   }
 }

@@ -5,6 +5,7 @@
 #include "data/images/depth.h"
 #include "data/support/progress.h"
 #include "experiments/classifier_run.h"
+#include "experiments/objective.h"
 #include "experiments/report/page.h"
 #include "experiments/report/run_report.h"
 #include "kernels/ranks/ranks.h"
@@ -18,6 +19,8 @@ namespace {
 
 std::string describe_work(const Recipe& recipe, std::string_view architecture) {
   if (recipe.regime == Regime::Whole) return fmt::format("Training {}", architecture);
+  if (recipe.regime == Regime::HeadOnly && recipe.segments())
+    return fmt::format("Training the decoder of {}", architecture);
   if (recipe.regime == Regime::FineTune) return fmt::format("Fine-tuning {}", architecture);
   return fmt::format("Training a head for a frozen {}", architecture);
 }
@@ -32,19 +35,47 @@ std::string describe_input(const Preprocessing& input) {
   return text;
 }
 
+std::string describe_targets(const Dataset& data) {
+  const std::map<TaskKind, std::string> forms{
+      {TaskKind::Classification, "{} classes"},
+      {TaskKind::MultiLabel, "any of {} labels for each picture"},
+      {TaskKind::Regression, data.classes.size() == 1 ? "regression" : "regression of {} numbers"},
+      {TaskKind::Segmentation, "masks of {} classes"}};
+  const std::span named(data.classes.data(), std::min<size_t>(data.classes.size(), 4));
+  std::string text = fmt::format(fmt::runtime(forms.at(data.targets.task)), data.classes.size());
+  text += fmt::format(" ({}{})", fmt::join(named, ", "),
+                      named.size() < data.classes.size() ? ", ..." : "");
+  if (data.targets.masks.ignored)
+    text += fmt::format(", ignoring pixels of {}", mask_value_name(*data.targets.masks.ignored));
+  return text;
+}
+
+void announce_balance(const Session& session, const Dataset& data, const Recipe& recipe) {
+  if (!data.targets.are_classes() || recipe.class_weights != std::vector<std::string>{"balanced"})
+    return;
+  const auto [fewest, most] =
+      std::ranges::minmax(class_sizes(data.train, data.classes.size(), data.targets));
+  say(session,
+      fmt::format("Classes have from {} to {} training images, and are weighted to count equally",
+                  fewest, most));
+}
+
 }  // namespace
 
 void announce(const Session& session, const std::string& data_name, const ClassifierSetup& setup) {
   const auto& [model, data, recipe, folder, left_out] = setup;
   const int64_t steps = total_steps(recipe, data);
-  const std::span named(data.classes.data(), std::min<size_t>(data.classes.size(), 4));
-  say(session, printable(fmt::format("Data: {}, {} classes ({}{})", data_name, data.classes.size(),
-                                     fmt::join(named, ", "),
-                                     named.size() < data.classes.size() ? ", ..." : "")));
+  say(session, printable(fmt::format("Data: {}, {}", data_name, describe_targets(data))));
   say(session,
       fmt::format("Images: {} training, {} validation and {} test, at {}",
                   with_commas(std::ssize(data.train)), with_commas(std::ssize(data.valid)),
                   with_commas(std::ssize(data.test)), describe_input(model.preprocessing)));
+  announce_balance(session, data, recipe);
+  if (recipe.solves_head()) {
+    return say(session, fmt::format("{} on {}: lbfgs until it converges, seed {}, threads {}",
+                                    describe_work(recipe, model.architecture->name),
+                                    to_string(session.device), recipe.seed, thread_count()));
+  }
   say(session,
       fmt::format(
           "{} on {} in {}: steps {}, batch {}, {} at {:g}, {} schedule, seed {}, threads {}",
@@ -68,16 +99,19 @@ void announce_copies(const Session& session, int64_t left_out) {
 }
 
 void report_epoch(const Session& session, const EpochResult& epoch) {
-  Json object{{"epoch", epoch.epoch},
-              {"steps", epoch.steps},
-              {"loss", epoch.train.loss()},
-              {"train_top1", epoch.train.top(1)}};
-  std::string text = fmt::format("Epoch {}: loss {:.4f}, accuracy {:.1f}%", epoch.epoch,
-                                 epoch.train.loss(), 100 * epoch.train.top(1));
+  Json object{{"epoch", epoch.epoch}, {"steps", epoch.steps}, {"loss", epoch.train.loss()}};
+  std::string text = fmt::format("Epoch {}: loss {:.4f}", epoch.epoch, epoch.train.loss());
+  if (epoch.train.task() == TaskKind::Classification) {
+    object["train_top1"] = epoch.train.top(1);
+    text += fmt::format(", accuracy {:.1f}%", 100 * epoch.train.top(1));
+  }
   if (epoch.valid) {
-    object.update({{"valid_loss", epoch.valid->loss()}, {"valid_top1", epoch.valid->top(1)}});
-    text += fmt::format("; validation loss {:.4f}, accuracy {:.1f}%", epoch.valid->loss(),
-                        100 * epoch.valid->top(1));
+    object["valid_loss"] = epoch.valid->loss();
+    for (const Metric& metric : epoch.valid->metrics())
+      object["valid_" + metric.key] = metric.value;
+    const Metric headline = epoch.valid->headline();
+    text += fmt::format("; validation loss {:.4f}, {} {}", epoch.valid->loss(), headline.name,
+                        headline.text());
   }
   if (epoch.seconds > 0) {
     text += fmt::format(" ({}, {:.0f} images/s)", format_duration(epoch.seconds),
@@ -86,27 +120,31 @@ void report_epoch(const Session& session, const EpochResult& epoch) {
   report(session, object, text);
 }
 
-void report_result(const Session& session, const RunFolder& folder, int64_t saved_epoch,
-                   Classifier& model, const Dataset& data, int64_t batch_size, Json object) {
-  const Path file = folder.path() / kModelFileName;
-  const Path page = folder.path() / kReportFileName;
+void report_result(const Session& session, ClassifierSetup& setup, int64_t saved_epoch,
+                   const Judging& judging, Json object) {
+  auto& [model, data, recipe, folder, left_out] = setup;
+  const Path file = folder->path() / kModelFileName;
+  const Path page = folder->path() / kReportFileName;
   object.update({{"model", file}, {"saved_epoch", saved_epoch}, {"report", page}});
-  const std::string saved = saved_epoch > 0 ? fmt::format("epoch {}", saved_epoch)
-                                            : "the starting model, which no epoch beat,";
+  std::string saved = saved_epoch > 0 ? fmt::format("epoch {}", saved_epoch)
+                                      : "the starting model, which no epoch beat,";
+  if (recipe.solves_head()) saved = "the model";
   std::string text = fmt::format("Saved {} as {}, and the report as {}", saved,
                                  printable(file.native()), printable(page.native()));
-  const std::string split = data.test.empty() ? "valid" : "test";
-  const Score score = judge_saved_model(folder, saved_epoch, model, data, batch_size);
+  const std::string split = judged_split(data, judging.cross_validation);
+  const Score score = judge_saved_model(*folder, saved_epoch, model, data, recipe.batch(), judging);
+  const Score& folds = judging.cross_validation.score;
+  if (folds.images() > 0) object["cross_validation"] = to_json(folds);
+  if (folds.images() > 0 && split != "cross-validation")
+    text += "\n" + describe_score(folds, "cross-validation");
   if (score.images() > 0) {
-    object.update({{"split", split},
-                   {"images", score.images()},
-                   {split + "_loss", score.loss()},
-                   {"top1", score.top(1)},
-                   {"top5", score.top(5)}});
-    text += fmt::format("\n{} accuracy {:.2f}% on {} images (loss {:.4f})",
-                        data.test.empty() ? "Validation" : "Test", 100 * score.top(1),
-                        with_commas(score.images()), score.loss());
+    object.update({{"split", split}, {split == "test" ? "test_loss" : "valid_loss", score.loss()}});
+    object.update(to_json(score));
+    text += "\n" + describe_score(score, split);
   }
+  constexpr int64_t kHandful = 50;
+  if (split == "valid" && score.images() < kHandful && folds.images() == 0)
+    text += "\nSo few images say little. --folds 5 judges on all of them.";
   report(session, object, text);
 }
 
@@ -116,8 +154,11 @@ void suggest_prediction(const Session& session, const RunFolder& folder, const D
   const Sample& sample = (unseen.empty() ? data.train : unseen).front();
   const Path picture = sample.file.empty() ? folder.path() / "sample.png" : sample.file;
   if (sample.file.empty() && !exists(picture)) save_image(picture, sample.load());
-  say(session, fmt::format("Try it on a picture of the class '{}':\n  {} predict {} {}",
-                           printable(data.classes[sample.label]), program_name(),
+  const std::string which =
+      data.targets.are_classes()
+          ? fmt::format(" on a picture of the class '{}'", printable(data.classes[sample.label]))
+          : "";
+  say(session, fmt::format("Try it{}:\n  {} predict {} {}", which, program_name(),
                            shell_word(folder.path()), shell_word(picture)));
 }
 

@@ -16,8 +16,8 @@ void announce_copies(const Session& session, int64_t left_out);
 void report_epoch(const Session& session, const EpochResult& epoch);
 
 /// Judges the model as it was saved.
-void report_result(const Session& session, const RunFolder& folder, int64_t saved_epoch,
-                   Classifier& model, const Dataset& data, int64_t batch_size, Json object);
+void report_result(const Session& session, ClassifierSetup& setup, int64_t saved_epoch,
+                   const Judging& judging, Json object);
 
 /// Array formats have no picture files, so one is written for the suggestion.
 void suggest_prediction(const Session& session, const RunFolder& folder, const Dataset& data);

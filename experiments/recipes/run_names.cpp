@@ -27,7 +27,7 @@ std::unique_ptr<RunFolder> open_run_folder(const TrainOptions& options,
           std::move(settings),
           options.arithmetic.empty() ? describe_arithmetic(options.device) : options.arithmetic,
           options.resume, options.checkpoint_every,
-          fmt::format("{} on {}", architecture.name, data_name(options))});
+          fmt::format("{} on {}", architecture.name, data_name(options)), options.command});
 }
 
 }  // namespace fovea

@@ -2,6 +2,7 @@
 
 #include "data/sets/survey.h"
 #include "models/pretrained.h"
+#include "models/unet.h"
 #include "nn/init.h"
 #include "nn/summary.h"
 #include "tensor/error.h"
@@ -19,7 +20,10 @@ ImageSurvey survey_of(const Samples& samples, bool is_of_format_1) {
 Classifier fresh_model(const TrainOptions& options, const Dataset& data,
                        const ImageSurvey& survey) {
   const Architecture& architecture = *find_architecture(options.model);
-  const int64_t usual = architecture.usual_size;
+  // A mask needs more detail than a class does.
+  const int64_t usual = data.targets.task == TaskKind::Segmentation
+                            ? std::max<int64_t>(architecture.usual_size, 128)
+                            : architecture.usual_size;
   const Preprocessing preprocessing{.size = options.image_size
                                                 ? *options.image_size
                                                 : common_size(data.train, usual).value_or(usual),
@@ -29,7 +33,7 @@ Classifier fresh_model(const TrainOptions& options, const Dataset& data,
   return {architecture, data.classes, preprocessing, head_named(options.head)};
 }
 
-Classifier transferred(const Classifier& source, const TrainOptions& options, const Dataset& data,
+Classifier transferred(Classifier source, const TrainOptions& options, const Dataset& data,
                        const ImageSurvey& survey) {
   const int64_t known = source.preprocessing.channels();
   if (survey.channels != known && std::max(survey.channels, known) > 3) {
@@ -38,7 +42,9 @@ Classifier transferred(const Classifier& source, const TrainOptions& options, co
         "--freeze-backbone",
         survey.channels, options.model, known);
   }
-  Classifier model = source.with_new_head(data.classes, head_named(options.head));
+  Classifier model = data.targets.task == TaskKind::Segmentation
+                         ? std::move(source)
+                         : source.with_new_head(data.classes, head_named(options.head));
   model.preprocessing.value_ranges = survey.value_ranges;
   return model;
 }
@@ -80,6 +86,12 @@ void check_input_size(Classifier& model) {
   }
 }
 
+Classifier as_unet(const Classifier& backbone, const Dataset& data, bool is_pretrained) {
+  Classifier unet = unet_on(backbone, data.classes, data.targets.masks);
+  unet.has_pretrained_backbone = is_pretrained;
+  return unet;
+}
+
 }  // namespace
 
 std::optional<Classifier> load_source(const TrainOptions& options) {
@@ -90,17 +102,25 @@ std::optional<Classifier> load_source(const TrainOptions& options) {
 }
 
 Classifier starting_model(const TrainOptions& options, std::optional<Classifier> source,
-                          Dataset& data, bool is_of_format_1) {
+                          Dataset& data, bool is_of_format_1, const Preprocessing* known) {
+  const bool goes_on = source && !options.pretrained;
   Classifier model = [&] {
-    if (source && !options.pretrained)
-      return going_on(std::move(*source), options, data, is_of_format_1);
-    const ImageSurvey survey = survey_of(data.train, is_of_format_1);
-    return source ? transferred(*source, options, data, survey)
+    if (goes_on) return going_on(std::move(*source), options, data, is_of_format_1);
+    const ImageSurvey survey = known != nullptr
+                                   ? ImageSurvey{known->channels(), known->value_ranges}
+                                   : survey_of(data.train, is_of_format_1);
+    return source ? transferred(std::move(*source), options, data, survey)
                   : fresh_model(options, data, survey);
   }();
   if (options.image_size) model.preprocessing.size = *options.image_size;
   choose_framing(model.preprocessing, options, is_of_format_1);
   check_input_size(model);
+  if (data.targets.task == TaskKind::Segmentation) {
+    if (options.head_is_given || model.preprocessing.framing != Framing::Stretch)
+      fail("a U-Net has its own head and sees whole pictures, so leave out --head and --framing");
+    if (!goes_on) return as_unet(model, data, options.pretrained);
+  }
+  model.targets = data.targets;
   return model;
 }
 

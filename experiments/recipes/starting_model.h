@@ -9,8 +9,8 @@ namespace fovea {
 std::optional<Classifier> load_source(const TrainOptions& options);
 
 /// A model that goes on renumbers the data's labels to be its own. A fresh model's mean and
-/// deviation are still to be measured.
+/// deviation are still to be measured. With a `known` preprocessing, the images are not looked at.
 Classifier starting_model(const TrainOptions& options, std::optional<Classifier> source,
-                          Dataset& data, bool is_of_format_1);
+                          Dataset& data, bool is_of_format_1, const Preprocessing* known = nullptr);
 
 }  // namespace fovea

@@ -31,6 +31,14 @@ void check_options(const TrainOptions& options) {
         "for classifiers, and {} gives pictures",
         options.model);
   }
+  if (options.recipe.has_classifier_tools() || options.folds || options.views != 1 ||
+      options.labels.task || !options.labels.columns.empty() ||
+      !options.labels.ignored_label.empty())
+    fail(
+        "--task, --target, --ignore-label, --class-weights, --balanced-sampling, --ema, "
+        "--patience, "
+        "--folds and --views do not apply to {}, which gives pictures",
+        options.model);
   if (options.data == TrainOptions().data && !exists(Path(options.data)))
     fail("{} trains on a folder of photos: name one with --data", options.model);
   if (!options.upscaler.from.empty() && find_architecture(options.model) == nullptr)

@@ -21,6 +21,7 @@ constexpr int kBottom = 234;
 constexpr int kLegendTop = kBottom + 58;
 constexpr int kLegendLine = 18;
 constexpr size_t kMostDots = 40;
+constexpr size_t kMostPoints = 1000;
 
 /// Round numbers that cover some values, and where they lie in the picture.
 struct Axis {
@@ -46,10 +47,11 @@ struct Axis {
 std::vector<Line> finite_lines(const LineChart& chart) {
   std::vector<Line> lines;
   for (const Line& line : chart.lines) {
-    Line finite{line.name, {}, {}};
+    Line finite{line.name, {}, {}, line.is_scatter};
+    const size_t stride = line.y.size() / kMostPoints + 1;  // More would not show.
     for (size_t i = 0; i < line.y.size(); ++i) {
-      if (!std::isfinite(line.y[i])) continue;
-      finite.x.push_back(line.x[i]);
+      if (!std::isfinite(line.y[i]) || (i % stride != 0 && i + 1 < line.y.size())) continue;
+      finite.x.push_back(chart.x_scale == Scale::Logarithmic ? std::log10(line.x[i]) : line.x[i]);
       finite.y.push_back(line.y[i]);
     }
     if (!finite.y.empty()) lines.push_back(finite);
@@ -64,12 +66,17 @@ std::vector<double> all_of(const std::vector<Line>& lines, std::vector<double> L
   return all;
 }
 
+std::string x_label(double value, Scale scale) {
+  if (scale == Scale::Counts) return fmt::format("{:.0f}", value);
+  return fmt::format("{:g}", scale == Scale::Logarithmic ? std::pow(10, value) : value);
+}
+
 std::string draw_axes(const LineChart& chart, const Axis& x, const Axis& y) {
   std::string text;
   for (int i = 0; i <= x.ticks; ++i) {
     const double at = x.place(x.value(i));
     text += fmt::format("<path d='M{:.1f} {}V{}' stroke='#e4e4e4'/>\n", at, kChartTop, kBottom);
-    text += text_at(at, kBottom + 16, fmt::format("{:.0f}", x.value(i)), "text-anchor='middle'");
+    text += text_at(at, kBottom + 16, x_label(x.value(i), chart.x_scale), "text-anchor='middle'");
   }
   for (int i = 0; i <= y.ticks; ++i) {
     const double at = y.place(y.value(i));
@@ -86,11 +93,12 @@ std::string draw_line(const Line& line, const char* colour, const Axis& x, const
   std::string dots;
   for (size_t i = 0; i < line.y.size(); ++i) {
     points += fmt::format("{:.1f},{:.1f} ", x.place(line.x[i]), y.place(line.y[i]));
-    if (line.y.size() <= kMostDots) {
+    if (line.is_scatter || line.y.size() <= kMostDots) {
       dots += fmt::format("<circle cx='{:.1f}' cy='{:.1f}' r='2' fill='{}'/>", x.place(line.x[i]),
                           y.place(line.y[i]), colour);
     }
   }
+  if (line.is_scatter) return fmt::format("<g opacity='0.6'>{}</g>\n", dots);
   return fmt::format("<polyline points='{}' fill='none' stroke='{}' stroke-width='1.6'/>{}\n",
                      points, colour, dots);
 }
@@ -109,7 +117,8 @@ bool LineChart::is_empty() const { return finite_lines(*this).empty(); }
 
 std::string to_svg(const LineChart& chart) {
   const std::vector<Line> lines = finite_lines(chart);
-  const Axis x(all_of(lines, &Line::x), /*least_tick=*/1, kLeft, kRight);
+  const Axis x(all_of(lines, &Line::x), /*least_tick=*/chart.x_scale == Scale::Linear ? 0 : 1,
+               kLeft, kRight);
   const Axis y(all_of(lines, &Line::y), /*least_tick=*/0, kBottom, kChartTop);
   std::string text = svg::opening(
       kChartWidth, kLegendTop + static_cast<int>(lines.size() - 1) / 2 * kLegendLine + 10);

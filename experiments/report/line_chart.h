@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -10,15 +11,19 @@ struct Line {
   std::vector<double> x;
   /// Points that are not finite are left out, and a line that has no other.
   std::vector<double> y;
+  bool is_scatter = false;  ///< Its points are not joined.
 };
+
+enum class Scale : uint8_t { Counts, Linear, Logarithmic };
 
 struct LineChart {
   bool is_empty() const;
 
   std::string title;
-  std::string x_axis;  ///< It counts, as epochs and steps do.
+  std::string x_axis;
   std::string y_axis;
   std::vector<Line> lines;
+  Scale x_scale = Scale::Counts;
 };
 
 /// As an SVG file's text. The chart must not be empty.

@@ -34,10 +34,11 @@ std::string element(std::string_view tag, const std::string& text,
 
 std::string figures(std::string_view kind, const std::vector<Picture>& pictures) {
   std::string html;
-  for (const auto& [image, caption] : pictures) {
+  for (const auto& [image, caption, file] : pictures) {
     html += fmt::format("<figure><img alt='' src='data:image/png;base64,{}'><figcaption>",
                         base64(codecs::encode_png(image, "")));
     for (const std::string& line : caption) html += element("div", line);
+    if (!file.empty()) html += element("div", file, " class='file'");
     html += "</figcaption></figure>\n";
   }
   return fmt::format("<div class='{}'>\n{}</div>\n", kind, html);

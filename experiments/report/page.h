@@ -12,6 +12,7 @@ constexpr const char* kReportFileName = "report.html";
 struct Picture {
   Image image;
   std::vector<std::string> caption;  ///< Its lines.
+  std::string file = {};             ///< A last line, in smaller print.
 };
 
 /// Every string is taken as text, never as markup.

@@ -49,14 +49,18 @@ std::string to_text(const Table& table) {
   return table.note.empty() ? text : text + table.note + "\n";
 }
 
-std::string to_csv(const Table& table) {
+std::string csv_row(const std::vector<Cell>& cells) {
   std::string text;
-  for (const Column& column : table.columns)
-    text += (text.empty() ? "" : ",") + csv_cell(column.key);
-  for (const std::vector<Cell>& row : table.rows) {
-    for (size_t i = 0; i < row.size(); ++i) text += (i == 0 ? "\n" : ",") + to_csv(row[i]);
-  }
-  return text + "\n";
+  for (size_t i = 0; i < cells.size(); ++i) text += (i == 0 ? "" : ",") + to_csv(cells[i]);
+  return text;
+}
+
+std::string to_csv(const Table& table) {
+  std::vector<Cell> keys(table.columns.size());
+  std::ranges::transform(table.columns, keys.begin(), &Column::key);
+  std::string text = csv_row(keys) + "\n";
+  for (const std::vector<Cell>& row : table.rows) text += csv_row(row) + "\n";
+  return text;
 }
 
 }  // namespace fovea

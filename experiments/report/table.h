@@ -44,5 +44,7 @@ std::string to_text(const Cell& cell, const Column& column);
 std::string to_text(const Table& table);
 /// At full precision.
 std::string to_csv(const Table& table);
+/// One row, with no line break after it.
+std::string csv_row(const std::vector<Cell>& cells);
 
 }  // namespace fovea

@@ -90,7 +90,8 @@ std::vector<Contender> contenders(const StudyOptions& options, const Dataset& da
                   .learning_rate = 1e-3,
                   .schedule = "constant",
                   .seed = options.seed,
-                  .keeps_lowest_loss = true};
+                  .keeps_lowest_loss = true,
+                  .class_weights = {"none"}};
   };
   const Recipe better{.epochs = epochs(30),
                       .batch_size = 32,

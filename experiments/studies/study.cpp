@@ -98,6 +98,9 @@ std::string file_name_for(const std::string& title) {
 
 Dataset open_study_data(const StudyOptions& options, double valid_fraction) {
   Dataset data = open_dataset(options.data);
+  if (!data.targets.are_classes())
+    fail("{} is for {}, and the experiment needs classes", options.data,
+         to_string(data.targets.task));
   if (data.classes.size() < 2) fail("{} has one class, and needs two or more", options.data);
   if (options.classes) keep_spread_classes(data, *options.classes);
   if (options.limit) data.limit(*options.limit, options.seed);

@@ -1,26 +1,18 @@
 #include "experiments/classifier_run.h"
 
-#include <fmt/ranges.h>
-
 #include <unordered_set>
 
-#include "data/loader.h"
-#include "data/support/checksum.h"
+#include "experiments/report/findings.h"
 #include "experiments/report/run_report.h"
+#include "experiments/tasks/classifier_recipe.h"
 #include "experiments/tasks/classifier_task.h"
 #include "experiments/tasks/features.h"
+#include "experiments/tasks/linear_probe.h"
 #include "models/model_file.h"
-#include "nn/training/gradient_averager.h"
+#include "nn/moving_average.h"
 
 namespace fovea {
 namespace {
-
-std::string describe(const Score& score, std::string_view split) {
-  if (score.images() == 0) return "";
-  return fmt::format(
-      " On {} {} images, top-1 accuracy is {:.2f}%, top-5 {:.2f}%, and the loss {:.4f}.",
-      score.images(), split, 100 * score.top(1), 100 * score.top(5), score.loss());
-}
 
 void note_training_images(Classifier& model, const Dataset& data) {
   if (data.is_benchmark) return;
@@ -33,21 +25,8 @@ void note_training_images(Classifier& model, const Dataset& data) {
   }
 }
 
-std::string describe(const std::vector<ValueRange>& ranges) {
-  std::vector<std::string> texts(ranges.size());
-  std::ranges::transform(ranges, texts.begin(), [](const ValueRange& range) {
-    return fmt::format("{} to {}", range.low, range.high);
-  });
-  return ranges.empty() ? "those of 8 bits" : fmt::to_string(fmt::join(texts, ", "));
-}
-
-FitOptions fit_options(const Recipe& recipe, int64_t steps) {
-  return {steps,
-          recipe.make_schedule(steps),
-          recipe.batch(),
-          recipe.augmentation,
-          recipe.label_smoothing.value_or(0),
-          recipe.seed};
+void save_model(const RunFolder& folder, const Classifier& model) {
+  if (ranks::is_leader()) save_classifier(folder.path() / kModelFileName, model);
 }
 
 /// The classifier's task in a run folder: it also keeps the best epoch, and writes the report.
@@ -56,60 +35,79 @@ class ClassifierRun : public ClassifierTask {
   ClassifierRun(Classifier& model, Optimizer& optimizer, const Dataset& data, const Recipe& recipe,
                 RunFolder& folder, std::function<void(const EpochResult&)> after_epoch)
       : ClassifierTask(model.network, optimizer, data, model.preprocessing,
-                       fit_options(recipe, fovea::total_steps(recipe, data))),
+                       fit_options(recipe, data)),
         model_(model),
         data_(data),
         recipe_(recipe),
         folder_(folder),
         after_epoch_(std::move(after_epoch)),
-        best_{.by_loss = recipe.keeps_lowest_loss} {}
+        best_{.by_loss = recipe.keeps_lowest_loss} {
+    if (recipe.patience && data.valid.empty()) fail("--patience needs validation images");
+  }
 
   const BestEpoch& best() const { return best_; }
 
+  int64_t total_steps() const override {
+    const bool is_judged = !position.awaits_judging && position.steps % steps_in_epoch() == 0;
+    const bool gives_up = recipe_.patience && is_judged &&
+                          position.steps / steps_in_epoch() - best_.epoch >= *recipe_.patience;
+    return gives_up ? position.steps : ClassifierTask::total_steps();
+  }
+
   void prepare_new_run() override {
-    if (recipe_.goes_on && !data_.valid.empty()) {
-      best_.valid = evaluate(model_.network, data_.valid, model_.preprocessing, recipe_.batch());
-    } else if (!recipe_.goes_on && recipe_.regime == Regime::FineTune) {
-      Dataset seen{.train = data_.train};
-      const int64_t steps = std::min<int64_t>(total_steps(), std::ssize(data_.train));
-      seen.limit(steps * recipe_.batch() * ranks::count(),
-                 recipe_.seed);  // A short run stays short.
-      train_head_first(model_, seen.train, recipe_.seed);
-    }
+    if (recipe_.goes_on && !data_.valid.empty())
+      best_.valid = evaluate(model_.network, data_.valid, model_.preprocessing, recipe_.batch(),
+                             /*views=*/1, data_.targets);
+    prepare_head(recipe_, model_, data_, total_steps());
+    start_average();
   }
 
   void report_new_run() override {
-    if (best_.valid.images() > 0 && ranks::is_leader())
-      save_classifier(folder_.path() / kModelFileName, model_);
+    if (best_.valid.images() > 0) save_model(folder_, model_);
     write_report(folder_, {"The first epoch has begun."}, model_, {}, {});
     note_training_images(model_, data_);
   }
 
   int64_t begin_round() override {
-    // Small batches would shock a trained network's statistics.
-    if (recipe_.regime == Regime::FineTune) model_.network.keep_statistics();
+    keep_backbone_statistics(recipe_, model_);
     return ClassifierTask::begin_round();
   }
 
+  Tensors step(const Tensors& batch) override {
+    Tensors results = ClassifierTask::step(batch);
+    if (average_) average_->update();
+    return results;
+  }
+
   void judge() override {
+    const AveragedWeights averaged(average_);
     ClassifierTask::judge();
-    best_.record(result(), model_, folder_);
+    if (!recipe_.reuses_features()) return best_.record(result(), model_, folder_);
+    if (best_.note(result(), folder_)) unsaved_head_ = model_.head().state_dict();
+    if (folder_.report_is_due()) save_best_head();
   }
 
   void report() override {
-    const Score valid = epoch.valid.value_or(Score());
-    const std::string where = fmt::format("After epoch {}, at step {} of {}.", epoch.epoch,
-                                          position.steps, total_steps());
-    write_report(folder_, {where + describe(valid, "validation"), position.steps == total_steps()},
-                 model_, data_.valid, valid);
+    const bool is_finished = position.steps == total_steps();
+    if (is_finished || folder_.report_is_due()) {
+      const AveragedWeights averaged(average_);
+      const Score valid = epoch.valid.value_or(Score());
+      const std::string where = fmt::format("After epoch {}, at step {} of {}. ", epoch.epoch,
+                                            position.steps, ClassifierTask::total_steps());
+      write_report(
+          folder_, {where + describe_score(valid, "valid"), is_finished}, model_, data_,
+          epoch.valid ? std::vector<Judged>{{"valid", data_.valid, valid}} : std::vector<Judged>());
+    }
     if (after_epoch_) after_epoch_(result());
   }
 
   void save(Checkpoint& checkpoint) const override {
+    save_best_head();
     checkpoint.keep("train", epoch.train.state());
     checkpoint.keep("best", best_.valid.state());
     checkpoint.keep("epochs", NamedTensors{{"current", Tensor::from<int64_t>({epoch.epoch}, {})},
                                            {"best", Tensor::from<int64_t>({best_.epoch}, {})}});
+    if (average_) checkpoint.keep("average", average_->state());
   }
 
   void restore(const Checkpoint& checkpoint) override {
@@ -121,6 +119,8 @@ class ClassifierRun : public ClassifierTask {
     epoch = {.epoch = number("current"),
              .learning_rate = learners().front().optimizer.learning_rate(),
              .train = Score::from_state(checkpoint.tensors("train"))};
+    start_average();
+    if (average_) average_->load_state(checkpoint.tensors("average"));
     note_training_images(model_, data_);
   }
 
@@ -138,6 +138,29 @@ class ClassifierRun : public ClassifierTask {
   }
 
  private:
+  void start_average() {
+    if (!recipe_.average_decay) return;
+    const int64_t steps = ClassifierTask::total_steps();
+    const double decay = recipe_.decay_of_average(steps);
+    if (std::pow(decay, steps) > 0.1)
+      fail(
+          "after {} steps, an average that decays by {} would still hold {:.0f}% of the starting "
+          "weights: lower --ema, or give it no number",
+          steps, decay, 100 * std::pow(decay, steps));
+    average_.emplace(model_.network, decay);
+  }
+
+  /// An epoch on features takes far less time than writing the backbone again, so the best head
+  /// waits in memory until the next report or checkpoint.
+  void save_best_head() const {
+    if (unsaved_head_.empty()) return;
+    const NamedTensors present = model_.head().state_dict();
+    model_.head().load_state_dict(unsaved_head_);
+    save_model(folder_, model_);
+    model_.head().load_state_dict(present);
+    unsaved_head_.clear();
+  }
+
   Classifier& model_;
   const Dataset& data_;
   const Recipe& recipe_;
@@ -145,83 +168,67 @@ class ClassifierRun : public ClassifierTask {
   std::function<void(const EpochResult&)> after_epoch_;
   BestEpoch best_;
   Dataset features_;
+  std::optional<MovingAverage> average_;
+  mutable NamedTensors unsaved_head_;
 };
+
+Checkpoint solve_head(Classifier& model, const Dataset& data, const Recipe& recipe,
+                      RunFolder& folder) {
+  folder.save({});  // A run's first checkpoint marks the folder as its own.
+  Dataset features = data;
+  features.train = with_features(model, data.train);
+  features.valid = with_features(model, data.valid);
+  const Probe probe = solve_probe(features, recipe, model.trained_on, Judge::EveryImage);
+  for (const EpochResult& step : probe.steps)
+    folder.add_metrics(metrics_header(recipe.task), metrics_row(step));
+  const EpochResult& last = probe.steps.back();
+  Checkpoint checkpoint;
+  checkpoint.steps = last.steps;
+  checkpoint.keep("probe", NamedTensors{{"weight", probe.weight},
+                                        {"bias", probe.bias},
+                                        {"penalty", Tensor::from<double>({probe.penalty}, {})}});
+  checkpoint.keep("train", last.train.state());
+  checkpoint.keep("best", last.valid.value_or(Score()).state());
+  checkpoint.keep("folds", probe.cross_validation.state());
+  probe.copy_to(model.head());
+  note_training_images(model, data);
+  save_model(folder, model);
+  folder.save(checkpoint);
+  return checkpoint;
+}
+
+/// Solving takes seconds, so a run that was stopped in it starts again.
+ClassifierResult solved_head(Classifier& model, const Dataset& data, const Recipe& recipe,
+                             RunFolder& folder) {
+  std::optional<Checkpoint> done = folder.take_checkpoint();
+  if (!done || done->steps == 0) done = solve_head(model, data, recipe, folder);
+  NamedTensors probe = done->tensors("probe");
+  Probe{probe["weight"], probe["bias"]}.copy_to(model.head());
+  note_training_images(model, data);
+  return {{.epoch = done->steps,
+           .steps = done->steps,
+           .train = Score::from_state(done->tensors("train"))},
+          {done->steps, Score::from_state(done->tensors("best"))},
+          CrossValidation::from_state(done->tensors("folds")),
+          probe["penalty"].item()};
+}
 
 }  // namespace
 
-std::string metrics_row(const EpochResult& result) {
-  const std::string valid =
-      result.valid ? fmt::format("{:.9g},{:.6g}", result.valid->loss(), result.valid->top(1)) : ",";
-  return fmt::format("{},{},{:.6g},{:.9g},{:.6g},{}", result.epoch, result.steps,
-                     result.learning_rate, result.train.loss(), result.train.top(1), valid);
-}
-
-bool beats(const Score& challenger, const Score& best) {
-  return std::pair(challenger.top(1), -challenger.loss()) > std::pair(best.top(1), -best.loss());
-}
-
-void BestEpoch::record(const EpochResult& result, const Classifier& classifier, RunFolder& folder) {
-  check_weights_are_finite(classifier.network, result.steps);
-  if (!result.valid || valid.images() == 0 ||
-      (by_loss ? result.valid->loss() < valid.loss() : beats(*result.valid, valid))) {
-    if (ranks::is_leader()) save_classifier(folder.path() / kModelFileName, classifier);
-    epoch = result.epoch;
-    valid = result.valid.value_or(Score());
-  }
-  folder.add_metrics(kClassifierMetrics, metrics_row(result));
-}
-
-int64_t total_steps(const Recipe& recipe, const Dataset& data) {
-  return recipe.total_steps(Loader::batch_count(std::ssize(data.train), recipe.batch()));
-}
-
-Settings settings_of(const Classifier& model, const Dataset& data, const Recipe& recipe,
-                     bool is_trained) {
-  Settings settings = recipe.settings(total_steps(recipe, data));
-  const Preprocessing& input = model.preprocessing;
-  const bool has_transfer_head = !model.head().parts().empty();
-  settings.insert({{"--model", std::string(model.architecture->name)},
-                   {"--head", has_transfer_head ? "transfer" : "linear"},
-                   {"--image-size", to_string(input.size)},
-                   {"--framing", std::string(to_string(input.framing))},
-                   {"the channels", std::to_string(input.channels())},
-                   {"the value ranges", describe(input.value_ranges)},
-                   {"the classes", fmt::format("{}", fmt::join(data.classes, ", "))},
-                   {"the training images", describe_exactly(data.train)},
-                   {"the validation images", describe_exactly(data.valid)}});
-  if (is_trained) settings["the starting tensors"] = describe_exactly(model.network.state_dict());
-  if (recipe.regime != Regime::Whole && !recipe.goes_on) settings["--pretrained"] = "set";
-  if (recipe.regime == Regime::HeadOnly) settings["--freeze-backbone"] = "set";
-  return settings;
-}
-
-ClassifierResult train_classifier(Classifier& model, const Dataset& data, const Recipe& recipe,
+ClassifierResult train_classifier(Classifier& model, const Dataset& data, const Recipe& given,
                                   RunFolder& folder,
                                   const std::function<void(const EpochResult&)>& after_epoch) {
+  if (model.targets.task != data.targets.task)
+    fail("the data is for {}, and the model for {}: give the model the data's targets",
+         to_string(data.targets.task), to_string(model.targets.task));
+  const Recipe recipe = suited_to(given, model, data, folder.has_format_1());
   model.check_outputs();
   warn_of_graph_obstacle(model.architecture->name, find_graph_obstacle(model));
-  Optimizer optimizer = recipe.make_optimizer(model.network.parameters());
+  if (recipe.solves_head()) return solved_head(model, data, recipe, folder);
+  Optimizer optimizer = optimizer_for(recipe, model);
   ClassifierRun run(model, optimizer, data, recipe, folder, after_epoch);
   train_task(run, folder);
   return {run.result(), run.best()};
-}
-
-Score judge_saved_model(const RunFolder& folder, int64_t saved_epoch, Classifier& saved,
-                        const Dataset& data, int64_t batch_size) {
-  const Samples& judged = data.test.empty() ? data.valid : data.test;
-  if (ranks::is_leader()) load_weights(folder.path(), saved.network);
-  copy_from_leader(saved.network);
-  Score score;
-  if (!judged.empty()) {
-    score =
-        evaluate(judged.front().features ? saved.head() : saved.network, judged,
-                 saved.preprocessing, std::min(batch_size, inference_batch(saved.preprocessing)));
-  }
-  const std::string summary =
-      fmt::format("Finished. The saved model is that of epoch {}.", saved_epoch) +
-      describe(score, data.test.empty() ? "validation" : "test");
-  write_report(folder, {summary, /*is_finished=*/true}, saved, judged, score);
-  return score;
 }
 
 }  // namespace fovea

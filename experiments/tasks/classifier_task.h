@@ -4,11 +4,12 @@
 
 #include "data/loading/resident_images.h"
 #include "experiments/fit.h"
+#include "experiments/objective.h"
 #include "experiments/task.h"
 
 namespace fovea {
 
-/// Cross-entropy on labelled images, in epochs, each judged on the validation split.
+/// The Objective of any task on labelled images, in epochs, each judged on the validation split.
 class ClassifierTask : public Task {
  public:
   /// It keeps references to all of these.
@@ -33,10 +34,11 @@ class ClassifierTask : public Task {
   virtual Module& trained_part() { return network_; }
   virtual const Dataset& trained_data() { return data_; }
 
+  int64_t steps_in_epoch() const;
+
   EpochResult epoch;
 
  private:
-  int64_t steps_in_epoch() const;
   void tend_whitening();
 
   Module& network_;
@@ -44,9 +46,10 @@ class ClassifierTask : public Task {
   const Dataset& data_;
   const Preprocessing& preprocessing_;
   FitOptions options_;
+  Objective objective_;
   std::optional<ResidentImages> resident_;
   std::optional<Loader> loader_;
-  std::deque<Share> shares_;  ///< Of the steps that are under way.
+  std::deque<Batch> under_way_;  ///< Without their images.
   Stopwatch stopwatch_;
   int64_t first_step_ = 0;  ///< Of the round.
 };

@@ -3,7 +3,8 @@
 #include "data/loader.h"
 #include "data/support/progress.h"
 #include "experiments/fit.h"
-#include "experiments/training/recipe.h"
+#include "experiments/objective.h"
+#include "experiments/tasks/linear_probe.h"
 #include "nn/layers.h"
 
 namespace fovea {
@@ -26,13 +27,27 @@ Samples with_features(Classifier& model, const Samples& samples) {
   return result;
 }
 
-void train_head_first(Classifier& model, const Samples& samples, uint64_t seed) {
-  const Recipe recipe{.regime = Regime::HeadOnly};
+bool has_linear_head(const Classifier& model) {
+  const Variables head = model.head().parameters();
+  return model.head().parts().empty() && head.size() == 2 && head[0].shape().size() == 2;
+}
+
+void train_head_first(Classifier& model, const Dataset& data, const Recipe& whole) {
+  const Dataset features{.classes = data.classes,
+                         .train = with_features(model, data.train),
+                         .is_benchmark = data.is_benchmark,
+                         .targets = data.targets};
+  Recipe recipe{
+      .regime = Regime::HeadOnly, .seed = whole.seed, .class_weights = whole.class_weights};
+  if (whole.balanced_sampling) recipe.class_weights = {"balanced"};
+  if (has_linear_head(model))
+    return solve_probe(features, recipe, model.trained_on, Judge::Nothing).copy_to(model.head());
   Optimizer optimizer = recipe.make_optimizer(model.head().parameters());
-  const int64_t steps =
-      recipe.total_steps(Loader::batch_count(std::ssize(samples), recipe.batch()));
-  fit(model.head(), optimizer, {.train = with_features(model, samples)}, model.preprocessing,
-      {.steps = steps, .batch_size = recipe.batch(), .seed = seed});
+  fit(model.head(), optimizer, features, model.preprocessing,
+      {.steps = total_steps(recipe, features),
+       .batch_size = recipe.batch(),
+       .seed = recipe.seed,
+       .class_weights = class_weights(recipe.class_weights, features)});
 }
 
 }  // namespace fovea

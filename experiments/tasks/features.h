@@ -1,5 +1,6 @@
 #pragma once
 
+#include "experiments/training/recipe.h"
 #include "models/classifier.h"
 
 namespace fovea {
@@ -9,8 +10,11 @@ namespace fovea {
 /// so the head can train on these.
 Samples with_features(Classifier& model, const Samples& samples);
 
+/// Whether its head is one dense layer.
+bool has_linear_head(const Classifier& model);
+
 /// Trains a new head on the features. Fine-tuning then starts from what freezing would give, with
 /// no wild gradients from the head.
-void train_head_first(Classifier& model, const Samples& samples, uint64_t seed);
+void train_head_first(Classifier& model, const Dataset& data, const Recipe& whole);
 
 }  // namespace fovea

@@ -71,10 +71,9 @@ struct SamplePass {
 /// A mean over batches of different sizes.
 struct RunningMean {
   void add(const Share& share, double mean, int64_t own_samples) {
-    const double whole =
-        static_cast<double>(own_samples) * (share.is_part ? ranks::count() / share.weight : 1);
-    sum += share.whole_mean(mean) * std::round(whole);
-    samples += std::round(whole);
+    const auto whole = static_cast<double>(share.whole_count(own_samples));
+    sum += share.whole_mean(mean) * whole;
+    samples += whole;
   }
   double value() const { return sum / samples; }
 
@@ -158,11 +157,7 @@ class SupervisedRun : public Task {
 
   void judge() override {
     pass_.reset();
-    const auto swap_average = [](SupervisedRun* run) {
-      if (run->average_) run->average_->swap();
-    };
-    swap_average(this);
-    const std::unique_ptr<SupervisedRun, decltype(swap_average)> swap_back(this, swap_average);
+    const AveragedWeights averaged(average_);
     valid_ = measure(task_.valid);
     if (!valid_.empty() && !std::isfinite(valid_.at("loss")))
       fail("the validation loss is {}: try a lower learning rate", valid_.at("loss"));
@@ -272,6 +267,8 @@ void check_task(const SupervisedTask& task, const Recipe& recipe) {
     fail(
         "a recipe's augmentation and label smoothing are for classifiers: put yours in the task's "
         "load and loss");
+  if (recipe.has_classifier_tools())
+    fail("a recipe's class weights, sampling, average and patience are for train_classifier()");
   for (const auto& [name, metric] : task.metrics) check_metric_name(name);
 }
 

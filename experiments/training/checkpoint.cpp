@@ -1,8 +1,10 @@
 #include "experiments/training/checkpoint.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/split.hpp>
 #include <cmath>
 #include "autograd/ops.h"
+#include "data/loading/augmentation.h"
 #include "kernels/cpu/targets.h"
 #include "kernels/runtime/precision.h"
 #include "kernels/runtime/selection.h"
@@ -28,6 +30,28 @@ std::map<std::string, Value> under(const std::string& prefix,
   return some;
 }
 
+/// Older files spell out every field of the augmentation, and give no figure for the usual decay.
+Settings in_todays_words(Settings settings) {
+  if (settings.contains("--weight-decay") && settings["--weight-decay"] == "the default")
+    settings["--weight-decay"] = settings["--optimizer"] == "adamw" ? "0.01" : "0";
+  if (settings.contains("--augment") &&
+      settings["--augment"].find(",rotate=") != std::string::npos) {
+    std::vector<std::string> words;
+    boost::split(words, settings["--augment"], [](char letter) { return letter == ','; });
+    if (words[0] == "flip=true") words[0] = "flip";
+    std::erase(words, "flip=false");
+    settings["--augment"] = Augmentation::parse(words).describe();
+  }
+  return settings;
+}
+
+/// Highway has its own names for instruction sets.
+std::string common_name(const std::string& target) {
+  if (target.starts_with("AVX3"))
+    return target == "AVX3" ? "AVX-512" : "AVX-512 (" + target.substr(5) + ")";
+  return target == "EMU128" || target == "SCALAR" ? "no vector instructions" : target;
+}
+
 }  // namespace
 
 Checkpoint Checkpoint::load(const Path& file) {
@@ -42,7 +66,7 @@ Checkpoint Checkpoint::load(const Path& file) {
   Checkpoint checkpoint;
   checkpoint.version = std::stoi(version);
   checkpoint.steps = static_cast<int64_t>(contents.tensors["steps"].item());
-  checkpoint.settings = under(kSettingPrefix, contents.metadata);
+  checkpoint.settings = in_todays_words(under(kSettingPrefix, contents.metadata));
   checkpoint.arithmetic = contents.metadata[kArithmeticKey];
   checkpoint.metrics = contents.metadata[kMetricsKey];
   checkpoint.tensors_ = std::move(contents.tensors);
@@ -85,7 +109,7 @@ std::string describe_arithmetic(Device device) {
   std::string text =
       fmt::format("Fovea {} on {} in {}", FOVEA_VERSION, device_status(device).description,
                   to_string(precision_on(device)));
-  if (device == Device::Cpu) text += " with " + kernels::current_vector_target();
+  if (device == Device::Cpu) text += " with " + common_name(kernels::current_vector_target());
   if (kernels::has_tuning(device)) text += ", tuned";
   if (!fusion_enabled()) text += ", unfused";
   return text;

@@ -1,5 +1,7 @@
 #include "experiments/training/recipe.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "kernels/ranks/ranks.h"
@@ -34,8 +36,7 @@ Optimizer named_optimizer(const Recipe& recipe, const Variables& parameters) {
   const double rate = recipe.peak_rate();
   const std::string name = recipe.optimizer_name();
   const float momentum = recipe.momentum;
-  const float decay =
-      recipe.weight_decay.value_or(name == "adamw" ? AdamWOptions().weight_decay : 0);
+  const float decay = recipe.decay();
   if (name == "sgd") return sgd(parameters, {rate, momentum, decay});
   if (name == "adam") {
     return adam(parameters, {.learning_rate = rate, .beta1 = momentum, .weight_decay = decay});
@@ -55,10 +56,26 @@ Optimizer named_optimizer(const Recipe& recipe, const Variables& parameters) {
   }
   if (name == "muon")
     return muon(parameters, {.learning_rate = rate, .beta1 = momentum, .weight_decay = decay});
+  if (name == "lbfgs") fail("lbfgs serves only the linear head of a frozen backbone");
   fail("unknown optimiser '{}': choose adam, adamw, muon, sgd, rmsprop or airbench", name);
 }
 
 }  // namespace
+
+int64_t Recipe::batch() const {
+  if (segments()) return batch_size.value_or(8);
+  return batch_size.value_or(regime == Regime::FineTune ? 32 : 64);
+}
+
+float Recipe::decay() const {
+  return weight_decay.value_or(optimizer_name() == "adamw" ? AdamWOptions().weight_decay : 0);
+}
+
+double Recipe::decay_of_average(int64_t total_steps) const {
+  if (average_decay > 0.0) return average_decay.value_or(0);
+  // It remembers about the last tenth of the run, and so has forgotten its start.
+  return std::max(0.5, 1 - 10 / static_cast<double>(total_steps));
+}
 
 int64_t Recipe::total_steps(int64_t steps_per_epoch) const {
   const auto epochs_for = [&](int64_t wanted_steps, int64_t least, int64_t most) {
@@ -66,15 +83,18 @@ int64_t Recipe::total_steps(int64_t steps_per_epoch) const {
   };
   int64_t usual_epochs = epochs_for(1800, 2, 50);
   // A trained backbone needs few epochs, and on features they cost next to nothing.
-  if (regime != Regime::Whole)
-    usual_epochs = reuses_features() ? epochs_for(1800, 30, 50) : epochs_for(60, 3, 10);
+  if (segments() && regime != Regime::Whole) {
+    usual_epochs = epochs_for(300, 3, 50);
+  } else if (regime != Regime::Whole) {
+    usual_epochs = reuses_features() ? epochs_for(1800, 30, 1800) : epochs_for(60, 3, 10);
+  }
   return steps.value_or(epochs.value_or(usual_epochs) * steps_per_epoch);
 }
 
 double Recipe::peak_rate() const {
   if (optimizer_name() == "airbench") return learning_rate.value_or(kAirbenchRate);
-  const double steady =
-      (optimizer_name() == "sgd" ? 0.02 : 1e-3) / (regime == Regime::FineTune ? 100 : 1);
+  const double steady = (optimizer_name() == "sgd" ? 0.02 : 1e-3) /
+                        (regime == Regime::FineTune && !has_new_decoder() ? 100 : 1);
   // One cycle warms up first, and so can go higher.
   return learning_rate.value_or(schedule_name() == "one-cycle" ? 3 * steady : steady);
 }
@@ -98,21 +118,25 @@ Schedule Recipe::make_schedule(int64_t total_steps) const {
 
 Settings Recipe::settings(int64_t total_steps) const {
   const auto text = [](auto value) { return fmt::format("{}", value); };
-  Settings settings{
-      {"--steps", text(total_steps)},
-      {"--batch", text(batch())},
-      {"--optimizer", optimizer_name()},
-      {"--lr", text(peak_rate())},
-      {"--momentum", text(momentum)},
-      {"--weight-decay", weight_decay ? text(*weight_decay) : "the default"},
-      {"--schedule", schedule_name()},
-      {"--augment", fmt::format("flip={},crop={},shift={},rotate={}", augmentation.flip,
-                                augmentation.crop, augmentation.shift, augmentation.rotate)},
-      {"--label-smoothing", text(label_smoothing.value_or(0))},
-      {"--seed", text(seed)}};
-  if (augmentation.alternates) settings["--augment"] += ",flip=alternate";
-  if (augmentation.translate > 0)
-    settings["--augment"] += ",translate=" + text(augmentation.translate);
+  Settings settings{{"--optimizer", optimizer_name()},
+                    {"--augment", augmentation.describe()},
+                    {"--label-smoothing", text(label_smoothing.value_or(0))},
+                    {"--seed", text(seed)}};
+  if (!class_weights.empty() && class_weights.front() != "none")
+    settings["--class-weights"] = fmt::to_string(fmt::join(class_weights, ","));
+  if (solves_head()) {
+    if (weight_decay) settings["--weight-decay"] = text(*weight_decay);
+    return settings;
+  }
+  settings.insert({{"--steps", text(total_steps)},
+                   {"--batch", text(batch())},
+                   {"--lr", text(peak_rate())},
+                   {"--momentum", text(momentum)},
+                   {"--weight-decay", text(decay())},
+                   {"--schedule", schedule_name()}});
+  if (balanced_sampling) settings["--balanced-sampling"] = "set";
+  if (average_decay) settings["--ema"] = text(decay_of_average(total_steps));
+  if (patience) settings["--patience"] = text(*patience);
   if (clip_norm) settings["--clip-norm"] = text(*clip_norm);
   if (keeps_lowest_loss) settings["the epoch kept"] = "that of the lowest validation loss";
   return settings;

@@ -21,7 +21,8 @@ bool holds_progress(const Path& folder) {
 
 /// What a killed run was writing: NAME.DIGITS.partial.
 void remove_partial_files(const Path& folder) {
-  const std::regex ours(R"((checkpoint|model|metrics|report|split|step-\d+)\.\w+\.\d+\.partial)");
+  const std::regex ours(
+      R"((checkpoint|model|metrics|report|split|predictions|result|command|step-\d+)\.\w+\.\d+\.partial)");
   std::error_code absent;
   for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) {
     if (std::regex_match(entry.path().filename().string(), ours)) remove(entry.path());
@@ -30,7 +31,8 @@ void remove_partial_files(const Path& folder) {
 
 /// Format 1 had no settings for how pictures are read, and gave the width before the height.
 Settings in_format_1(Settings settings) {
-  for (const char* newer : {"--framing", "the channels", "the value ranges"}) settings.erase(newer);
+  for (const char* newer : {"--framing", "the channels", "the value ranges", "--class-weights"})
+    settings.erase(newer);
   if (const auto size = settings.find("--image-size"); size != settings.end())
     size->second = std::regex_replace(size->second, std::regex(R"((\d+)x(\d+))"), "$2x$1");
   return settings;
@@ -38,13 +40,23 @@ Settings in_format_1(Settings settings) {
 
 /// The first file that a run would write and that is there already, or an empty path.
 Path file_in_the_way(const Path& folder) {
-  if (exists(folder / kReportFileName)) return folder / kReportFileName;
+  for (const char* name :
+       {kReportFileName, kPredictionsFileName, kResultFileName, kCommandFileName}) {
+    if (exists(folder / name)) return folder / name;
+  }
   const std::regex ours(R"(step-\d+\.png)");
   std::error_code absent;
   for (const Path& file : std::filesystem::directory_iterator(folder / "samples", absent)) {
     if (std::regex_match(file.filename().string(), ours)) return file;
   }
   return {};
+}
+
+/// A run that an older Fovea began may have fewer.
+std::string cut_to_columns_of(std::string_view table, std::string row) {
+  const auto commas = std::ranges::count(table.substr(0, table.find('\n')), ',');
+  while (std::ranges::count(row, ',') > commas) row.erase(row.rfind(','));
+  return row;
 }
 
 }  // namespace
@@ -146,11 +158,21 @@ void RunFolder::add_file(const std::string& name, const std::string& text) const
   write_file(file, {text});
 }
 
-void RunFolder::add_metrics(const std::string& header, const std::string& row) {
+bool RunFolder::report_is_due() const { return rows_added_ <= 10 || since_reported_.seconds() > 5; }
+
+void RunFolder::add_metrics(const std::string& header, const std::string& whole_row) {
   if (metrics_.empty()) metrics_ = header + "\n";
+  const std::string row = cut_to_columns_of(metrics_, whole_row);
   metrics_ += row + "\n";
+  rows_added_ += 1;
   if (!ranks::is_leader()) return;
-  write_file(path_ / kMetricsFileName, {metrics_});
+  const Path file = path_ / kMetricsFileName;
+  // Writing it whole also drops the rows that a killed run added after its checkpoint.
+  std::error_code absent;
+  const bool is_whole =
+      rows_added_ > 1 && file_size(file, absent) + row.size() + 1 == metrics_.size();
+  if (!is_whole || !(std::ofstream(file, std::ios::app) << row + "\n" << std::flush))
+    write_file(file, {metrics_});
 
   std::map<std::string, double> scalars;
   for (const auto& [name, values] : parse_metrics(fmt::format("{}\n{}", header, row))) {
@@ -175,6 +197,8 @@ void RunFolder::save(Checkpoint checkpoint) {
   checkpoint.arithmetic = options_.arithmetic;
   checkpoint.metrics = metrics_;
   if (ranks::is_leader()) checkpoint.save(path_ / kCheckpointFileName);
+  if (ranks::is_leader() && checkpoint.steps == 0 && !options_.command.empty())
+    write_file(path_ / kCommandFileName, {options_.command, "\n"});
   since_saved_ = {};
   if (const int signal = ranks::largest(StopSignals::received())) {
     throw Stopped(fmt::format("Stopped after step {}. To go on, resume the run in {}",

@@ -12,6 +12,9 @@ namespace fovea {
 
 constexpr const char* kMetricsFileName = "metrics.csv";
 constexpr const char* kSplitFileName = "split.csv";
+constexpr const char* kPredictionsFileName = "predictions.csv";
+constexpr const char* kResultFileName = "result.json";
+constexpr const char* kCommandFileName = "command.txt";
 
 /// Throws, naming each change.
 void check_same_settings(Settings before, Settings now, const Path& folder);
@@ -30,6 +33,7 @@ struct RunOptions {
   bool resume = false;
   std::optional<int64_t> checkpoint_every = {};  ///< In steps. Otherwise every two minutes.
   std::string title = "A training run";          ///< Of the report.
+  std::string command = {};                      ///< What started the run, to be saved with it.
 };
 
 /// Where a training run keeps its results and its checkpoint. It never takes a folder that holds
@@ -53,6 +57,11 @@ class RunFolder {
   const Path& path() const { return path_; }
   const RunOptions& options() const { return options_; }
   Metrics metrics() const { return parse_metrics(metrics_); }
+  bool has_format_1() const { return version_ == 1; }
+
+  /// A report grows with the run, so once rounds are many and quick, most of them write none.
+  bool report_is_due() const;
+  void note_report() const { since_reported_ = {}; }
 
   /// What to go on from; empty for a new run. It is given only once, as it is large.
   std::optional<Checkpoint> take_checkpoint() { return std::exchange(resumed_, std::nullopt); }
@@ -62,7 +71,7 @@ class RunFolder {
 
   /// Adds a row to metrics.csv, and before the first the header, and gives it to TensorBoard. One
   /// column must be `steps`.
-  void add_metrics(const std::string& header, const std::string& row);
+  void add_metrics(const std::string& header, const std::string& whole_row);
 
   /// Ask between steps. From the first call on, the StopSignals make a checkpoint due.
   bool checkpoint_is_due(int64_t steps);
@@ -82,7 +91,9 @@ class RunFolder {
   std::optional<Checkpoint> resumed_;
   std::string metrics_;
   std::optional<EventFile> events_;
+  int64_t rows_added_ = 0;
   Stopwatch since_saved_;
+  mutable Stopwatch since_reported_;
   std::optional<StopSignals> signals_;
 };
 

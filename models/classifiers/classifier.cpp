@@ -4,9 +4,11 @@
 #include <cmath>
 
 #include "autograd/ops.h"
+#include "data/masks.h"
 #include "kernels/copy/copy.h"
 #include "models/classifiers/imagenet.h"
 #include "models/graphs/graph_module.h"
+#include "models/unet.h"
 #include "nn/inspection/trace.h"
 #include "nn/layers.h"
 #include "tensor/error.h"
@@ -76,11 +78,9 @@ Classifier regrafted_with_head(const Classifier& source, const std::vector<std::
   }
 }
 
-}  // namespace
-
-std::vector<Prediction> likeliest(const Tensor& logits, int64_t count, int64_t first) {
+std::vector<Prediction> best_first(const Variable& probabilities, int64_t count, int64_t first) {
   std::vector<Prediction> predictions;
-  for (const float probability : softmax(logits).value().to_vector()) {
+  for (const float probability : probabilities.value().to_vector()) {
     if (std::isnan(probability)) {
       fail("the model's output is not a number: its weights are damaged");
     }
@@ -90,6 +90,12 @@ std::vector<Prediction> likeliest(const Tensor& logits, int64_t count, int64_t f
                     [](Prediction p) { return std::pair(-p.probability, p.index); });
   predictions.resize(std::min<int64_t>(count, std::ssize(predictions)));
   return predictions;
+}
+
+}  // namespace
+
+std::vector<Prediction> likeliest(const Tensor& logits, int64_t count, int64_t first) {
+  return best_first(softmax(logits), count, first);
 }
 
 Classifier::Classifier(const Architecture& architecture, std::vector<std::string> classes,
@@ -118,13 +124,36 @@ Tensor Classifier::logits(const Path& file) {
   return logits_of(network, preprocessing.to_tensor(file));
 }
 
+std::vector<Prediction> Classifier::ranked(const Tensor& outputs, int64_t count) const {
+  if (targets.task == TaskKind::MultiLabel) return best_first(sigmoid(outputs), count, 0);
+  if (!targets.are_classes())
+    fail("{} is for {}, and gives no classes for a picture", architecture->name,
+         to_string(targets.task));
+  return likeliest(outputs, count);
+}
+
+Image Classifier::mask_for(const Tensor& outputs, Size2 size) const {
+  const Size2 input = preprocessing.size;
+  return mask_from_logits(outputs.reshape({1, input.height, input.width, std::ssize(classes)}),
+                          size);
+}
+
+DataOptions Classifier::data_options(DataOptions given) const {
+  if (given.task.value_or(targets.task) != targets.task)
+    fail("{} is for {}: add --pretrained to give it another task", architecture->name,
+         to_string(targets.task));
+  given.task = targets.task;
+  if (!targets.are_classes()) given.known_names = classes;
+  return given;
+}
+
 void Classifier::relabel(Dataset& data) const {
   if (classes == imagenet_classes()) {
     if (!data.classes_are_named)
       fail("the data's classes are only numbers, and the model's are ImageNet's");
     std::ranges::transform(data.classes, data.classes.begin(), imagenet_name);
   }
-  data.adopt_classes(classes);
+  data.adopt_targets(classes, targets);
 }
 
 Classifier Classifier::with_new_head(std::vector<std::string> new_classes, Head head) const {
@@ -143,7 +172,10 @@ Classifier Classifier::with_new_head(std::vector<std::string> new_classes, Head 
 
 void Classifier::check_outputs() {
   const Shape logits = output_shape(network, preprocessing.batch_shape(1));
-  if (logits != Shape{1, std::ssize(classes)})
+  Shape wanted =
+      targets.task == TaskKind::Segmentation ? preprocessing.batch_shape(1) : Shape{1, 0};
+  wanted.back() = std::ssize(classes);
+  if (logits != wanted)
     fail("{} gives {} for one picture, but it has {} classes", architecture->name,
          to_string(logits), classes.size());
 }
@@ -162,6 +194,7 @@ Variable Classifier::features(const Variable& images) const {
 }
 
 void Classifier::freeze_backbone() const {
+  if (targets.task == TaskKind::Segmentation) return encoder_of(*this).freeze();
   check_ends_in_head();
   for (size_t i = 0; i + 1 < network.size(); ++i) network.part(i).freeze();
 }

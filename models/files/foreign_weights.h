@@ -11,6 +11,7 @@ struct ModelDescription {
   const Architecture* architecture;
   std::vector<std::string> classes;  ///< Empty if they have no names.
   Preprocessing preprocessing;
+  Targets targets = {};
 };
 
 constexpr const char* kConfigFileName = "config.json";

@@ -53,6 +53,34 @@ Preprocessing parse_preprocessing(const Json& fields) {
   return preprocessing;
 }
 
+Json describe(const Targets& targets) {
+  Json fields{{"task", to_string(targets.task)}};
+  if (targets.task == TaskKind::Regression)
+    fields.update({{"mean", targets.mean}, {"deviation", targets.deviation}});
+  if (targets.task == TaskKind::Segmentation) fields["mask_values"] = targets.masks.values;
+  if (targets.masks.ignored) fields["ignored"] = *targets.masks.ignored;
+  return fields;
+}
+
+Targets parse_targets(const Json& fields, size_t outputs) {
+  Targets targets{task_named(fields.at("task"))};
+  if (targets.task == TaskKind::Regression) {
+    targets.mean = fields.at("mean").get<std::vector<float>>();
+    targets.deviation = fields.at("deviation").get<std::vector<float>>();
+    if (targets.mean.size() != targets.deviation.size() ||
+        (!targets.mean.empty() && targets.mean.size() != outputs))
+      fail("it needs a mean and a deviation for each of its {} numbers", outputs);
+  }
+  if (targets.task == TaskKind::Segmentation) {
+    targets.masks.values = fields.at("mask_values").get<std::vector<int32_t>>();
+    if (fields.contains("ignored")) targets.masks.ignored = fields.at("ignored").get<int32_t>();
+    if (targets.masks.values.size() != outputs || outputs > MaskCoding::kMostClasses)
+      fail("it needs a mask value for each of its classes, and at most {} of those",
+           MaskCoding::kMostClasses);
+  }
+  return targets;
+}
+
 const std::string& field(const TensorFile& contents, const char* key) {
   if (!contents.metadata.contains(key)) fail("its metadata has no {}", key);
   return contents.metadata.at(key);
@@ -101,7 +129,7 @@ ModelDescription read_metadata(const TensorFile& contents, const Architecture* g
 
 /// With the program's own function if it has named one, and otherwise from the graph.
 Classifier own_classifier(const ModelDescription& description, const TensorFile& contents) {
-  const auto& [architecture, classes, preprocessing] = description;
+  const auto& [architecture, classes, preprocessing, targets] = description;
   if (architecture->build != nullptr) {
     const NamedTensors weights = stored_weights(contents);
     Classifier linear(*architecture, classes, preprocessing);
@@ -115,6 +143,7 @@ Classifier own_classifier(const ModelDescription& description, const TensorFile&
   Classifier model(std::string(architecture->name),
                    build_sequential(stored_graph(contents), contents.tensors), classes,
                    preprocessing);
+  model.targets = targets;
   model.check_outputs();
   return model;
 }
@@ -135,8 +164,12 @@ Classifier from_contents(const Path& file, const TensorFile& contents,
   Classifier classifier = [&] {
     if (!is_ours) return foreign_classifier(file, contents, architecture, headless);
     const ModelDescription description = read_metadata(contents, architecture);
-    if (!description.architecture->is_built_in()) return own_classifier(description, contents);
-    return assemble_classifier(description, contents.tensors, headless);
+    Classifier model = description.architecture->is_built_in()
+                           ? assemble_classifier(description, contents.tensors, headless)
+                           : own_classifier(description, contents);
+    model.targets = description.targets;
+    if (!model.targets.are_classes()) model.check_outputs();
+    return model;
   }();
   if (is_ours && metadata.contains(kTrainedOnKey))
     classifier.trained_on = parse_signatures(metadata.at(kTrainedOnKey));
@@ -253,7 +286,12 @@ ModelDescription described_by(const std::map<std::string, std::string>& metadata
     if (metadata.contains(kVersionKey) ? metadata.at(kVersionKey) == "1"
                                        : !preprocessing.contains("framing"))
       preprocessing.update(Json::parse(R"({"framing": "crop", "value_ranges": [[0, 65535]]})"));
-    return {nullptr, parse_json(field(contents, kClassesKey)), parse_preprocessing(preprocessing)};
+    ModelDescription description{nullptr, parse_json(field(contents, kClassesKey)),
+                                 parse_preprocessing(preprocessing)};
+    if (metadata.contains(kTargetsKey))
+      description.targets =
+          parse_targets(parse_json(metadata.at(kTargetsKey)), description.classes.size());
+    return description;
   } catch (const Json::exception& error) {
     fail("its metadata is malformed: {}", error.what());
   }
@@ -263,7 +301,8 @@ std::map<std::string, std::string> metadata_of(const Classifier& classifier) {
   return {
       {kArchitectureKey, std::string(classifier.architecture->name)},
       {kClassesKey, Json(classifier.classes).dump(-1, ' ', false, Json::error_handler_t::replace)},
-      {kPreprocessingKey, describe(classifier.preprocessing).dump()}};
+      {kPreprocessingKey, describe(classifier.preprocessing).dump()},
+      {kTargetsKey, describe(classifier.targets).dump()}};
 }
 
 void save_classifier(const Path& file, const Classifier& classifier) {

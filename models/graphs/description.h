@@ -55,4 +55,8 @@ NetworkDescription describe_network(Module& network, const std::vector<Shape>& i
 /// output.
 Shape remove_head(NetworkDescription& description);
 
+/// Cuts a classifier off after its last map, and gives it an output for each scale, from the
+/// largest map to the smallest. The first may be the image itself. Returns their shapes.
+std::vector<Shape> expose_feature_maps(NetworkDescription& description);
+
 }  // namespace fovea

@@ -1,5 +1,6 @@
 // Transfer learning on a network that is known only by its graph.
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "models/graphs/description.h"
@@ -52,10 +53,14 @@ void check_is_bottleneck(const Graph& graph, const Cut& cut) {
         "head is");
 }
 
-/// Returns the shape of the features of one picture.
-Shape cut_graph(Graph& graph) {
-  const Cut cut = find_head(graph);
-  check_is_bottleneck(graph, cut);
+/// Of one picture.
+Shape output_of(const Graph& graph, size_t output) {
+  Shape shape = graph.nodes[graph.outputs[output]].shape;
+  shape[0] = 1;
+  return shape;
+}
+
+void cut_at(Graph& graph, const Cut& cut) {
   graph.nodes.resize(cut.node);
   const auto is_in_head = [&](const ModuleCall& call) { return call.first_node >= cut.node; };
   graph.calls.erase(std::ranges::find_if(graph.calls, is_in_head), graph.calls.end());
@@ -67,9 +72,43 @@ Shape cut_graph(Graph& graph) {
     call.end_node = std::min(call.end_node, cut.node);
     call.outputs = graph.outputs;
   }
-  Shape features = graph.nodes[cut.features].shape;
-  features[0] = 1;
-  return features;
+}
+
+/// Returns the shape of the features.
+Shape cut_graph(Graph& graph) {
+  const Cut cut = find_head(graph);
+  check_is_bottleneck(graph, cut);
+  cut_at(graph, cut);
+  return output_of(graph, 0);
+}
+
+/// For each halving of the image, the last map of that size through which everything passes.
+std::vector<int> last_map_of_each_scale(const Graph& graph) {
+  const auto height = static_cast<double>(graph.nodes[graph.inputs.front()].shape[1]);
+  std::vector<int> last_use(graph.nodes.size());
+  for (int node = 0; node < graph.size(); ++node) {
+    for (const int input : graph.nodes[node].inputs) {
+      if (input != kAbsent) last_use[input] = node;
+    }
+  }
+  std::map<int64_t, int> by_scale{{0, graph.inputs.front()}};
+  int needed_until = last_use[graph.inputs.front()];  // By some earlier result.
+  for (int node = 0; node < graph.size(); ++node) {
+    const Shape& shape = graph.nodes[node].shape;
+    if (!graph.nodes[node].is_op()) continue;
+    const bool is_bypassed = needed_until > node;
+    needed_until = std::max(needed_until, last_use[node]);
+    if (is_bypassed) continue;
+    if (shape.size() != 4 || shape[1] * shape[2] == 1) break;
+    const int64_t scale = std::llround(std::log2(height / static_cast<double>(shape[1])));
+    if (scale < by_scale.rbegin()->first) break;
+    by_scale[scale] = node;
+  }
+  if (by_scale.size() < 2) fail("it has no smaller maps of its image");
+  std::vector<int> maps;
+  maps.reserve(by_scale.size());
+  for (const auto& [scale, node] : by_scale) maps.push_back(node);
+  return maps;
 }
 
 /// Drops the slots and parts that neither graph uses any more.
@@ -108,6 +147,18 @@ void drop_unused(NetworkDescription& description) {
 }
 
 }  // namespace
+
+std::vector<Shape> expose_feature_maps(NetworkDescription& description) {
+  for (Graph* graph : {&description.evaluation, &description.training}) {
+    const std::vector<int> maps = last_map_of_each_scale(*graph);
+    cut_at(*graph, {maps.back() + 1, maps.back()});
+    graph->outputs = graph->calls.front().outputs = maps;
+  }
+  drop_unused(description);
+  std::vector<Shape> shapes(description.evaluation.outputs.size());
+  for (size_t i = 0; i < shapes.size(); ++i) shapes[i] = output_of(description.evaluation, i);
+  return shapes;
+}
 
 Shape remove_head(NetworkDescription& description) {
   const auto head_layer = [](const Graph& graph) {

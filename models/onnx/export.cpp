@@ -1,6 +1,7 @@
 #include "models/onnx.h"
 
 #include "autograd/graph/free_sizes.h"
+#include "autograd/ops.h"
 #include "models/model_file.h"
 #include "models/onnx/translator.h"
 #include "nn/inspection/trace.h"
@@ -54,6 +55,27 @@ std::vector<onnx::Dimension> dimensions(const Shape& shape, const Shape& twin,
   return all;
 }
 
+/// The file gives numbers in the data's units, so their scale is folded into the last layer.
+void export_regression(const Path& file, Classifier& model) {
+  const Variables head = model.head().parameters();
+  if (head.size() < 2 || head.back().shape() != Shape{std::ssize(model.classes)})
+    fail("cannot export {}: it does not end in a dense layer", model.architecture->name);
+  Tensor weight = head[head.size() - 2].value();
+  Tensor bias = head.back().value();
+  const auto put_back = [&, targets = model.targets, weights = weight.clone(),
+                         biases = bias.clone()](Classifier* it) {
+    weight.copy_from(weights);
+    bias.copy_from(biases);
+    it->targets = targets;
+  };
+  const std::unique_ptr<Classifier, decltype(put_back)> afterwards(&model, put_back);
+  const Tensor deviation = Tensor::from(model.targets.deviation, {bias.size(), 1});
+  weight.copy_from((Variable(weight.to(Device::Cpu)) * deviation).value());
+  bias.copy_from(Tensor::from(model.numbers(bias.to(Device::Cpu)), bias.shape()));
+  model.targets = {TaskKind::Regression};
+  export_onnx(file, model);
+}
+
 }  // namespace
 
 void export_onnx(const Path& file, Module& network, const Shape& input,
@@ -95,8 +117,10 @@ void export_onnx(const Path& file, Module& network, const Shape& input,
 }
 
 void export_onnx(const Path& file, Classifier& classifier) {
+  if (!classifier.targets.mean.empty()) return export_regression(file, classifier);
   export_onnx(file, classifier.network, classifier.preprocessing.batch_shape(1),
-              {.output = "logits", .metadata = metadata_of(classifier)});
+              {.output = classifier.targets.task == TaskKind::Regression ? "values" : "logits",
+               .metadata = metadata_of(classifier)});
 }
 
 void export_onnx(const Path& file, Upscaler& upscaler) {

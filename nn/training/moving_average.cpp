@@ -4,7 +4,7 @@
 
 #include "kernels/copy/copy.h"
 #include "kernels/dispatch.h"
-#include "kernels/ops/unary/unary.h"
+#include "kernels/ops/binary/binary.h"
 #include "tensor/error.h"
 
 namespace fovea {
@@ -27,11 +27,13 @@ NamedTensors MovingAverage::network_tensors() const {
 }
 
 void MovingAverage::update() {
-  const auto kept = static_cast<float>(decay_);
+  const auto share = static_cast<float>(1 - decay_);
   for (const auto& [name, tensor] : network_tensors()) {
+    // Moving by a share of the gap leaves a frozen tensor exactly as it is.
     const Tensor& average = average_.at(name);
-    kernels::run(kernels::UnaryForward{{kernels::UnaryKind::Affine, kept}, average, average});
-    kernels::broadcast(tensor, {average, /*accumulate=*/true}, 1 - kept);
+    const Tensor gap = average.empty_like();
+    kernels::run(kernels::Binary{kernels::BinaryKind::Subtract, tensor, average, gap});
+    kernels::broadcast(gap, {average, /*accumulate=*/true}, share);
   }
 }
 

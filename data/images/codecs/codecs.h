@@ -13,8 +13,9 @@ struct File {
   const uint8_t* data() const { return reinterpret_cast<const uint8_t*>(bytes.data()); }
 
   std::string bytes;
-  int64_t least_side = 0;    ///< As for load_as_stored().
-  bool needs_pixels = true;  ///< If not, a decoder may stop at the header and give no rows.
+  int64_t least_side = 0;      ///< As for load_as_stored().
+  bool needs_pixels = true;    ///< If not, a decoder may stop at the header and give no rows.
+  bool keeps_indices = false;  ///< As for load_indexed().
 };
 
 struct Decoded {

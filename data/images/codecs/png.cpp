@@ -42,10 +42,25 @@ void be_lenient(png_structp png) {
   png_set_benign_errors(png, 1);
 }
 
-Image read_pixels(png_structp png, png_infop info) {
+/// Programs that shrink files give a grey picture a palette, in any order. Its levels still count.
+bool has_palette_of_colours(png_structp png, png_infop info) {
+  png_colorp entries = nullptr;
+  int count = 0;
+  if (png_get_color_type(png, info) != PNG_COLOR_TYPE_PALETTE) return false;
+  png_get_PLTE(png, info, &entries, &count);
+  return std::any_of(entries, entries + count, [](const png_color& entry) {
+    return entry.red != entry.green || entry.green != entry.blue;
+  });
+}
+
+Image read_pixels(png_structp png, png_infop info, bool keeps_indices) {
   const bool has_alpha = (png_get_color_type(png, info) & PNG_COLOR_MASK_ALPHA) != 0;
-  png_set_expand(png);  // Palettes, fewer than 8 bits, and a transparent colour.
-  png_set_swap(png);    // The file is big-endian.
+  if (keeps_indices && has_palette_of_colours(png, info)) {
+    png_set_packing(png);
+  } else {
+    png_set_expand(png);  // Palettes, fewer than 8 bits, and a transparent colour.
+  }
+  png_set_swap(png);  // The file is big-endian.
   png_set_interlace_handling(png);
   png_read_update_info(png, info);
   const int64_t height = png_get_image_height(png, info);
@@ -103,7 +118,7 @@ Decoded decode_png(const File& file) {
     return {
         Image(0, 0, is_grey ? 1 : 3, png_get_bit_depth(png, info) == 16 ? Depth::U16 : Depth::U8)};
   Decoded decoded{.colour_profile = colour_profile(png, info, is_grey)};
-  decoded.image = read_pixels(png, info);
+  decoded.image = read_pixels(png, info, file.keeps_indices);
   png_read_end(png, info);  // EXIF may follow the pixels.
   png_bytep exif = nullptr;
   png_uint_32 size = 0;

@@ -38,6 +38,8 @@ DogApp open_app(const DogsOptions& options) {
       load_cascade(options.cascade.empty() ? find_face_cascade() : Path(options.cascade));
   std::optional<Classifier> breeds;
   if (!options.model.empty()) breeds.emplace(load_trained(options.model, options.hints));
+  if (breeds && !breeds->targets.are_classes())
+    fail("{} is for {}, and cannot name a breed", options.model, to_string(breeds->targets.task));
   // The hints describe the model that names the breed, which by default is the detector.
   return {load_trained(options.detector, breeds ? ModelHints() : options.hints), std::move(faces),
           std::move(breeds)};

@@ -136,8 +136,12 @@ Json add_grad_cam(Classifier& model, const Tensor& input, const FeaturesOptions&
 int run_features(const Session& session, const FeaturesOptions& options) {
   AnyModel model = load_any_model(options.model, options.hints);
   auto* classifier = std::get_if<Classifier>(&model);
-  if (classifier == nullptr && !(options.label + options.cam_layer).empty())
-    fail("Grad-CAM needs a classifier, and {} gives pictures", options.model);
+  const bool has_classes =
+      classifier != nullptr &&
+      (classifier->targets.are_classes() || classifier->targets.task == TaskKind::MultiLabel);
+  if (!has_classes && !(options.label + options.cam_layer).empty())
+    fail("Grad-CAM needs a classifier, and {} gives {}", options.model,
+         classifier != nullptr ? "no class for a picture" : "pictures");
   Sequential& network = network_of(model);
   network.to(session.device);
   const Tensor input =
@@ -150,7 +154,7 @@ int run_features(const Session& session, const FeaturesOptions& options) {
   add_maps(network, input, options.layers, album);
   Json object;
   std::string text;
-  if (classifier != nullptr) {
+  if (has_classes) {
     const Json& cam = object["grad_cam"] = add_grad_cam(*classifier, input, options, album);
     text = fmt::format("Grad-CAM is for '{}', at {:.1f}%. ",
                        printable(cam["label"].get<std::string>()),

@@ -57,12 +57,13 @@ std::string config_beside(const Path& file, const char* name) {
 struct Statements {
   std::vector<std::string> classes = {};
   std::optional<Preprocessing> preprocessing = {};
+  Targets targets = {};
 };
 
 Statements stated_for(const Path& path, const onnx::File& file) {
   if (file.metadata.contains("fovea.classes")) {
     const ModelDescription ours = described_by(file.metadata);
-    return {ours.classes, ours.preprocessing};
+    return {ours.classes, ours.preprocessing, ours.targets};
   }
   Statements stated;
   const std::string config = config_beside(path, kConfigFileName);
@@ -132,7 +133,7 @@ ModelKind kind_of(const onnx::File& file) {
   const Shape& output = file.outputs.front().shape;
   if (file.inputs.size() > 1 || file.outputs.size() > 1 || input.size() != 4)
     return ModelKind::Network;
-  if (output.size() <= 2 ||
+  if (file.metadata.contains(kTargetsKey) || output.size() <= 2 ||
       (output.size() == 4 && output[2] == 1 && (output[1] == 1 || output[3] == 1)))
     return ModelKind::Classifier;
   const size_t channels = input[1] == 3 ? 1 : 3;
@@ -202,8 +203,8 @@ Classifier import_onnx_classifier(const Path& path, const ModelHints& hints) {
     if (!hints.architecture.empty())
       fail("an ONNX file has its own architecture, so leave out --arch");
     expect_kind(file, ModelKind::Classifier);
-    auto [classes, stated] = stated_for(path, file);
-    end_in_logits(file);
+    auto [classes, stated, targets] = stated_for(path, file);
+    if (targets.task != TaskKind::Segmentation) end_in_logits(file);
     onnx::FileNetwork network(std::move(file));
     const Shape input =
         network.input_shapes(hints.size, stated ? std::optional(stated->size) : std::nullopt)
@@ -212,14 +213,15 @@ Classifier import_onnx_classifier(const Path& path, const ModelHints& hints) {
     const NetworkDescription description = described(network, {input});
     const int64_t count =
         description.evaluation.nodes[description.evaluation.outputs.front()].shape.back();
-    if (count < 2 || count > kMostClasses)
+    if ((count < 2 && targets.are_classes()) || count > kMostClasses)
       fail("a classifier has from 2 to {} outputs, and it has {}", kMostClasses, count);
     if (classes.empty() || !hints.class_names.empty()) classes = numbered_classes(count);
     hints.apply_to(classes);
     Classifier model(kImportedName, build_sequential(description, network.state_dict()), classes,
                      preprocessing);
+    model.targets = targets;
     model.check_outputs();
-    model.has_pretrained_backbone = true;
+    model.has_pretrained_backbone = targets.task != TaskKind::Segmentation;
     return model;
   });
 }
