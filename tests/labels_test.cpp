@@ -70,7 +70,7 @@ TEST_CASE_FIXTURE(Fixture, "a fault in labels.csv names its row") {
 using Names = std::vector<std::string>;
 
 /// The classes of a table with a row for each of these.
-Names classes_of(const Names& rows, const std::string& titles = "label") {
+Dataset data_of(const Names& rows, const std::string& titles = "label") {
   const TempFolder folder;
   Random random({1});
   std::string table = "file\t" + titles + "\n";
@@ -79,22 +79,27 @@ Names classes_of(const Names& rows, const std::string& titles = "label") {
     table += fmt::format("p{}\t{}\n", i, rows[i]);
   }
   write_file(folder / "labels.csv", {table});
-  return open_dataset(folder.path()).classes;
+  return open_dataset(folder.path());
 }
 
-TEST_CASE("several labels for an image are refused, and names of several words are not") {
+Names classes_of(const Names& labels, const std::string& title = "label") {
+  return data_of(labels, title).classes;
+}
+
+TEST_CASE("several labels for an image are recognised, and names of several words are not") {
   for (const char* both :
        {"spots mould", "spots, mould", "spots;mould", "spots|rust", "['spots', 'mould']"})
-    CHECK_FAILS(classes_of({"spots", "mould", both}), "several labels");
-  CHECK_FAILS(classes_of({"0 5", "7"}), "several labels");
-  CHECK_FAILS(classes_of({"1\t0", "1\t1"}, "spots\tmould"), "several labels");
+    CHECK(data_of({"spots", "mould", both}).targets.task == TaskKind::MultiLabel);
+  CHECK(classes_of({"0 5", "7"}) == Names{"0", "5", "7"});
+  CHECK(data_of({"1\t0", "1\t1"}, "spots\tmould").train[1].values == Floats{1, 1});
   const Names dogs{"golden retriever", "pug", "pug, black", "retriever"};
   CHECK(classes_of(dogs) == dogs);
 }
 
-TEST_CASE("measurements are refused, and grades are not") {
-  CHECK_FAILS(classes_of({"0.25", "1.5", "3"}), "regression");
-  CHECK_FAILS(classes_of({"21", "34", "35", "47", "52", "58", "63", "80"}), "regression");
+TEST_CASE("measurements are recognised, and grades are not") {
+  CHECK(data_of({"0.25", "1.5", "3"}).train[1].values == Floats{1.5});
+  CHECK(data_of({"21", "34", "35", "47", "52", "58", "63", "80"}).targets.task ==
+        TaskKind::Regression);
   const Names grades{"0", "1", "2", "3", "4", "5", "6", "7", "8", "9"};
   CHECK(classes_of(grades) == grades);
 }

@@ -145,7 +145,7 @@ TEST_CASE("a run folder keeps the best epoch on validation, and is not shared") 
   CHECK(record(2, 0.7, 0) == "2");
   CHECK(record(3, 0.1, 1) == "2");
   CHECK(record(4, 0.6, 0) == "4");
-  CHECK_CONTAINS(read_file(folder.path() / "metrics.csv"), "\n3,3,0.1,0.1,0,0.1,0\n4,");
+  CHECK_CONTAINS(read_file(folder.path() / "metrics.csv"), "\n3,3,0.1,0.1,0,0.1,0,0\n4,");
   CHECK_FAILS(RunFolder::check_is_free(folder.path()), "already holds a run");
   CHECK(RunFolder::unused_name(folder.path()) == temporary / "run-2");
 }

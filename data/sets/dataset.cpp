@@ -1,6 +1,7 @@
 #include "data/dataset.h"
 
 #include <fmt/ranges.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <cmath>
@@ -26,6 +27,13 @@ Image whole_image(const Sample& sample, int64_t least_side = 0) {
   return is_at_hand ? *sample.image : load_in_srgb(sample.file, least_side);
 }
 
+/// Pictures that only look alike count as copies within a class. Equal values stand for one.
+int32_t label_for(const std::vector<float>& values) {
+  const uLong sum =
+      crc32_z(0, reinterpret_cast<const Bytef*>(values.data()), values.size() * sizeof(float));
+  return static_cast<int32_t>(sum % 1'000'000);
+}
+
 Signature labelled_signature(const Sample& sample) {
   Signature signature;
   try {
@@ -34,7 +42,7 @@ Signature labelled_signature(const Sample& sample) {
   } catch (const Error&) {
     signature.hash = std::hash<std::string>()(sample.file);  // prepare_images reports it.
   }
-  signature.label = sample.label;
+  signature.label = sample.values.empty() ? sample.label : label_for(sample.values);
   return signature;
 }
 
@@ -231,7 +239,8 @@ int64_t Dataset::leave_out_copies(const std::vector<Signature>& seen) {
   for (Samples* split : {&valid, &test}) {
     for (Sample& sample : std::exchange(*split, {})) {
       if (firsts[position] < std::ssize(train))
-        copies_of_train.push_back({.hash = labelled_signature(sample).hash, .label = sample.label});
+        copies_of_train.push_back(
+            {.hash = labelled_signature(sample).hash, .label = labelled_signature(sample).label});
       if (firsts[position] == position) split->push_back(std::move(sample));
       position += 1;
     }

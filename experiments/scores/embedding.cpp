@@ -1,8 +1,10 @@
 #include "experiments/embedding.h"
 
 #include <algorithm>
+#include <set>
 
 #include "autograd/ops.h"
+#include "data/images/likeness.h"
 #include "kernels/runtime/parallel.h"
 #include "tensor/error.h"
 
@@ -41,6 +43,30 @@ std::vector<std::vector<Neighbour>> nearest_neighbours(const Tensor& features, i
     });
   }
   return neighbours;
+}
+
+Tensor sketches_of(const Tensor& images) {
+  return mean(adaptive_avg_pool(images, kLikenessSide), {3}).value().reshape({images.dim(0), -1});
+}
+
+std::vector<NearCopy> near_copies(const std::vector<std::vector<Neighbour>>& neighbours,
+                                  const Tensor& sketches, double least_likeness) {
+  std::set<std::pair<int64_t, int64_t>> pairs;
+  for (int64_t i = 0; i < std::ssize(neighbours); ++i) {
+    for (const Neighbour& other : neighbours[i]) pairs.insert(std::minmax(i, other.row));
+  }
+  std::vector<NearCopy> copies;
+  copies.reserve(pairs.size());
+  for (const auto& [first, second] : pairs) copies.push_back({first, second, 0});
+  parallel_for(std::ssize(copies), [&](int64_t i) {
+    copies[i].likeness = likeness(sketches.rows(copies[i].first, 1).values(),
+                                  sketches.rows(copies[i].second, 1).values());
+  });
+  std::erase_if(copies, [&](const NearCopy& pair) { return pair.likeness < least_likeness; });
+  std::ranges::sort(copies, {}, [](const NearCopy& pair) {
+    return std::tuple(-pair.likeness, pair.first, pair.second);
+  });
+  return copies;
 }
 
 void save_npy(const Path& file, const Tensor& rows) {

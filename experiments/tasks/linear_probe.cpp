@@ -129,8 +129,11 @@ class ProbeSolver {
       const Part& part, double penalty, const Tensor& start,
       const std::function<void(const Tensor&, double)>& after_step = nullptr) {
     const WeightedTargets wanted = part.objective.weigh(part.labels);
+    // Labels and numbers each have a loss of their own, and so should each meet the whole penalty.
+    const auto losses =
+        static_cast<float>(wanted.targets.size()) / static_cast<float>(part.inputs.dim(0));
     const auto loss = [&](const Variable& weights) {
-      return part.objective.loss(dense(part.inputs, weights), wanted);
+      return part.objective.loss(dense(part.inputs, weights), wanted) * losses;
     };
     return minimise_lbfgs(loss, start, {.penalty = penalty, .after_step = after_step});
   }

@@ -1,3 +1,5 @@
+#include "autograd/ops.h"
+#include "data/images/likeness.h"
 #include "data/support/progress.h"
 #include "data/support/text.h"
 #include "experiments/cli/batched_outputs.h"
@@ -16,7 +18,7 @@ struct EmbedOptions {
   std::vector<std::string> images;
   Path out;
   int64_t neighbours = 3;
-  double copy_similarity = 0.96;
+  double least_likeness = 0.9;
 };
 
 void add_embed_options(CLI::App& app, EmbedOptions& options) {
@@ -30,14 +32,15 @@ void add_embed_options(CLI::App& app, EmbedOptions& options) {
   app.add_option("--neighbours,--neighbors", options.neighbours,
                  "How many to list for each picture; 0 saves comparing all pairs")
       ->check(within(0, 1000));
-  app.add_option("--copy-similarity", options.copy_similarity,
-                 "The least cosine similarity of near copies")
+  app.add_option("--likeness", options.least_likeness,
+                 "The least correlation between the pixels of near copies")
       ->check(within(-1, 1));
 }
 
 struct Embedded {
   std::vector<Path> files;  ///< Those that could be read.
   Tensor features;
+  Tensor sketches;
   int status = 0;
 };
 
@@ -50,7 +53,8 @@ Embedded embed_files(const Session& session, const EmbedOptions& options,
   model.network.to(session.device);
   const Inference inference(model.network);
   BatchedOutputs outputs(files, model.preprocessing, [&](const Tensor& images) {
-    return model.features(images.to(session.device)).value();
+    const Tensor features = model.features(images.to(session.device)).value().to(Device::Cpu);
+    return concatenate({features, sketches_of(images)}, 1).value();
   });
   Progress progress(std::ssize(files));
   Embedded result;
@@ -62,7 +66,10 @@ Embedded embed_files(const Session& session, const EmbedOptions& options,
     progress.advance(1, "computing features");
   });
   if (result.files.empty()) fail("none of the pictures can be read");
-  result.features = result.features.rows(0, std::ssize(result.files));
+  const Tensor both = result.features.rows(0, std::ssize(result.files));
+  const int64_t features = both.dim(1) - int64_t{kLikenessSide} * kLikenessSide;
+  result.features = slice(both, 1, 0, features).value();
+  result.sketches = slice(both, 1, features, both.dim(1) - features).value();
   return result;
 }
 
@@ -97,29 +104,18 @@ void report_neighbours(const Session& session, const std::vector<Path>& files,
 }
 
 Json report_near_copies(const Session& session, const std::vector<Path>& files,
-                        const Neighbours& neighbours, double least) {
-  std::map<std::pair<int64_t, int64_t>, double> pairs;
-  for (int64_t i = 0; i < std::ssize(files); ++i) {
-    for (const auto& [row, similarity] : neighbours[i]) {
-      if (similarity >= least) pairs.emplace(std::minmax(i, row), similarity);
-    }
-  }
-  std::vector<std::pair<std::pair<int64_t, int64_t>, double>> sorted(pairs.begin(), pairs.end());
-  std::ranges::sort(sorted, {},
-                    [](const auto& pair) { return std::pair(-pair.second, pair.first); });
+                        const std::vector<NearCopy>& copies) {
   Json list = Json::array();
   Table table{"copies",
               "Near copies",
-              {number_column("similarity", "Similarity", 3),
+              {number_column("likeness", "Likeness", 3),
                {"first", "Picture"},
                {"second", "Its near copy"}}};
-  for (const auto& [rows, similarity] : sorted) {
-    list.push_back(
-        {{"images", {files[rows.first], files[rows.second]}}, {"similarity", similarity}});
-    table.rows.push_back({similarity, files[rows.first].string(), files[rows.second].string()});
+  for (const auto& [first, second, likeness] : copies) {
+    list.push_back({{"images", {files[first], files[second]}}, {"likeness", likeness}});
+    table.rows.push_back({likeness, files[first].string(), files[second].string()});
   }
-  if (!session.json && !neighbours.front().empty())
-    say(session, list.empty() ? "There are no near copies." : to_text(table));
+  if (!session.json && !copies.empty()) say(session, to_text(table));
   return list;
 }
 
@@ -132,14 +128,16 @@ int run_embed(const Session& session, const EmbedOptions& options) {
   guard.check(out, options.out.empty() ? NamedBy::Command : NamedBy::User);
   guard.check(table, NamedBy::Command);
 
-  const auto [files, features, status] =
+  const auto [files, features, sketches, status] =
       embed_files(session, options, expand_folders(options.images));
   const Neighbours neighbours = nearest_neighbours(features, options.neighbours, session.device);
   create_directories(absolute(out).parent_path());
   save_npy(out, features);
   write_file(table, {to_csv(rows_table(files, neighbours))});
   report_neighbours(session, files, neighbours);
-  const Json copies = report_near_copies(session, files, neighbours, options.copy_similarity);
+  const Json copies =
+      report_near_copies(session, files, near_copies(neighbours, sketches, options.least_likeness));
+  if (copies.empty() && options.neighbours > 0) say(session, "There are no near copies.");
   report(session,
          {{"output", out},
           {"table", table},
