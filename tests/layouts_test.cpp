@@ -149,7 +149,7 @@ TEST_CASE_FIXTURE(Fixture, "a folder that is no class never becomes one") {
   add({"twice/all/b/1.png"});
   CHECK_FAILS(read("twice"), "holds the same classes as the folder above it");
   add({"masked/images/0.png", "masked/masks/0.png", "paired/trainA/0.png", "paired/testA/0.png"});
-  CHECK_FAILS(read("masked"), "segmentation is not supported");
+  CHECK(open_dataset(folder / "masked").targets.task == TaskKind::Segmentation);
   CHECK_FAILS(read("paired"), "trainA has no class folders");
 }
 
@@ -163,7 +163,7 @@ TEST_CASE_FIXTURE(Fixture, "nor does a column of captions, of ages, or of one gu
   write_table("caption", [](int i) { return fmt::format("photo number {}", i); });
   CHECK_FAILS(read("data"), "holds texts that do not recur");
   write_table("age", [](int i) { return 20 + i / 3; });
-  CHECK_FAILS(read("data"), "regression is not supported");
+  CHECK(open_dataset(folder / "data").targets.task == TaskKind::Regression);
   write_table("is_male,finding",
               [](int i) { return fmt::format("{},{}", i % 2, i < 9 ? "benign" : "malignant"); });
   CHECK_FAILS(read("data"), "title that one 'label'");

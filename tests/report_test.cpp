@@ -63,7 +63,8 @@ TEST_CASE("a classifier's report agrees with predict, and shows names as text") 
   for (const char* text : {"<h1>cnn9 on data</h1>", "<td>seed</td><td>7</td>", "Fovea 0.",
                            "&#60;script&#62;", "On 15 test images"})
     CHECK_CONTAINS(page, text);
-  CHECK(between(page, "<polyline", ">").size() == 4);
+  CHECK(between(page, "<polyline", ">").size() ==
+        7);  // Loss, accuracy and calibration have two each.
   CHECK_FALSE(contains(page, "refresh"));
 
   std::vector<int> counts(9);
@@ -115,7 +116,7 @@ TEST_CASE("an upscaler's report has curves and crops, and the run has events") {
   check_stands_alone(page);
   CHECK(between(page, "<figcaption><div>", "<") ==
         std::vector<std::string>{"bicubic", "srresnet", "original"});
-  CHECK(between(page, "<polyline", ">").size() == 2);
+  CHECK(between(page, "<polyline", ">").size() == 3);
 
   std::string events;
   for (const Path& file : std::filesystem::directory_iterator(folder / "run")) {

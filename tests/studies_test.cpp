@@ -260,7 +260,7 @@ TEST_CASE("it fine-tunes too, and leaves out a test photo that trained an upscal
   CHECK(outcome.result()["results"].size() == 4);
   CHECK(hits_in(folder / "study/predictions.csv").at("mine")[1].size() == 2);
   CHECK_CONTAINS(read_file(folder / "study/low-lr0.001-seed1/report.html"),
-                 "flip=true,crop=0.25,shift=0,rotate=15");
+                 "flip,crop=0.25,rotate=15");
   const Path run = folder / "study/low-lr0.001-seed1";
   CHECK(load_classifier(run).preprocessing.size.width == 6);
 

@@ -25,7 +25,8 @@ std::vector<Path> names_in(const Path& folder) {
 void check_same_files(const Path& first, const Path& second) {
   REQUIRE(names_in(first) == names_in(second));
   for (const Path& name : names_in(first)) {
-    if (is_regular_file(first / name))
+    if (is_regular_file(first / name) && name != "command.txt")  // That names the folder.
+
       CHECK_MESSAGE((read_file(first / name) == read_file(second / name)), name);
   }
 }

@@ -51,7 +51,8 @@ TEST_CASE("several labels are read alike in each way that tables hold them") {
 }
 
 TEST_CASE("numbers are read from one column or several, and doubtful ones are refused") {
-  CHECK(read_table("file;mass\na;1,5 kg\nb;-2 kg\n").train[0].values == Floats{1.5});
+  CHECK(read_table("file;mass\na;1,5 kg\nb;-2 kg\n", {TaskKind::Regression}).train[0].values ==
+        Floats{1.5});
   const std::string table = "file,x,y\na,3,0.5\nb,4,2\n";
   CHECK(read_table(table).train[1].values == Floats{4, 2});
   CHECK(read_table(table, {.columns = {"Y"}}).classes == Names{"y"});
@@ -160,10 +161,12 @@ TEST_CASE("each task is learnt, reported, judged and exported") {
     const std::string& key = entry.second;
     INFO(task);
     const TempFolder folder;
-    write_task_data(task, folder / "data", 40, 1);
+    write_task_data(task, folder / "data", task == "segmentation" ? 40 : 80, 1);
     write_task_data(task, folder / "new", 16, 2);
-    const auto trained =
-        run_fovea(folder, "train --data data --epochs 10 --batch 6 --out run --json").result();
+    // Over a few pictures, batchnorm would take out the very brightness that is to be learnt.
+    const std::string recipe =
+        task == "segmentation" ? "--epochs 10 --batch 6" : "--epochs 25 --batch 24";
+    const auto trained = run_fovea(folder, "train --data data --out run --json " + recipe).result();
     CHECK(trained["task"] == task);
     CHECK(run_fovea(folder, "eval run --data run/split.csv --json").result()[key] ==
           doctest::Approx(trained[key].get<double>()).epsilon(1e-4));

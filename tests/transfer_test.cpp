@@ -153,9 +153,9 @@ TEST_CASE("class order is saved, and a test folder's labels are matched by name"
   const auto judged = run_fovea(folder, "eval run --data test --top 2 --json").result();
   CHECK(judged["top1"] == 1);
   CHECK(judged["k"] == 2);
-  CHECK(
-      judged["classes"] ==
-      nlohmann::json::parse(R"([{"label": "2", "index": 2, "images": 3, "top1": 1, "topk": 1}])"));
+  CHECK(judged["classes"] ==
+        nlohmann::json::parse(R"([{"label": "2", "index": 2, "images": 3, "top1": 1, "topk": 1,
+          "precision": 1, "f1": 1}])"));
   rename(folder / "spare/down", folder / "test/3");
   CHECK_CONTAINS(run_fovea(folder, "eval run --data test").err, "class '3', which is not among");
 }

@@ -80,8 +80,7 @@ std::string title_of_column(const std::string& column) {
       if (metric.key == key) return metric.name;
     }
   }
-  std::ranges::replace(key, '_', ' ');
-  return key;
+  return key == "learning_rate" ? "learning rate" : key;
 }
 
 RunSummary read_run(const Path& folder) {

@@ -27,14 +27,21 @@ bool is_to_be_written(const RunFolder& folder, const RunStatus& status) {
   return ranks::is_leader() && (status.is_finished || folder.report_is_due());
 }
 
-std::vector<LineChart> curves_of_columns(const Metrics& metrics) {
+std::string with_spaces(const std::string& column) {
+  std::string title = column;
+  std::ranges::replace(title, '_', ' ');
+  return title;
+}
+
+std::vector<LineChart> curves_of_columns(const Metrics& metrics,
+                                         std::string (*title_of)(const std::string&)) {
   const std::string across = metrics.contains("epoch") ? "epoch" : "steps";
   std::vector<LineChart> charts;
   for (const auto& [column, values] : metrics) {
     const std::string name = column.starts_with("valid_") ? column.substr(6) : column;
     if (name == "epoch" || name == "steps" || (name != column && metrics.contains(name))) continue;
     charts.insert(name == "loss" ? charts.begin() : charts.end(),
-                  {title_of_column(name),
+                  {title_of(name),
                    across,
                    "",
                    {line_of(metrics, "training", across, name),
@@ -55,7 +62,7 @@ std::vector<LineChart> run_curves(const RunFolder& folder, const Targets& target
   const Settings& settings = folder.options().settings;
   if (settings.contains("--optimizer") && settings.at("--optimizer") == "lbfgs")
     metrics.erase("learning_rate");
-  if (!targets.are_classes()) return curves_of_columns(metrics);
+  if (!targets.are_classes()) return curves_of_columns(metrics, title_of_column);
   std::vector<LineChart> charts = classifier_curves(metrics);
   // Where classes are of one size, it would only hide the plain accuracy's line.
   if (metrics["valid_balanced"] != metrics["valid_top1"])
@@ -113,7 +120,7 @@ void write_report(const RunFolder& folder, const RunStatus& status) {
   if (!is_to_be_written(folder, status)) return;
   Page page(folder.options().title);
   page.paragraph(status.summary);
-  page.charts(curves_of_columns(folder.metrics()));
+  page.charts(curves_of_columns(folder.metrics(), with_spaces));
   finish(page, folder, status);
 }
 
