@@ -41,7 +41,9 @@ def fovea(*arguments: object) -> dict[str, float | str]:
 def run_fovea(task: str, data: Path, out: Path, seed: int) -> float:
     rate = DECODER_RATE if task == "segmentation" else FINE_RATE
     recipe = ["--image-size", SIDE, "--epochs", EPOCHS[task], "--lr", rate, "--seed", seed]
-    return float(fovea("train", "--pretrained", "--data", data, "--out", out, *recipe)[METRICS[task]])
+    return float(
+        fovea("train", "--pretrained", "--data", data, "--out", out, *recipe)[METRICS[task]]
+    )
 
 
 def read_split(task: str, data: Path, split: str) -> tuple[Tensor, Tensor]:
@@ -49,7 +51,9 @@ def read_split(task: str, data: Path, split: str) -> tuple[Tensor, Tensor]:
     pixels = torch.from_numpy(np.stack([np.asarray(Image.open(file)) for file in files])) / 255
     images = (pixels - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])
     if task == "segmentation":
-        masks = [np.asarray(Image.open(file)) for file in sorted((data / split / "masks").iterdir())]
+        masks = [
+            np.asarray(Image.open(file)) for file in sorted((data / split / "masks").iterdir())
+        ]
         return images.permute(0, 3, 1, 2), torch.from_numpy(np.stack(masks)).long()
     with (data / f"{split}.csv").open() as table:
         cells = [row[1] for row in csv.reader(table)][1:]
@@ -95,7 +99,9 @@ def loss_of(task: str, outputs: Tensor, targets: Tensor) -> Tensor:
 
 def solve(task: str, inputs: Tensor, targets: Tensor, penalty: float, start: Tensor) -> Tensor:
     weights = start.clone().requires_grad_()
-    solver = torch.optim.LBFGS([weights], max_iter=100, history_size=8, line_search_fn="strong_wolfe")
+    solver = torch.optim.LBFGS(
+        [weights], max_iter=100, history_size=8, line_search_fn="strong_wolfe"
+    )
 
     def closure() -> Tensor:
         solver.zero_grad()
@@ -136,11 +142,16 @@ def infer(model: nn.Module, images: Tensor) -> Tensor:
         return torch.cat([model.eval()(batch) for batch in images.split(16)])
 
 
-def train(task: str, model: nn.Module, backbone: nn.Module, images: Tensor, targets: Tensor) -> None:
+def train(
+    task: str, model: nn.Module, backbone: nn.Module, images: Tensor, targets: Tensor
+) -> None:
     batch, rates, groups = 32, [FINE_RATE], [list(model.parameters())]
     if task == "segmentation":
         batch, rates = 8, [DECODER_RATE * ENCODER_FACTOR, DECODER_RATE]
-        groups = [list(backbone.parameters()), [*model.decoder.parameters(), *model.head.parameters()]]
+        groups = [
+            list(backbone.parameters()),
+            [*model.decoder.parameters(), *model.head.parameters()],
+        ]
     optimizer = torch.optim.Adam([{"params": group} for group in groups], fused=True)
     steps = EPOCHS[task] * -(-len(images) // batch)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rates, steps, cycle_momentum=False)
@@ -156,7 +167,9 @@ def train(task: str, model: nn.Module, backbone: nn.Module, images: Tensor, targ
 
 def run_pytorch(task: str, data: Path, weights: Path, seed: int) -> float:
     torch.manual_seed(seed)
-    (images, targets), (test, truth) = (read_split(task, data, split) for split in ("train", "test"))
+    (images, targets), (test, truth) = (
+        read_split(task, data, split) for split in ("train", "test")
+    )
     backbone = torchvision.models.resnet18()
     backbone.load_state_dict(load_file(weights))
     backbone.fc = nn.Identity()
@@ -166,7 +179,9 @@ def run_pytorch(task: str, data: Path, weights: Path, seed: int) -> float:
         train(task, model, backbone, images, targets)
         guesses, counted = infer(model, test).argmax(1), truth != 255
         return float(metrics.jaccard_score(truth[counted], guesses[counted], average="macro"))
-    mean, deviation = (targets.mean(), targets.std(correction=0)) if task == "regression" else (0, 1)
+    mean, deviation = (
+        (targets.mean(), targets.std(correction=0)) if task == "regression" else (0, 1)
+    )
     targets = (targets - mean) / deviation
     model = nn.Sequential(backbone, solved_head(task, infer(backbone, images), targets))
     train(task, model, backbone, images, targets)

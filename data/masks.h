@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "data/image.h"
 #include "data/targets.h"
@@ -13,8 +14,15 @@ namespace fovea {
 
 constexpr uint8_t kIgnoredPixel = 255;
 
-/// How many of a file's pixels have each value. It stops counting at a thousand values.
-std::map<int32_t, int64_t> count_mask_values(const Path& file);
+/// What one mask's file holds.
+struct MaskContents {
+  std::map<int32_t, int64_t> pixels;   ///< Of each value. It stops counting at a thousand values.
+  std::set<int32_t> flat_values;       ///< Those that fill a square of four pixels somewhere.
+  std::map<int32_t, int32_t> palette;  ///< The colour of each value that is an index.
+};
+
+/// A palette's indices are the values, unless the mask is read `by_colour`.
+MaskContents inspect_mask(const Path& file, bool by_colour = false);
 
 /// Throws at a value that the coding lacks.
 Image load_mask(const Path& file, const MaskCoding& coding);

@@ -1,6 +1,7 @@
 // What a network is to make of a picture. See docs/tasks.md.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -25,6 +26,10 @@ std::string_view to_string(TaskKind task);
 struct MaskCoding {
   static constexpr int32_t kColour = 1 << 24;
   static constexpr size_t kMostClasses = 255;
+
+  bool has_colours() const {
+    return std::ranges::any_of(values, [](int32_t value) { return value >= kColour; });
+  }
 
   std::vector<int32_t> values = {};     ///< Of each class.
   std::optional<int32_t> ignored = {};  ///< Such pixels count in no loss and no score.
@@ -55,7 +60,8 @@ struct DataOptions {
   std::vector<std::string> columns = {};  ///< The titles of those that hold the labels.
   /// A trained model's outputs. A table's columns of these names are its labels, if it has them.
   std::vector<std::string> known_names = {};
-  std::string ignored_label = {};  ///< Of masks: a value, a class's name, or "none".
+  std::string ignored_label = {};   ///< Of masks: a value, a class's name, or "none".
+  bool masks_have_colours = false;  ///< A palette's colours then count, and not its indices.
 };
 
 }  // namespace fovea

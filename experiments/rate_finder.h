@@ -11,7 +11,8 @@ struct RateSweep {
 
   std::vector<double> rates;
   std::vector<double> losses;  ///< Smoothed over neighbouring steps.
-  /// A tenth of the rate at which the loss was lowest. It is empty if the loss never fell.
+  /// A tenth of the rate at which the loss was lowest, or the rate at which it had made most of its
+  /// fall, whichever is less. It is empty if the loss never fell.
   std::optional<double> suggestion;
 };
 

@@ -88,7 +88,7 @@ TEST_CASE(
 
 TEST_CASE("balanced accuracy counts classes alike, and its interval is Wilson's") {
   Score score;
-  std::vector<int32_t> labels(10, 0);
+  const std::vector<int32_t> labels(10, 0);
   score.add(0, Tensor::zeros({10, 2}), Tensor::from(labels, {10}));
   CHECK(score.interval().first == doctest::Approx(0.72246).epsilon(1e-4));
   score.add(0, Tensor::zeros({1, 2}), Tensor::from<int32_t>({1}, {1}));

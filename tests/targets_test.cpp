@@ -30,11 +30,16 @@ Dataset read_table(const std::string& table, const DataOptions& options = {}) {
 }
 
 TEST_CASE("several labels are read alike in each way that tables hold them") {
-  for (const char* table : {"file,label\na,mould\nb,spots\nc,spots mould\nd,\n",
-                            "file,label\na,mould\nb,spots\nc,\"spots, Mould\"\nd\n",
-                            "file,tags\na,['mould']\nb,['spots']\nc,\"['spots', 'mould']\"\nd,[]\n",
-                            "file,mould,spots\na,1,0\nb,0,1\nc,1,1\nd,0,0\n",
-                            "file,label1,label2\na,mould,\nb,spots,\nc,spots,mould\nd,,\n"}) {
+  for (const char* table :
+       {"file,label\na,mould\nb,spots\nc,spots mould\nd,\n",
+        "file,label\na,mould\nb,spots\nc,\"spots, Mould\"\nd\n",
+        "file,tags\na,['mould']\nb,['spots']\nc,\"['spots', 'mould']\"\nd,[]\n",
+        "file,mould,spots\na,1,0\nb,0,1\nc,1,1\nd,0,0\n",
+        "file,mould,spots\na,Yes,no\nb,no,yes\nc,yes,yes\nd,no,no\n",
+        "file,mould,spots\na,x,\nb,,x\nc,x,X\nd,,\n",
+        "file,mould,spots\na,1,-1\nb,-1,1\nc,1,1\nd,-1,-1\n",
+        "file,tags\na,{'mould'}\nb,{'spots'}\nc,\"{'spots', 'mould'}\"\nd,set()\n",
+        "file,label1,label2\na,mould,\nb,spots,\nc,spots,mould\nd,,\n"}) {
     INFO(std::string(table));
     const Dataset data = read_table(table);
     CHECK(data.targets.task == TaskKind::MultiLabel);
@@ -43,6 +48,10 @@ TEST_CASE("several labels are read alike in each way that tables hold them") {
     for (const Sample& sample : data.train) values.push_back(sample.values);
     CHECK(values == std::vector<Floats>{{1, 0}, {0, 1}, {1, 1}, {0, 0}});
   }
+  CHECK(read_table("file,label\na,\"[1, 0, 1]\"\nb,[0. 1. 1.]\n").train[1].values ==
+        Floats{0, 1, 1});
+  CHECK(read_table("file,label\na,\"[3, 7]\"\nb,\"[3, 5]\"\n").classes == Names{"3", "5", "7"});
+  CHECK_FAILS(read_table("file,p,q,r\na,1,0,1\nb,0,1,1\nc,-1,1,0\n"), "row 4: it has -1 under 'p'");
   const std::string repeated = "file,label\na,sea lion\nb,rock\na,rock\n";
   CHECK_FAILS(read_table(repeated), "add --task multilabel");
   const Dataset data = read_table(repeated, {TaskKind::MultiLabel});
@@ -58,6 +67,13 @@ TEST_CASE("numbers are read from one column or several, and doubtful ones are re
   CHECK(read_table(table, {.columns = {"Y"}}).classes == Names{"y"});
   CHECK(read_table(table, {TaskKind::Classification, {"y"}}).classes == Names{"0.5", "2"});
   CHECK(read_table("file,grade\na,1\nb,2\n", {TaskKind::Regression}).train[1].values == Floats{2});
+  CHECK(read_table("id,file,age\n7,a,0.5\n8,b,2\n").classes == Names{"age"});
+  CHECK(read_table("file,label\na,\"[1.5, 0.25]\"\nb,\"[2, 3]\"\n").train[0].values ==
+        Floats{1.5, 0.25});
+  CHECK(read_table("file,price\na,\"$1,500.50\"\nb,$9\n", {TaskKind::Regression}).train[0].values ==
+        Floats{1500.5});
+  CHECK_FAILS(read_table("file;price\na;534\nb;1.500\n"), "thousands or decimals");
+  CHECK_FAILS(read_table("file,time\na,1700000001.5\nb,1700000009\n"), "subtract 1700000001.5");
   CHECK_FAILS(read_table(table, {.columns = {"z"}}), "its columns are file, x, y, and not z");
   CHECK_FAILS(read_table("file,x,y\na,3,0.5\nb,4,\nc,1,1\n"), "row 3: it has no label");
   CHECK_FAILS(read_table("file,mass\na,0.5\nb,heavy\nc,1\n"), "row 3: 'heavy' is not a number");
@@ -90,7 +106,11 @@ TEST_CASE("a mask's values are its classes, and 255 is ignored unless it looks l
               "has 2 names, but the masks have 3 values");
   std::vector<uint8_t> blurred(80, 0);
   blurred.insert(blurred.end(), {1, 2, 9, 90, 170, 247, 253, 254, 255, 255});
+  blurred.insert(blurred.end(), 20, 255);
   CHECK(read_mask_of(blurred).classes == Names{"0", "255"});
+  blurred.insert(blurred.end(), 20, 85);
+  CHECK_FAILS(read_mask_of(blurred), "as smoothing leaves them");
+  CHECK(read_mask_of({0, 100, 200, 255}, {}, "a\nb\nc\nd\n").classes.size() == 4);
 }
 
 TEST_CASE("masks in colour keep their colours, and one of another shape is skipped") {
@@ -188,7 +208,7 @@ TEST_CASE("each task is learnt, reported, judged and exported") {
     if (task == "regression")
       CHECK(std::abs(answer["predictions"][0]["value"].get<double>() - 1500) < 600);
     if (task != "segmentation") continue;
-    CHECK(count_mask_values(folder / answer["mask"].get<std::string>()).size() == 3);
+    CHECK(inspect_mask(folder / answer["mask"].get<std::string>()).pixels.size() == 3);
     CHECK(load_image(folder / answer["overlay"].get<std::string>()).width == 16);
     CHECK_CONTAINS(run_fovea(folder, "predict run " + picture).err, "--overwrite");
   }

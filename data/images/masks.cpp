@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "data/images/depth.h"
 #include "data/images/drawing.h"
 #include "data/resize.h"
 #include "tensor/error.h"
@@ -11,7 +12,7 @@ namespace {
 
 /// Calls `action` with each pixel's value, row by row.
 template <class Action>
-void for_each_mask_value(const Image& image, const Path& file, const Action& action) {
+void for_each_mask_value(const Image& image, const Path& file, Action action) {
   if (image.kind != Channels::Colour || (image.is_deep() && image.colours() > 1))
     fail("cannot use {} as a mask: it must be grey, or in colours of 8 bits", file.string());
   const bool has_colour = image.colours() == 3;
@@ -34,6 +35,15 @@ void for_each_mask_value(const Image& image, const Path& file, const Action& act
       }
     }
   });
+}
+
+/// A mask that is all black but partly transparent is drawn in its alpha channel.
+Image load_values(const Path& file, bool by_colour) {
+  Image image = by_colour ? load_as_stored(file).image : load_indexed(file);
+  if (!image.has_alpha()) return image;
+  Image alpha = channels_of(image, image.colours());
+  const bool is_black = extremes(image).high == 0;
+  return is_black && extremes(alpha).span() > 0 ? alpha : image;
 }
 
 uint8_t class_of_value(int32_t value, const MaskCoding& coding, const Path& file) {
@@ -65,20 +75,35 @@ const Tint& tint_of(int64_t label) { return kTints[(label - 1) % kTints.size()];
 
 }  // namespace
 
-std::map<int32_t, int64_t> count_mask_values(const Path& file) {
+MaskContents inspect_mask(const Path& file, bool by_colour) {
   constexpr size_t kMostValues = 1000;
-  std::map<int32_t, int64_t> counts;
-  auto last = counts.end();
-  for_each_mask_value(load_indexed(file), file, [&](int32_t value) {
-    if (counts.size() == kMostValues) return;
-    if (last == counts.end() || last->first != value) last = counts.try_emplace(value).first;
-    last->second += 1;
+  const Image stored = load_values(file, by_colour);
+  std::vector<int32_t> values;
+  values.reserve(stored.height * stored.width);
+  for_each_mask_value(stored, file, [&](int32_t value) { values.push_back(value); });
+
+  MaskContents contents;
+  const int64_t width = stored.width;
+  for (int64_t start = 0, end = 0;
+       start < std::ssize(values) && contents.pixels.size() < kMostValues; start = end) {
+    const int32_t value = values[start];
+    bool is_flat = false;
+    for (end = start + 1; end % width != 0 && values[end] == value; ++end)
+      is_flat = is_flat ||
+                (end >= width && values[end - width] == value && values[end - width - 1] == value);
+    contents.pixels[value] += end - start;
+    if (is_flat) contents.flat_values.insert(value);
+  }
+  if (stored.colours() == 3 || load_kind(file).colours() == 1) return contents;
+  for_each_mask_value(load_as_stored(file).image, file, [&, i = size_t{0}](int32_t colour) mutable {
+    if (i == 0 || values[i] != values[i - 1]) contents.palette[values[i]] = colour;
+    ++i;
   });
-  return counts;
+  return contents;
 }
 
 Image load_mask(const Path& file, const MaskCoding& coding) {
-  const Image stored = load_indexed(file);
+  const Image stored = load_values(file, coding.has_colours());
   Image mask(stored.height, stored.width, 1);
   uint8_t* next = mask.pixels.data();
   int32_t last = INT32_MIN;  // Most pixels repeat the one before.

@@ -69,7 +69,7 @@ void check_other_folders(const Path& root, const std::vector<Path>& splits) {
 [[noreturn]] void fail_without_labels(const Path& folder) {
   fail(
       "{} has no class folders with images in them, as in {}, and no table, such as train.csv, "
-      "gives it labels",
+      "gives it labels. Masks go in a folder of their own, beside one of images",
       folder.string(), (folder / "cat" / "1.jpg").string());
 }
 

@@ -78,8 +78,12 @@ std::optional<Quantity> as_quantity(const std::string& label) {
   static const std::regex form(
       R"((\$?)([-+]?(?:\d{1,15}(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?) ?([^-\d\s.,_]{1,3})?)");
   constexpr size_t kLongest = 40;
+  static const std::regex grouped(R"(\D*\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})\D*)");
+  if (label.size() > kLongest) return std::nullopt;
+  std::string text = label;
+  if (text.find(',') != std::string::npos && std::regex_match(text, grouped)) std::erase(text, ',');
   std::smatch parts;
-  if (label.size() > kLongest || !std::regex_match(label, parts, form)) return std::nullopt;
+  if (!std::regex_match(text, parts, form)) return std::nullopt;
   std::string digits = parts[2];
   std::ranges::replace(digits, ',', '.');
   return Quantity{std::stod(digits) + 0.0, parts.str(1) + parts.str(3)};  // No -0.

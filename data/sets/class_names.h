@@ -20,7 +20,7 @@ struct Quantity {
   std::string unit;
 };
 
-/// Reads "3", "03", "3.5", "3,5" and "3e2", and with a unit "3.5 kg", "35%" and "$3".
+/// Reads "3", "03", "3.5", "3,5", "3e2" and "3,500.25", and with a unit "3.5 kg", "35%" and "$3".
 std::optional<Quantity> as_quantity(const std::string& label);
 
 // In these, `title` is that of the labels' column, in lower case.
@@ -37,6 +37,9 @@ std::map<std::string, std::string> name_classes(const LabelCounts& labels);
 
 /// Whether any label looks like several, as "spots mould" does beside "spots" and "mould".
 bool are_label_lists(const LabelCounts& labels, const std::string& title);
+
+/// The label must not be empty.
+bool is_in_brackets(const std::string& label);
 
 /// For labels that are known to be lists.
 std::string likeliest_separator(const LabelCounts& labels);

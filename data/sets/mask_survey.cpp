@@ -13,43 +13,75 @@ namespace {
 
 using PixelCounts = std::map<int32_t, int64_t>;
 
+/// What all the masks hold.
 struct MaskCensus {
+  void add(const MaskContents& mask, const Path& file) {
+    for (const auto& [value, pixels] : mask.pixels) counts[value] += pixels;
+    flat_values.insert(mask.flat_values.begin(), mask.flat_values.end());
+    for (const auto& [index, colour] : mask.palette)
+      palettes_differ |= palette.try_emplace(index, colour).first->second != colour;
+    has_255_beside_1 |= mask.pixels.contains(1) && mask.pixels.contains(255);
+    if (lowercase(file.extension()).starts_with(".j")) lossy_file = std::max(lossy_file, file);
+  }
+
   PixelCounts counts;
-  Path lossy_file;  ///< Any that is a JPEG.
+  std::set<int32_t> flat_values;
+  std::map<int32_t, int32_t> palette;
+  bool palettes_differ = false;
+  bool has_255_beside_1 = false;  ///< In any one file.
+  Path lossy_file;                ///< Any that is a JPEG.
 };
 
-MaskCensus take_census(const Dataset& data) {
+MaskCensus take_census(const Dataset& data, bool by_colour) {
   MaskCensus census;
   std::mutex mutex;
   for (const Samples* split : {&data.train, &data.valid, &data.test}) {
     parallel_for(std::ssize(*split), [&](int64_t i) {
       const Path& file = (*split)[i].mask->file;
       try {
-        const PixelCounts counts = count_mask_values(file);
+        const MaskContents mask = inspect_mask(file, by_colour);
         const std::scoped_lock lock(mutex);
-        for (const auto& [value, pixels] : counts) census.counts[value] += pixels;
-        if (lowercase(file.extension()).starts_with(".j"))
-          census.lossy_file = std::max(census.lossy_file, file);
+        census.add(mask, file);
       } catch (const Error&) {
         return;  // prepare_images reports it.
       }
     });
   }
-  return census;
+  // An index means nothing if each file has a palette of its own, or if some files have none.
+  const bool has_colours =
+      !census.counts.empty() && census.counts.rbegin()->first >= MaskCoding::kColour;
+  return !census.palette.empty() && (census.palettes_differ || has_colours)
+             ? take_census(data, true)
+             : census;
 }
 
-/// Many levels, of which black and white have nearly all the pixels, and some lie just under white.
+/// Many levels, of which some lie just under white, and few pixels in between black and white.
 bool is_blurred_black_and_white(const PixelCounts& counts) {
-  int64_t all = 0;
-  int64_t at_ends = 0;
+  int64_t grey = 0;
+  int64_t white = 0;
   int nearly_white = 0;
   for (const auto& [value, pixels] : counts) {
-    all += pixels;
-    if (value < 16 || (value >= 240 && value <= 255)) at_ends += pixels;
-    if (value >= 224 && value < 255) nearly_white += 1;
+    if (value >= 48) (value < 208 ? grey : white) += pixels;
+    if (value >= 208 && value < 255) nearly_white += 1;
   }
-  return counts.size() > 8 && counts.rbegin()->first <= 255 && nearly_white > 1 &&
-         5 * at_ends > 4 * all;
+  return counts.size() > 8 && counts.rbegin()->first <= 255 && nearly_white > 1 && 3 * grey < white;
+}
+
+void refuse_smoothed_masks(const MaskCensus& census, const Path& folder) {
+  constexpr size_t kMostThinClasses = 5;
+  if (!census.lossy_file.empty() && census.counts.size() > 2)
+    fail("the mask {} is a JPEG, which blurs its classes: save the masks as PNG",
+         census.lossy_file.string());
+  if (census.counts.size() > MaskCoding::kMostClasses)
+    fail(
+        "the masks in {} have over {} different values: a mask needs one flat value for each "
+        "class, with no smoothing",
+        folder.string(), MaskCoding::kMostClasses);
+  if (census.counts.size() > census.flat_values.size() + kMostThinClasses)
+    fail(
+        "{} of the {} values in the masks of {} lie only along edges, as smoothing leaves them: "
+        "resize masks by the nearest pixel",
+        census.counts.size() - census.flat_values.size(), census.counts.size(), folder.string());
 }
 
 /// 255 marks pixels to ignore by custom, unless it is the last of even steps, as in 0, 128, 255.
@@ -96,7 +128,12 @@ std::map<int32_t, std::string> name_values(std::vector<int32_t> values, const Pa
 
 std::optional<int32_t> ignored_value(const std::string& wanted, const std::vector<int32_t>& values,
                                      const std::map<int32_t, std::string>& names) {
-  if (wanted.empty()) return is_255_a_mark(values) ? std::optional(255) : std::nullopt;
+  static const std::set<std::string> marks{"255",       "void",       "ignore",   "ignored",
+                                           "unlabeled", "unlabelled", "boundary", "border"};
+  if (wanted.empty()) {
+    const bool is_mark = is_255_a_mark(values) && marks.contains(lowercase(names.at(255)));
+    return is_mark ? std::optional(255) : std::nullopt;
+  }
   if (wanted == "none") return std::nullopt;
   for (const auto& [value, name] : names) {
     if (name == wanted || mask_value_name(value) == lowercase(wanted)) return value;
@@ -108,19 +145,18 @@ std::optional<int32_t> ignored_value(const std::string& wanted, const std::vecto
 }  // namespace
 
 void survey_masks(Dataset& data, const Path& folder, const DataOptions& options) {
-  MaskCensus census = take_census(data);
+  MaskCensus census = take_census(data, options.masks_have_colours);
   if (census.counts.empty()) fail("none of the masks in {} can be read", folder.string());
   MaskCoding coding{.is_soft = is_blurred_black_and_white(census.counts)};
   if (coding.is_soft) census.counts = {{0, 1}, {255, 1}};
-  if (!census.lossy_file.empty() && census.counts.size() > 2)
-    fail("the mask {} is a JPEG, which blurs its classes: save the masks as PNG",
-         census.lossy_file.string());
-  if (census.counts.size() > MaskCoding::kMostClasses)
-    fail(
-        "the masks in {} have over {} different values: a mask needs one flat value for each "
-        "class, with no smoothing",
-        folder.string(), MaskCoding::kMostClasses);
+  refuse_smoothed_masks(census, folder);
   for (const auto& [value, pixels] : census.counts) coding.values.push_back(value);
+  if (coding.values == std::vector{0, 1, 255} && !census.has_255_beside_1 &&
+      options.ignored_label.empty())
+    fail(
+        "some masks in {} have 1 where others have 255: save them all with one of those, or say "
+        "what 255 is with --ignore-label 255 or none",
+        folder.string());
   const std::map<int32_t, std::string> names = name_values(coding.values, folder);
   coding.ignored = ignored_value(options.ignored_label, coding.values, names);
   if (coding.ignored) std::erase(coding.values, *coding.ignored);

@@ -2,8 +2,10 @@
 #include <algorithm>
 #include <boost/algorithm/string/finder.hpp>
 #include <boost/algorithm/string/iter_find.hpp>
+#include <iterator>
 #include <regex>
 #include <set>
+#include <sstream>
 
 #include "data/sets/class_names.h"
 #include "data/support/text.h"
@@ -16,11 +18,6 @@ using Parts = std::vector<std::string>;
 
 bool is_integer(const std::string& text) {
   return text.find_first_not_of("0123456789") == std::string::npos;
-}
-
-bool is_in_brackets(const std::string& label) {
-  const std::string ends{label.front(), label.back()};
-  return ends == "[]" || ends == "{}" || ends == "()";
 }
 
 /// As Python, JSON or a database writes a list.
@@ -120,6 +117,11 @@ std::string evident_separator(const LabelCounts& labels, bool is_titled_as_lists
 
 }  // namespace
 
+bool is_in_brackets(const std::string& label) {
+  const std::string ends{label.front(), label.back()};
+  return ends == "[]" || ends == "{}" || ends == "()";
+}
+
 bool are_label_lists(const LabelCounts& labels, const std::string& title) {
   for (const auto& [label, count] : labels) {
     if (is_bracketed_list(label)) return true;
@@ -148,8 +150,13 @@ std::vector<std::string> cut_list(const std::string& label, const std::string& s
   static const std::regex member(R"re('([^']*)'|"([^"]*)"|([^,\s][^,]*))re");
   constexpr size_t kLongestInBrackets = 10'000;  // std::regex recurses once for each letter.
   Parts parts;
-  if (is_in_brackets(label) && separator.front() != kPartSeparator &&
-      label.size() < kLongestInBrackets) {
+  if (label == "set()") return parts;  // As Python prints an empty set.
+  if (is_in_brackets(label) &&
+      label.find_first_not_of("0123456789.-+e \n", 1) == label.size() - 1) {
+    std::istringstream numbers(label.substr(1, label.size() - 2));  // NumPy writes no commas.
+    parts.assign(std::istream_iterator<std::string>(numbers), {});
+  } else if (is_in_brackets(label) && separator.front() != kPartSeparator &&
+             label.size() < kLongestInBrackets) {
     for (std::sregex_iterator next(label.begin() + 1, label.end() - 1, member), end; next != end;
          ++next)
       parts.push_back(next->str(1) + next->str(2) + next->str(3));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/split.hpp>
+#include <cmath>
 #include <regex>
 #include <set>
 
@@ -17,29 +18,66 @@ using Values = std::vector<std::vector<float>>;
 /// "1,250" is one and a quarter in some countries, and over a thousand in others.
 void refuse_unclear_commas(const std::vector<std::string>& cells) {
   static const std::regex thousands(R"(\D*[1-9]\d{0,2},\d{3}\D*)");
+  static const std::regex decimals(R"([^,.]*,[^,.]*)");
   const std::string* unclear = nullptr;
   for (const std::string& cell : cells) {
-    if (cell.find(',') == std::string::npos) continue;
-    if (!std::regex_match(cell, thousands)) return;
-    unclear = &cell;
+    if (std::regex_match(cell, thousands)) {
+      unclear = &cell;
+    } else if (std::regex_match(cell, decimals)) {
+      return;
+    }
   }
   if (unclear != nullptr)
     fail("the comma in '{}' could mark thousands or decimals: save the numbers without it",
          *unclear);
 }
 
-void add_numbers(Values& values, const std::vector<std::string>& cells) {
-  std::optional<std::string> unit;
+/// So is "1.250", where the numbers that have no point are far larger, as "534" is.
+void refuse_unclear_points(const std::vector<std::string>& cells,
+                           const std::vector<double>& numbers) {
+  static const std::regex thousands(R"(\D*[1-9]\d{0,2}\.\d{3}\D*)");
+  std::multimap<double, std::string> pointed;
+  std::multiset<double> whole;
   for (size_t i = 0; i < cells.size(); ++i) {
-    const std::optional<Quantity> quantity = as_quantity(cells[i]);
-    if (!quantity || !std::isfinite(static_cast<float>(quantity->value)))
-      fail("the label '{}' is not a number", cells[i]);
-    if (!quantity->unit.empty() && quantity->unit != unit.value_or(quantity->unit))
-      fail("the labels are in both '{}' and '{}': give them one unit", *unit, quantity->unit);
-    if (!quantity->unit.empty()) unit = quantity->unit;
-    values[i].push_back(static_cast<float>(quantity->value));
+    if (cells[i].find('.') == std::string::npos) {
+      whole.insert(numbers[i]);
+    } else if (std::regex_match(cells[i], thousands)) {
+      pointed.emplace(numbers[i], cells[i]);
+    } else {
+      return;
+    }
   }
+  const auto median = [](const auto& sorted) {
+    return std::next(sorted.begin(), std::ssize(sorted) / 2);
+  };
+  if (!pointed.empty() && !whole.empty() && *median(whole) > 10 * std::abs(median(pointed)->first))
+    fail("the point in '{}' could mark thousands or decimals: save the numbers without separators",
+         median(pointed)->second);
+}
+
+void add_numbers(Values& values, const std::vector<std::string>& cells) {
+  std::set<std::string> units;
+  std::vector<double> numbers;
+  double most_rounding = 0;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const auto [number, unit] = as_quantity(cells[i]).value_or(Quantity{NAN, ""});
+    values[i].push_back(static_cast<float>(number));
+    if (!std::isfinite(values[i].back())) fail("the label '{}' is not a number", cells[i]);
+    if (!unit.empty()) units.insert(unit);
+    numbers.push_back(number);
+    most_rounding = std::max(most_rounding, std::abs(number - values[i].back()));
+  }
+  if (units.size() > 1)
+    fail("the labels are in both '{}' and '{}': give them one unit", *units.begin(),
+         *units.rbegin());
   refuse_unclear_commas(cells);
+  refuse_unclear_points(cells, numbers);
+  const auto [low, high] = std::ranges::minmax(numbers);
+  if (high > low && most_rounding > (high - low) / 1000)
+    fail(
+        "numbers from {} to {} differ too little beside their size to be learnt: subtract {} from "
+        "each",
+        low, high, low);
 }
 
 Values read_numbers(const std::vector<std::string>& texts, size_t columns) {

@@ -22,7 +22,7 @@ std::string take_file_name(std::vector<std::string>& words) {
 }
 
 std::vector<CLI::ConfigItem> read_items(const std::string& file) {
-  std::string text = read_file(file);
+  const std::string text = read_file(file);
   if (text.find('\0') != std::string::npos) fail("cannot read {}: save it in UTF-8", file);
   std::istringstream lines(text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0));
   return CLI::ConfigTOML().from_config(lines);

@@ -37,6 +37,13 @@ bool OutputGuard::is_input(const Path& file) const {
          inputs_.contains({status.st_dev, status.st_ino});
 }
 
+bool OutputGuard::allows_extra(const Path& output) const {
+  if (allows(output, NamedBy::Command)) return true;
+  warn("{} is there already, and was not written again: add --overwrite, or choose another --out",
+       output.string());
+  return false;
+}
+
 bool OutputGuard::allows(const Path& output, NamedBy named_by) const {
   // In new/../a.png, the folder `new` may be about to be made.
   const Path file = weakly_canonical(absolute(output));

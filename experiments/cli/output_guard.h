@@ -22,6 +22,8 @@ class OutputGuard {
 
   /// Throws unless the file may be written.
   void check(const Path& output, NamedBy named_by) const;
+  /// For a page that only goes with a printed result. It warns if that cannot be written.
+  bool allows_extra(const Path& output) const;
   bool allows(const Path& output, NamedBy named_by) const;
 
  private:

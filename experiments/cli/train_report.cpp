@@ -142,6 +142,8 @@ void report_result(const Session& session, ClassifierSetup& setup, int64_t saved
     object.update(to_json(score));
     text += "\n" + describe_score(score, split);
   }
+  if (score.images() == 0 && recipe.solves_head())
+    text += "\nNo picture could be held out, so there is no score.";
   constexpr int64_t kHandful = 50;
   if (split == "valid" && score.images() < kHandful && folds.images() == 0)
     text += "\nSo few images say little. --folds 5 judges on all of them.";

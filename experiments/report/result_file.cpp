@@ -73,7 +73,7 @@ std::string headline_column(const Metrics& curves) {
 }
 
 std::string title_of_column(const std::string& column) {
-  std::string key = column.starts_with("valid_") ? column.substr(6) : column;
+  const std::string key = column.starts_with("valid_") ? column.substr(6) : column;
   for (const TaskKind task : {TaskKind::Classification, TaskKind::MultiLabel, TaskKind::Regression,
                               TaskKind::Segmentation}) {
     for (const Metric& metric : Score(task).metrics()) {

@@ -27,6 +27,12 @@ bool is_to_be_written(const RunFolder& folder, const RunStatus& status) {
   return ranks::is_leader() && (status.is_finished || folder.report_is_due());
 }
 
+std::string readable_setting_name(const std::string& name) {
+  if (name == "the starting tensors") return "starting weights";
+  if (name == "the classes") return "outputs";
+  return name.substr(name.starts_with("the ") ? 4 : name.find_first_not_of('-'));
+}
+
 std::string with_spaces(const std::string& column) {
   std::string title = column;
   std::ranges::replace(title, '_', ' ');
@@ -101,6 +107,7 @@ std::vector<LineChart> classifier_curves(const Metrics& metrics) {
 
 std::string readable_setting(const std::string& value) {
   if (value == "set") return "yes";
+  if (value.starts_with("0 with checksum")) return "none";
   // A product such as 3 * 0.00001 has digits that nobody typed.
   char* end = nullptr;
   const double number = std::strtod(value.c_str(), &end);
@@ -112,7 +119,7 @@ void add_settings(Page& page, const Settings& settings, const std::string& arith
   Table table{"settings", "Settings", {{"name", "Setting"}, {"value", "Value"}}};
   table.rows.push_back({"version and hardware", arithmetic});
   for (const auto& [name, value] : settings)
-    table.rows.push_back({name.substr(name.find_first_not_of('-')), readable_setting(value)});
+    table.rows.push_back({readable_setting_name(name), readable_setting(value)});
   page.table(table);
 }
 

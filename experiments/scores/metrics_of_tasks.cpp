@@ -97,7 +97,10 @@ std::pair<double, double> bootstrap_interval(const Score& score) {
   std::erase_if(values, [](double value) { return std::isnan(value); });
   if (values.empty()) return {NAN, NAN};
   std::ranges::sort(values);
-  return {values[values.size() / 40], values[values.size() - 1 - values.size() / 40]};
+  // A draw loses some rare labels, which can move all the means to one side of the true one.
+  const double found = score.headline().value;
+  return {std::min(found, values[values.size() / 40]),
+          std::max(found, values[values.size() - 1 - values.size() / 40])};
 }
 
 }  // namespace

@@ -142,7 +142,7 @@ class ClassifierRun : public ClassifierTask {
     if (!recipe_.average_decay) return;
     const int64_t steps = ClassifierTask::total_steps();
     const double decay = recipe_.decay_of_average(steps);
-    if (std::pow(decay, steps) > 0.1)
+    if (recipe_.average_decay > 0.0 && std::pow(decay, steps) > 0.1)
       fail(
           "after {} steps, an average that decays by {} would still hold {:.0f}% of the starting "
           "weights: lower --ema, or give it no number",

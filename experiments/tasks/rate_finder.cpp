@@ -86,7 +86,12 @@ RateSweep find_learning_rate(Classifier& model, const Dataset& data, Recipe reci
   for (int64_t step = 0; step < std::ssize(sweep.losses); ++step)
     sweep.rates.push_back(swept_rate(step));
   const auto lowest = std::ranges::min_element(sweep.losses);
-  const double rate = sweep.rates[lowest - sweep.losses.begin()] / 10;
+  // Where the loss levels out and never rises, its lowest point says nothing.
+  const double nearly_lowest = *lowest + 0.2 * (sweep.losses.front() - *lowest);
+  const auto level =
+      std::ranges::find_if(sweep.losses, [&](double loss) { return loss <= nearly_lowest; });
+  const double rate = std::min(sweep.rates[lowest - sweep.losses.begin()] / 10,
+                               sweep.rates[level - sweep.losses.begin()]);
   if (*lowest < 0.95 * sweep.losses.front() && rate > sweep.rates.front())
     sweep.suggestion = std::stod(fmt::format("{:.1g}", rate));
   return sweep;

@@ -143,6 +143,7 @@ DataOptions Classifier::data_options(DataOptions given) const {
     fail("{} is for {}: add --pretrained to give it another task", architecture->name,
          to_string(targets.task));
   given.task = targets.task;
+  given.masks_have_colours = targets.masks.has_colours();
   if (!targets.are_classes()) given.known_names = classes;
   return given;
 }

@@ -32,7 +32,7 @@ void MovingAverage::update() {
     // Moving by a share of the gap leaves a frozen tensor exactly as it is.
     const Tensor& average = average_.at(name);
     const Tensor gap = average.empty_like();
-    kernels::run(kernels::Binary{kernels::BinaryKind::Subtract, tensor, average, gap});
+    kernels::run(kernels::Binary{kernels::BinaryKind::Subtract, tensor, average, {gap}});
     kernels::broadcast(gap, {average, /*accumulate=*/true}, share);
   }
 }

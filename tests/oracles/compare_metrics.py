@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -51,7 +52,9 @@ def write_table(folder, titles, draw):
 
 def judged(data, recipe):
     fovea(f"train --data {data} --out {data}-run {recipe}")
-    return fovea(f"eval {data}-run --data {data} --out {data}-eval"), rows(f"{data}-eval/predictions.csv")
+    return fovea(f"eval {data}-run --data {data} --out {data}-eval"), rows(
+        f"{data}-eval/predictions.csv"
+    )
 
 
 def exported_outputs(data, file):
@@ -76,15 +79,18 @@ def check_classes():
     result, table = judged("classes", "--epochs 8 --batch 8")
     truth, guesses = ([row[key] for row in table] for key in ("label", "prediction"))
     assert 0.4 < result["top1"] < 1
-    check(result, {
-        "top1": metrics.accuracy_score(truth, guesses),
-        "balanced": metrics.balanced_accuracy_score(truth, guesses),
-        "f1": metrics.f1_score(truth, guesses, average="macro"),
-        "loss": -np.mean([np.log(float(row["label_probability"])) for row in table]),
-        "each precision": metrics.precision_score(truth, guesses, average=None),
-        "each top1": metrics.recall_score(truth, guesses, average=None),
-        "each f1": metrics.f1_score(truth, guesses, average=None),
-    })
+    check(
+        result,
+        {
+            "top1": metrics.accuracy_score(truth, guesses),
+            "balanced": metrics.balanced_accuracy_score(truth, guesses),
+            "f1": metrics.f1_score(truth, guesses, average="macro"),
+            "loss": -np.mean([np.log(float(row["label_probability"])) for row in table]),
+            "each precision": metrics.precision_score(truth, guesses, average=None),
+            "each top1": metrics.recall_score(truth, guesses, average=None),
+            "each f1": metrics.f1_score(truth, guesses, average=None),
+        },
+    )
 
 
 def check_labels():
@@ -93,13 +99,16 @@ def check_labels():
     truth = np.array([[name in row["labels"] for name in "abc"] for row in table])
     chances = np.array([[float(row[f"probability of {name}"]) for name in "abc"] for row in table])
     assert 0.4 < result["f1"] < 1
-    check(result, {
-        "f1": metrics.f1_score(truth, chances > 0.5, average="macro"),
-        "f1_micro": metrics.f1_score(truth, chances > 0.5, average="micro"),
-        "loss": metrics.log_loss(truth.ravel(), chances.ravel()),
-        "each precision": metrics.precision_score(truth, chances > 0.5, average=None),
-        "each recall": metrics.recall_score(truth, chances > 0.5, average=None),
-    })
+    check(
+        result,
+        {
+            "f1": metrics.f1_score(truth, chances > 0.5, average="macro"),
+            "f1_micro": metrics.f1_score(truth, chances > 0.5, average="micro"),
+            "loss": metrics.log_loss(truth.ravel(), chances.ravel()),
+            "each precision": metrics.precision_score(truth, chances > 0.5, average=None),
+            "each recall": metrics.recall_score(truth, chances > 0.5, average=None),
+        },
+    )
     logits = exported_outputs("labels", table[0]["image"])
     np.testing.assert_allclose(1 / (1 + np.exp(-logits)), chances[0], atol=1e-4)
 
@@ -111,12 +120,17 @@ def check_numbers():
         np.array([[float(row[f"{kind} {name}"]) for name in "xy"] for row in table])
         for kind in ("true", "predicted")
     )
-    check(result, {
-        "mae": metrics.mean_absolute_error(truth, guesses),
-        "rmse": metrics.root_mean_squared_error(truth, guesses),
-        "r2": metrics.r2_score(truth, guesses),
-    })
-    np.testing.assert_allclose(exported_outputs("numbers", table[0]["image"]), guesses[0], atol=1e-4)
+    check(
+        result,
+        {
+            "mae": metrics.mean_absolute_error(truth, guesses),
+            "rmse": metrics.root_mean_squared_error(truth, guesses),
+            "r2": metrics.r2_score(truth, guesses),
+        },
+    )
+    np.testing.assert_allclose(
+        exported_outputs("numbers", table[0]["image"]), guesses[0], atol=1e-4
+    )
 
     # The solved head is ridge regression on the features that `embed` writes.
     fovea("embed classes-run numbers --out features.npy")
@@ -129,6 +143,26 @@ def check_numbers():
     np.testing.assert_allclose(guesses, expected, atol=0.02)
 
 
+def save_with_palettes(mask, name):
+    """Once with the palette that all files share, and once with one in an order of its own."""
+    colours = RANDOM.permutation(256)
+    for folder, order in (("shared", np.arange(256)), ("own", colours)):
+        image = Image.fromarray(np.uint8(np.argsort(order)[mask]))
+        image.putpalette([level for value in order for level in (0, value, 255 - value)])
+        Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+        image.save(Path(folder, name))
+
+
+def check_palettes():
+    scores = []
+    for folder, ignored in (("shared", "255"), ("own", "#00ff00")):
+        for split in ("train", "test"):
+            shutil.copytree(f"masks/{split}/images", f"{folder}/{split}/images")
+        scores.append(fovea(f"train --data {folder} --steps 4 --ignore-label {ignored}")["iou"])
+    assert scores[0] == scores[1]
+    assert fovea("eval masks-run --data shared") == fovea("eval masks-run --data masks")
+
+
 def check_masks():
     for split in ("train", "test"):
         for i in range(16):
@@ -136,6 +170,7 @@ def check_masks():
             save(RANDOM.normal(100 + 60 * np.eye(3)[mask], 60), f"masks/{split}/images/{i}.png")
             mask[:, 5] = 255
             save(mask, f"masks/{split}/masks/{i}.png")
+            save_with_palettes(mask, f"{split}/masks/{i}.png")
     # The input is smaller than the files, so that the masks are enlarged to be judged.
     result, table = judged("masks", "--epochs 8 --image-size 12x16")
     fovea("predict masks-run masks/test/images --out found")
@@ -145,12 +180,15 @@ def check_masks():
     )
     truth, guesses = truth[truth != 255], guesses[truth != 255]
     assert 0.3 < result["iou"] < 1 and len(table) == 16
-    check(result, {
-        "iou": metrics.jaccard_score(truth, guesses, average="macro"),
-        "dice": metrics.f1_score(truth, guesses, average="macro"),
-        "pixel_accuracy": metrics.accuracy_score(truth, guesses),
-        "each iou": metrics.jaccard_score(truth, guesses, average=None),
-    })
+    check(
+        result,
+        {
+            "iou": metrics.jaccard_score(truth, guesses, average="macro"),
+            "dice": metrics.f1_score(truth, guesses, average="macro"),
+            "pixel_accuracy": metrics.accuracy_score(truth, guesses),
+            "each iou": metrics.jaccard_score(truth, guesses, average=None),
+        },
+    )
     Image.open("masks/test/images/0.png").resize((16, 12)).save("small.png")
     fovea("predict masks-run small.png --out found")
     exported = exported_outputs("masks", "small.png").argmax(0)
@@ -159,6 +197,6 @@ def check_masks():
 
 with tempfile.TemporaryDirectory() as place:
     os.chdir(place)
-    for task in (check_classes, check_labels, check_numbers, check_masks):
+    for task in (check_classes, check_labels, check_numbers, check_masks, check_palettes):
         task()
 print("Each task's metrics agree with scikit-learn, and its export with ONNX Runtime")

@@ -94,14 +94,13 @@ class Predictor {
     BatchedOutputs outputs(files, model_.preprocessing, [&](const Tensor& images) {
       return logits_over_views(model_.network, images.to(session_.device), options_.views).value();
     });
-    // A server has no whole list, and a name that is taken must fail only its own picture.
     const std::vector<MaskFiles> masks =
         gives_masks() && !is_serving_ ? mask_files(files) : std::vector<MaskFiles>();
     const auto answer_one = [&](size_t i) {
       if (!gives_masks()) return print(files[i], reply_to(outputs.of(i)));
       const Tensor logits = outputs.of(i);
       print(files[i], reply_with_mask(model_, logits, files[i],
-                                      is_serving_ ? mask_files({files[i]}).front() : masks[i]));
+                                      is_serving_ ? unused_mask_files(files[i]) : masks[i]));
     };
     if (!is_serving_) return for_each_picture(files, answer_one);
     int status = 0;
@@ -119,8 +118,25 @@ class Predictor {
  private:
   bool gives_masks() const { return model_.targets.task == TaskKind::Segmentation; }
 
+  Path out_folder() const { return options_.out.empty() ? "segmented" : options_.out; }
+
+  /// A server cannot check a whole list of names first, so it numbers those that are taken.
+  MaskFiles unused_mask_files(const Path& file) const {
+    const OutputGuard guard(session_, {options_.model, file});
+    for (const char* part : {"masks", "overlays"}) create_directories(out_folder() / part);
+    for (int number = 1;; ++number) {
+      const std::string name =
+          file.stem().string() + (number > 1 ? fmt::format("-{}", number) : "");
+      MaskFiles files{out_folder() / "masks" / (name + ".png"),
+                      out_folder() / "overlays" / (name + ".jpg")};
+      if (guard.allows(files.mask, NamedBy::Command) &&
+          guard.allows(files.overlay, NamedBy::Command))
+        return files;
+    }
+  }
+
   std::vector<MaskFiles> mask_files(const std::vector<Path>& files) const {
-    const Path out = options_.out.empty() ? "segmented" : options_.out;
+    const Path out = out_folder();
     const OutputGuard guard(session_, {options_.model});
     const std::vector<Path> masks = output_paths(files, out / "masks", guard, "png");
     const std::vector<Path> overlays = output_paths(files, out / "overlays", guard, "jpg");

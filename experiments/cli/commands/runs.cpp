@@ -123,14 +123,16 @@ int run_runs(const Session& session, const RunsOptions& options) {
   const std::vector<RunSummary> runs = read_runs(options.folders);
   std::vector<Path> inputs(runs.size());
   std::ranges::transform(runs, inputs.begin(), &RunSummary::folder);
-  OutputGuard(session, inputs).check(out, options.out.empty() ? NamedBy::Command : NamedBy::User);
+  const OutputGuard guard(session, inputs);
+  if (!options.out.empty()) guard.check(out, NamedBy::User);
+  const bool has_page = !options.out.empty() || guard.allows_extra(out);
 
   const Table table = runs_table(runs);
   Page page("Runs side by side");
   page.table(table);
   page.charts({runs_chart(runs)});
   create_directories(absolute(out).parent_path());
-  page.save(out, /*is_finished=*/true);
+  if (has_page) page.save(out, /*is_finished=*/true);
   Json list = Json::array();
   for (const RunSummary& run : runs) {
     list.push_back(
@@ -140,8 +142,8 @@ int run_runs(const Session& session, const RunsOptions& options) {
           {{"split", run.split}, {"metric", run.headline->key}, {"score", run.headline->value}});
     if (run.interval) list.back()["interval"] = *run.interval;
   }
-  report(session, {{"runs", list}, {"report", out}},
-         to_text(table) + "The chart is in " + printable(out.native()));
+  report(session, {{"runs", list}, {"report", has_page ? Json(out) : Json()}},
+         to_text(table) + (has_page ? "The chart is in " + printable(out.native()) : ""));
   return 0;
 }
 

@@ -215,14 +215,12 @@ int find_rate(const Session& session, TrainOptions options) {
   options.resume = false;
   ClassifierSetup setup = set_up_without_folder(options);
   const Path file = (options.out.empty() ? Path("runs") : Path(options.out)) / "rate-finder.html";
-  OutputGuard(session, {}).check(file, NamedBy::Command);
+  const bool has_page = ranks::is_leader() && OutputGuard(session, {}).allows_extra(file);
   const RateSweep sweep = find_learning_rate(setup.model, setup.data, setup.recipe);
-  const std::string advice =
-      sweep.suggestion
-          ? fmt::format("Try --lr {:g}, a tenth of the rate at which the loss was lowest.",
-                        *sweep.suggestion)
-          : "The loss hardly fell at any rate, so there is none to suggest.";
-  if (ranks::is_leader()) {
+  const std::string advice = sweep.suggestion
+                                 ? fmt::format("Try --lr {:g}.", *sweep.suggestion)
+                                 : "The loss hardly fell at any rate, so there is none to suggest.";
+  if (has_page) {
     Page page(fmt::format("Learning rates for {}", setup.model.architecture->name));
     page.paragraph(advice +
                    " A good rate lies where the curve falls steeply, well before it turns up.");
@@ -232,10 +230,10 @@ int find_rate(const Session& session, TrainOptions options) {
   }
   report(session,
          {{"lr", sweep.suggestion ? Json(*sweep.suggestion) : Json()},
-          {"report", file},
+          {"report", has_page ? Json(file) : Json()},
           {"rates", sweep.rates},
           {"losses", sweep.losses}},
-         fmt::format("{} The plot is in {}", advice, printable(file.native())));
+         has_page ? fmt::format("{} The plot is in {}", advice, printable(file.native())) : advice);
   return 0;
 }
 
