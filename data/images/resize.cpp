@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "tensor/error.h"
 
@@ -35,24 +36,55 @@ std::vector<Taps> plan_axis(int64_t source, int64_t resized, int64_t first, int6
   return plan;
 }
 
+constexpr int64_t kLanes = 4;
+
+template <class T>
+void round_line(const float* __restrict sums, int64_t count, T* __restrict out) {
+  for (int64_t i = 0; i < count; ++i) {
+    if constexpr (std::is_same_v<T, uint8_t>) {
+      // The same as nearest(), but compilers turn only a clamp of integers into vector code.
+      // NOLINTNEXTLINE(bugprone-incorrect-roundings)
+      out[i] = static_cast<T>(std::clamp(static_cast<int32_t>(sums[i] + 0.5F), 0, 255));
+    } else {
+      out[i] = nearest<T>(sums[i]);
+    }
+  }
+}
+
+/// A pixel's channels are summed side by side, in one vector. With three channels its last lane
+/// runs into the next pixel, whose own sum then replaces it.
+void resize_line(const float* line, int64_t channels, const std::vector<Taps>& plan, float* sums) {
+  using Lanes [[gnu::vector_size(kLanes * sizeof(float))]] = float;
+  for (const Taps& taps : plan) {
+    for (int64_t c = 0; c < channels; c += kLanes) {
+      const float* in = line + taps.first * channels + c;
+      Lanes sum{};
+      for (const float weight : taps.weights) {
+        Lanes pixel;
+        std::memcpy(&pixel, in, sizeof(pixel));
+        sum += weight * pixel;
+        in += channels;
+      }
+      std::memcpy(sums + c, &sum, sizeof(sum));
+    }
+    sums += channels;
+  }
+}
+
 template <class T>
 Image resize_width(const Image& image, int64_t first_row, int64_t rows,
                    const std::vector<Taps>& plan) {
   Image result = image.blank(rows, std::ssize(plan));
   const int64_t channels = image.channels;
-  T* out = result.at<T>(0, 0);
-  for (int64_t row = first_row; row < first_row + rows; ++row) {
-    const T* line = image.at<T>(row, 0);
-    for (const Taps& taps : plan) {
-      const T* in = line + taps.first * channels;
-      for (int64_t c = 0; c < channels; ++c) {
-        float sum = 0;
-        for (size_t k = 0; k < taps.weights.size(); ++k) {
-          sum += taps.weights[k] * static_cast<float>(in[k * channels + c]);
-        }
-        *out++ = nearest<T>(sum);
-      }
-    }
+  const int64_t first = plan.front().first * channels;
+  const int64_t end = (plan.back().first + std::ssize(plan.back().weights)) * channels;
+  std::vector<float> line(end + kLanes);
+  std::vector<float> sums(result.width * channels + kLanes);
+  for (int64_t row = 0; row < rows; ++row) {
+    const T* in = image.at<T>(first_row + row, 0);
+    std::copy(in + first, in + end, line.begin() + first);
+    resize_line(line.data(), channels, plan, sums.data());
+    round_line(sums.data(), result.width * channels, result.at<T>(row, 0));
   }
   return result;
 }
@@ -68,7 +100,7 @@ Image resize_height(const Image& image, const std::vector<Taps>& plan) {
     for (const float weight : plan[row].weights) {
       for (float& sum : sums) sum += weight * static_cast<float>(*in++);
     }
-    std::ranges::transform(sums, result.at<T>(row, 0), [](float sum) { return nearest<T>(sum); });
+    round_line(sums.data(), std::ssize(sums), result.at<T>(row, 0));
   }
   return result;
 }

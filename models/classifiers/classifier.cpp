@@ -86,9 +86,10 @@ std::vector<Prediction> best_first(const Variable& probabilities, int64_t count,
     }
     predictions.push_back({first + std::ssize(predictions), probability});
   }
-  std::ranges::sort(predictions, {},
-                    [](Prediction p) { return std::pair(-p.probability, p.index); });
-  predictions.resize(std::min<int64_t>(count, std::ssize(predictions)));
+  count = std::min<int64_t>(count, std::ssize(predictions));
+  std::ranges::partial_sort(predictions, predictions.begin() + count, {},
+                            [](Prediction p) { return std::pair(-p.probability, p.index); });
+  predictions.resize(count);
   return predictions;
 }
 
