@@ -1,6 +1,5 @@
 #include "experiments/cli/batched_outputs.h"
 
-#include "autograd/ops.h"
 #include "experiments/evaluation.h"
 
 namespace fovea::cli {
@@ -8,44 +7,44 @@ namespace fovea::cli {
 BatchedOutputs::BatchedOutputs(const std::vector<Path>& files, const Preprocessing& preprocessing,
                                std::function<Tensor(const Tensor&)> forward)
     : forward_(std::move(forward)),
-      batch_size_(inference_batch(preprocessing)),
-      decoded_([&](int64_t i) { return decode(preprocessing, files[i]); }, 0, std::ssize(files)) {}
+      decoded_(
+          [&, size = inference_batch(preprocessing)](int64_t batch) {
+            return decode(preprocessing,
+                          std::span(files).subspan(
+                              batch * size, std::min(size, std::ssize(files) - batch * size)));
+          },
+          0, kernels::ceil_div(std::ssize(files), inference_batch(preprocessing))) {}
 
 Tensor BatchedOutputs::of(size_t file) {
-  while (file >= first_ + batch_.size()) run_next_batch();
-  const Picture& picture = batch_[file - first_];
-  if (picture.problem) std::rethrow_exception(picture.problem);
-  return picture.outputs;
+  while (file >= first_ + problems_.size()) run_next_batch();
+  if (const std::exception_ptr& problem = problems_[file - first_]) std::rethrow_exception(problem);
+  return outputs_.rows(static_cast<int64_t>(file - first_), 1).reshape({-1});
 }
 
-BatchedOutputs::Picture BatchedOutputs::decode(const Preprocessing& preprocessing,
-                                               const Path& file) {
-  try {
-    return {preprocessing.to_tensor(file)};
-  } catch (const Error&) {
-    return {.problem = std::current_exception()};
+BatchedOutputs::Decoded BatchedOutputs::decode(const Preprocessing& preprocessing,
+                                               std::span<const Path> files) {
+  Decoded batch{Tensor::empty(preprocessing.batch_shape(std::ssize(files))),
+                std::vector<std::exception_ptr>(files.size())};
+  for (int64_t i = 0; i < std::ssize(files); ++i) {
+    const std::span<float> row = batch.images.rows(i, 1).mutable_values();
+    try {
+      preprocessing.standardise(preprocessing.load(files[i]), row);
+    } catch (const Error&) {
+      std::ranges::fill(row, 0.0F);
+      batch.problems[i] = std::current_exception();
+    }
   }
+  return batch;
 }
 
 void BatchedOutputs::run_next_batch() {
-  first_ += std::exchange(batch_, {}).size();
-  Variables inputs;
-  while (std::ssize(batch_) < batch_size_) {
-    std::optional<Picture> picture = decoded_.next();
-    if (!picture) break;
-    if (picture->input) inputs.emplace_back(picture->input);
-    batch_.push_back(std::move(*picture));
-  }
-  if (inputs.empty()) return;
+  const Decoded batch = decoded_.next().value_or(Decoded());
+  first_ += std::exchange(problems_, batch.problems).size();
   try {
-    const Tensor outputs = forward_(concatenate(inputs, 0).value()).to(Device::Cpu);
-    int64_t row = 0;
-    for (Picture& picture : batch_) {
-      if (picture.input) picture.outputs = outputs.rows(row++, 1).reshape({-1});
-    }
+    outputs_ = forward_(batch.images).to(Device::Cpu);
   } catch (const Error&) {
-    for (Picture& picture : batch_)
-      picture.problem = picture.problem ? picture.problem : std::current_exception();
+    for (std::exception_ptr& problem : problems_)
+      problem = problem ? problem : std::current_exception();
   }
 }
 

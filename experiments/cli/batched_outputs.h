@@ -16,19 +16,18 @@ class BatchedOutputs {
   Tensor of(size_t file);
 
  private:
-  struct Picture {
-    Tensor input = {};
-    std::exception_ptr problem = nullptr;
-    Tensor outputs = {};
+  struct Decoded {
+    Tensor images = {};  ///< A row for each file. That of a file with a problem is blank.
+    std::vector<std::exception_ptr> problems = {};
   };
 
-  static Picture decode(const Preprocessing& preprocessing, const Path& file);
+  static Decoded decode(const Preprocessing& preprocessing, std::span<const Path> files);
   void run_next_batch();
 
   std::function<Tensor(const Tensor&)> forward_;
-  int64_t batch_size_;
-  Prefetcher<Picture> decoded_;
-  std::vector<Picture> batch_;
+  Prefetcher<Decoded> decoded_;
+  std::vector<std::exception_ptr> problems_;  ///< Of the batch in hand, as are the outputs.
+  Tensor outputs_;
   size_t first_ = 0;
 };
 
