@@ -149,7 +149,7 @@ TEST_CASE_FIXTURE(Fixture, "a folder that is no class never becomes one") {
   add({"twice/all/b/1.png"});
   CHECK_FAILS(read("twice"), "holds the same classes as the folder above it");
   add({"masked/images/0.png", "masked/masks/0.png", "paired/trainA/0.png", "paired/testA/0.png"});
-  CHECK(open_dataset(folder / "masked").targets.task == TaskKind::Segmentation);
+  CHECK_FAILS(read("masked"), "values in the masks");  // It is read as masks, but they are noise.
   CHECK_FAILS(read("paired"), "trainA has no class folders");
 }
 
