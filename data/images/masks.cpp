@@ -43,7 +43,8 @@ Image load_values(const Path& file, bool by_colour) {
   if (!image.has_alpha()) return image;
   Image alpha = channels_of(image, image.colours());
   const bool is_black = extremes(image).high == 0;
-  return is_black && extremes(alpha).span() > 0 ? alpha : image;
+  if (is_black && extremes(alpha).span() > 0) return alpha;
+  return image;
 }
 
 uint8_t class_of_value(int32_t value, const MaskCoding& coding, const Path& file) {
