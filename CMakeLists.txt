@@ -33,6 +33,7 @@ add_subdirectory(autograd)
 add_subdirectory(nn)
 add_subdirectory(data)
 add_subdirectory(models)
+include(cmake/toolkit.cmake)
 add_subdirectory(experiments)
 
 if(FOVEA_BUILD_TESTS)

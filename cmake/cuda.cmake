@@ -105,34 +105,7 @@ if(FOVEA_HAS_CUDA)
   endif()
 endif()
 
-# Makes the compiler report every memory access to kernels/emulator/hooks.cpp, each vector access
-# whole. A sanitizer build cannot have that as well.
-set(FOVEA_EMULATOR_FLAGS -O2 -fno-strict-aliasing -Wno-unknown-pragmas)
-if(NOT FOVEA_SANITIZE)
-  list(APPEND FOVEA_EMULATOR_FLAGS -fsanitize=thread -g1) # The line tables are for `inspect` and faults.
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-    list(APPEND FOVEA_EMULATOR_FLAGS -fno-tree-sra -fno-ipa-sra -fno-tree-vectorize
-      -fno-tree-loop-distribute-patterns --param=tsan-instrument-func-entry-exit=0)
-  else()
-    list(APPEND FOVEA_EMULATOR_FLAGS -fno-vectorize -fno-slp-vectorize -Wno-pass-failed -gdwarf-aranges
-      -fno-sanitize-thread-func-entry-exit -mllvm=-tsan-instrument-read-before-write)
-  endif()
-endif()
-
-# Adds .cu files to a target for the emulator, each through a .cpp file that includes it.
-function(fovea_add_emulated target)
-  foreach(source ${ARGN})
-    file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${source})
-    string(REPLACE "../" "up/" inside ${name})
-    fovea_write_unit(wrapper emulated/${inside}.cpp ${source})
-    set(flags ${FOVEA_EMULATOR_FLAGS})
-    if(FOVEA_DEBUG_KERNELS AND source MATCHES "${FOVEA_DEBUG_KERNELS}")
-      list(APPEND flags -O0 -g)
-    endif()
-    set_source_files_properties(${wrapper} PROPERTIES COMPILE_OPTIONS "${flags}")
-    target_sources(${target} PRIVATE ${wrapper})
-  endforeach()
-endfunction()
+include(${CMAKE_CURRENT_LIST_DIR}/emulator.cmake)
 
 # A file named NAME.gpu.cu is for a real GPU alone. One named NAME.sm90a.cu has instructions that only
 # sm_90 has, and nvcc compiles it only for that card.

@@ -14,7 +14,7 @@ endfunction()
 
 foreach(folder tensor kernels autograd nn data models experiments)
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${folder}/*.h ${folder}/*.cuh)
-  list(FILTER headers EXCLUDE REGEX "^experiments/cli/")
+  list(FILTER headers EXCLUDE REGEX "^experiments/(cli|cuda|grading)/|^kernels/toolkit/")
   foreach(header ${headers})
     fovea_copy_header(${header})
   endforeach()

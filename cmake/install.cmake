@@ -7,6 +7,12 @@ if(TARGET fovea)
   add_dependencies(fovea fovea_headers) # ./run builds only the command, and that must be enough to install.
 endif()
 install(DIRECTORY models/weights/ DESTINATION share/fovea)
+install(DIRECTORY ${FOVEA_TOOLKIT}/include DESTINATION lib/fovea)
+install(FILES ${PROJECT_BINARY_DIR}/package/library-compile.txt ${PROJECT_BINARY_DIR}/package/library-link.txt DESTINATION lib/fovea)
+if(TARGET fovea_cuda)
+  install(TARGETS fovea_cuda LIBRARY DESTINATION lib/fovea)
+  install(FILES ${FOVEA_TOOLKIT}/emulator-link.txt DESTINATION lib/fovea)
+endif()
 install(FILES CHANGELOG.md LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
@@ -25,7 +31,10 @@ endif()
 string(REPLACE ";" " " FOVEA_FIND_AGAIN "${FOVEA_FIND_AGAIN}")
 configure_file(cmake/fovea-config.cmake.in package/fovea-config.cmake @ONLY)
 write_basic_package_version_file(package/fovea-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES cmake/libraries.cmake ${PROJECT_BINARY_DIR}/package/fovea-config.cmake
+configure_package_config_file(cmake/fovea-cuda-config.cmake.in package/fovea-cuda-config.cmake
+  INSTALL_DESTINATION ${package_folder}-cuda PATH_VARS CMAKE_INSTALL_BINDIR)
+install(FILES ${PROJECT_BINARY_DIR}/package/fovea-cuda-config.cmake DESTINATION ${package_folder}-cuda)
+install(FILES cmake/emulator.cmake cmake/libraries.cmake ${PROJECT_BINARY_DIR}/package/fovea-config.cmake
   ${PROJECT_BINARY_DIR}/package/fovea-config-version.cmake DESTINATION ${package_folder})
 
 set(CPACK_GENERATOR TGZ)
@@ -41,7 +50,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, fonts-dejavu-core, opencv-data")
 # What a program that links the library needs.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS pkgconf libarchive-dev libboost-context-dev libcsv-dev
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS g++ pkgconf libarchive-dev libboost-context-dev libcsv-dev
   "libcurl4-openssl-dev | libcurl-dev" libdw-dev libexif-dev libfmt-dev libfribidi-dev libheif-dev libhwy-dev libjpeg-dev
   liblcms2-dev libpng-dev libpugixml-dev libssl-dev libstb-dev libtiff-dev libutf8proc-dev libwebp-dev nlohmann-json3-dev
   zlib1g-dev)

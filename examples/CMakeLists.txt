@@ -26,5 +26,3 @@ set_tests_properties(example_first_model example_own_task PROPERTIES FIXTURES_RE
 if(NOT EXISTS /usr/share/datasets/fashion-mnist)
   set_tests_properties(example_fit_own_model example_first_model example_own_task PROPERTIES DISABLED ON)
 endif()
-
-add_subdirectory(labs)

@@ -21,6 +21,34 @@ target_compile_definitions(fovea_all INTERFACE
   $<BUILD_INTERFACE:FOVEA_WEIGHTS_FOLDER="${PROJECT_SOURCE_DIR}/models/weights">
   $<INSTALL_INTERFACE:FOVEA_WEIGHTS_FOLDER="$<INSTALL_PREFIX>/share/fovea">)
 
+# The commands `cuda` and `grade`.
+add_library(fovea_course OBJECT EXCLUDE_FROM_ALL)
+fovea_configure(fovea_course)
+fovea_add_unit(fovea_course course FILES cuda/*.cpp grading/*.cpp)
+target_link_libraries(fovea_course PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+target_compile_options(fovea_course PRIVATE -O0)
+target_compile_definitions(fovea_course PRIVATE FOVEA_COMPILER="${CMAKE_CXX_COMPILER}"
+  FOVEA_GNU_COMPILER="$<IF:$<CXX_COMPILER_ID:GNU>,${CMAKE_CXX_COMPILER},g++>")
+
+# A program with those two alone, for a student who wants no more. It takes single files of the libraries, and
+# the linker drops their functions that would need the rest.
+find_package(CLI11 QUIET)
+if(TARGET fovea_cuda AND TARGET CLI11::CLI11)
+  add_executable(fovea-cuda EXCLUDE_FROM_ALL $<TARGET_OBJECTS:fovea_course> $<TARGET_OBJECTS:fovea_emulator>)
+  fovea_configure(fovea-cuda)
+  fovea_add_unit(fovea-cuda small_command FILES cli/small/main.cpp cli/commands/cuda.cpp cli/commands/grade.cpp
+    cli/options.cpp cli/options_file.cpp cli/output.cpp cli/output_guard.cpp)
+  fovea_add_unit(fovea-cuda small_reports FILES report/page.cpp report/svg.cpp report/table.cpp report/warp_picture.cpp
+    ../data/support/text.cpp ../kernels/emulator/debugger.cpp)
+  target_sources(fovea-cuda PRIVATE ../data/tables/csv.cpp)
+  target_include_directories(fovea-cuda SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+  target_compile_options(fovea-cuda PRIVATE -O0 -ffunction-sections)
+  target_link_options(fovea-cuda PRIVATE LINKER:--gc-sections)
+  target_link_libraries(fovea-cuda PRIVATE fovea_tensor fovea_csv Boost::context CLI11::CLI11 nlohmann_json::nlohmann_json
+    PkgConfig::fovea_dw PkgConfig::fovea_utf8proc)
+  add_dependencies(fovea-cuda fovea_cuda)
+endif()
+
 if(FOVEA_BUILD_COMMAND OR FOVEA_BUILD_TESTS)
   add_library(fovea_command OBJECT)
   fovea_add_unit(fovea_command command FILES cli/*.cpp cli/commands/*.cpp)
@@ -33,7 +61,10 @@ if(FOVEA_BUILD_COMMAND OR FOVEA_BUILD_TESTS)
   # Of the copies of a template, such as std::vector's, the linker keeps the first that it meets. So
   # the optimised engine comes before the command, whose copies would slow down every op.
   add_executable(fovea $<TARGET_OBJECTS:fovea_tensor> $<TARGET_OBJECTS:fovea_autograd> $<TARGET_OBJECTS:fovea_nn>
-    $<TARGET_OBJECTS:fovea_command>)
+    $<TARGET_OBJECTS:fovea_command> $<TARGET_OBJECTS:fovea_course>)
   fovea_configure(fovea)
   target_link_libraries(fovea PRIVATE fovea_experiments CLI11::CLI11)
+  if(TARGET fovea_cuda)
+    add_dependencies(fovea fovea_cuda)
+  endif()
 endif()

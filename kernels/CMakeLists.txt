@@ -36,10 +36,24 @@ if(NOT FOVEA_HAS_CUDNN)
   list(FILTER cuda_sources EXCLUDE REGEX "/conv/cudnn/rows")
 endif()
 
+# The emulator's core also serves programs of ordinary CUDA, through the library of cmake/toolkit.cmake.
+set(core ${sources})
+list(FILTER core INCLUDE REGEX "/kernels/(emulator/[^/]*|toolkit/findings.cpp)$")
+list(FILTER core EXCLUDE REGEX "/(debugger|emulator|intrinsics|tensor_cores|tma|warpgroup)\\.cpp$")
+file(GLOB_RECURSE toolkit toolkit/*.cpp)
+list(REMOVE_ITEM sources ${core} ${toolkit})
+add_library(fovea_emulator OBJECT)
+fovea_configure(fovea_emulator)
+fovea_add_unit(fovea_emulator emulator FILES ${core} OPTIONS ${FOVEA_MODERATELY})
+set_target_properties(fovea_emulator PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_options(fovea_emulator PRIVATE -ftls-model=initial-exec -fno-semantic-interposition)
+target_compile_definitions(fovea_emulator PRIVATE FOVEA_BUILD_FOLDER="${CMAKE_BINARY_DIR}")
+target_link_libraries(fovea_emulator PRIVATE Boost::context fmt::fmt $<TARGET_NAME_IF_EXISTS:PkgConfig::fovea_dw>)
+
 # Plain C++ goes into two units. Files that have SIMD code or flags of their own are compiled alone,
 # and so are those of other folders.
 set(together ${sources})
-list(FILTER together EXCLUDE REGEX "/(cpu|cudnn)/[^/]*$|/(cublas|debugger|emulator|mpi|nccl|source_lines)\\.cpp$")
+list(FILTER together EXCLUDE REGEX "/(cpu|cudnn)/[^/]*$|/(cublas|debugger|emulator|mpi|nccl)\\.cpp$")
 file(GLOB_RECURSE ours *.cpp)
 set(foreign ${sources})
 list(REMOVE_ITEM foreign ${ours})
@@ -50,7 +64,7 @@ set(set_up ${together})
 list(FILTER set_up INCLUDE REGEX "/lab/[^/]*$|/(catalogue|doctor|tuning|examples|notation)\\.cpp$")
 list(REMOVE_ITEM together ${set_up})
 
-add_library(fovea_kernel_archive STATIC ${alone})
+add_library(fovea_kernel_archive STATIC ${alone} $<TARGET_OBJECTS:fovea_emulator>)
 fovea_configure(fovea_kernel_archive)
 fovea_add_unit(fovea_kernel_archive kernels FILES ${together} OPTIONS ${FOVEA_MODERATELY})
 fovea_add_unit(fovea_kernel_archive lab FILES ${set_up} OPTIONS ${FOVEA_LIGHTLY})
@@ -90,8 +104,6 @@ if(FOVEA_HAS_MPI)
 endif()
 
 set_source_files_properties(emulator/debugger.cpp PROPERTIES COMPILE_OPTIONS -g)
-set_source_files_properties(emulator/source_lines.cpp PROPERTIES
-  COMPILE_DEFINITIONS FOVEA_BUILD_FOLDER="${CMAKE_BINARY_DIR}")
 
 set(highway_sources ${sources})
 list(FILTER highway_sources INCLUDE REGEX "/cpu/[^/]*$")

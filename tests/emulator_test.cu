@@ -212,8 +212,8 @@ __global__ void half_a_warp_shuffles(float* data) {
 }
 
 TEST_CASE("divergent barriers") {
-  expect("divergent barrier in block (0, 0, 0)", return_before_barrier);
-  expect("thread (40, 0, 0) has returned", return_before_barrier);
+  expect("no error", return_before_barrier);  // Legal since sm_70.
+  expect("divergent barrier: in block (0, 0, 0)", two_barriers);
   expect("but thread (32, 0, 0) waits at", two_barriers);
   expect("but thread (16, 0, 0) waits at", half_a_warp_shuffles);
   expect("emulator_test.cu:", two_barriers);

@@ -38,13 +38,15 @@ class CommandLine {
          {train_command,   eval_command,      predict_command, embed_command,    runs_command,
           upscale_command, downscale_command, compare_command, dogs_command,     experiment_command,
           fetch_command,   summary_command,   graph_command,   features_command, export_command,
-          bench_command,   profile_command,   kernels_command, inspect_command,  doctor_command})
+          bench_command,   profile_command,   kernels_command, inspect_command,  doctor_command,
+          cuda_command,    grade_command})
       add(command());
   }
 
   int run(int argc, char** argv) {
     try {
       words_.assign(argv + 1, argv + argc);
+      arguments_ = take_program_arguments(words_);
       if (argc > 1 && argv[1][0] != '-') {
         check_is_command(argv[1]);
         words_ = with_options_from_file(*app_.get_subcommand(argv[1]), words_);
@@ -62,6 +64,11 @@ class CommandLine {
 
  private:
   int run_chosen() {
+    if (app_.got_subcommand("cuda") || app_.got_subcommand("grade")) {
+      Session session = start_emulator_session(common_);
+      session.arguments = arguments_;
+      return chosen_(session);
+    }
     std::optional<ranks::Job> job;
     const bool is_experiment = app_.got_subcommand("experiment");
     if (app_.got_subcommand("train") || app_.got_subcommand("eval") || is_experiment) job.emplace();
@@ -106,6 +113,7 @@ class CommandLine {
   CLI::App app_{"Fovea trains and runs convolutional networks on its own CPU and CUDA kernels.",
                 "fovea"};
   std::vector<std::string> words_;
+  std::vector<std::string> arguments_;
   CommonOptions common_;
   Command::Run chosen_;
 };

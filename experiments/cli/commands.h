@@ -25,5 +25,12 @@ Command profile_command();
 Command kernels_command();
 Command inspect_command();
 Command doctor_command();
+Command cuda_command();
+Command grade_command();
+
+// For those last two, which the small program fovea-cuda has too.
+Session start_emulator_session(const CommonOptions& options);
+/// Removes what follows `--` in the words of `fovea cuda`.
+std::vector<std::string> take_program_arguments(std::vector<std::string>& words);
 
 }  // namespace fovea::cli

@@ -125,8 +125,9 @@ void add_common_options(CLI::App& app, CommonOptions& options) {
                    "The table that `kernels --tune` writes [tuning.tsv in the cache]");
   group.add_option("--vector-target", options.vector_target,
                    "CPU instruction set, as doctor names them [the best]");
-  group.add_option("--emu-card", options.emu_card,
-                   "The GPU whose limits the emulator enforces [sm_75, or sm_80 for inspect]");
+  group.add_option(
+      "--emu-card", options.emu_card,
+      "The GPU whose limits the emulator enforces [sm_75, or sm_80 for inspect and cuda]");
   group.add_flag("--emu-fast", options.emu_fast,
                  "Let the emulator skip its checks of memory accesses");
   group.add_flag("--no-fusion", options.no_fusion, "Run each op as it is written");

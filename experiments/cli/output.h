@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 
 #include "experiments/score.h"
@@ -20,6 +21,10 @@ struct Session {
   std::string arithmetic;  ///< The machine and options on which a result's bits depend.
   bool overwrite = false;
   std::string command = {};  ///< As a shell would take it, with any file of options written out.
+  // Only for `cuda` and `grade`, which leave the engine alone.
+  std::optional<std::string> emu_card = {};
+  std::optional<int> threads = {};
+  std::vector<std::string> arguments = {};  ///< Those after `--`.
 };
 
 /// Prints one result on standard output: the object with --json, and otherwise the text.

@@ -53,14 +53,27 @@ std::string_view alignment(const Column& column) {
 void Page::heading(const std::string& text) { body_ += element("h2", text) + "\n"; }
 void Page::paragraph(const std::string& text) { body_ += element("p", text) + "\n"; }
 
-void Page::table(const Table& table) {
+void Page::table(const Table& table) { add_table(table, {}); }
+
+void Page::listing(const Table& table, const std::vector<double>& shades) {
+  body_ += "<div class='listing'>\n";
+  add_table(table, shades);
+  body_ += "</div>\n";
+}
+
+void Page::drawing(const std::string& svg) { body_ += "<div class='drawing'>" + svg + "</div>\n"; }
+
+void Page::add_table(const Table& table, const std::vector<double>& shades) {
   heading(table.title);
   body_ += "<div class='scroll'><table>\n<thead><tr>";
   for (const Column& column : table.columns)
     body_ += element("th", column.heading, alignment(column));
   body_ += "</tr></thead>\n";
-  for (const std::vector<Cell>& row : table.rows) {
-    body_ += "<tr>";
+  for (size_t index = 0; index < table.rows.size(); ++index) {
+    const std::vector<Cell>& row = table.rows[index];
+    body_ += shades.empty() ? "<tr>"
+                            : fmt::format("<tr style='background:rgba(230,159,0,{:.2f})'>",
+                                          0.8 * shades[index]);
     for (size_t i = 0; i < row.size(); ++i)
       body_ += element("td", to_text(row[i], table.columns[i]), alignment(table.columns[i]));
     body_ += "</tr>\n";

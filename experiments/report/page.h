@@ -23,6 +23,10 @@ class Page {
   void heading(const std::string& text);
   void paragraph(const std::string& text);
   void table(const Table& table);
+  /// A table whose last column is source code. Each row is shaded by a share, from 0 to 1.
+  void listing(const Table& table, const std::vector<double>& shades);
+  /// Fovea's own SVG, which alone is taken as markup.
+  void drawing(const std::string& svg);
   /// Counts by row and column, shaded by each one's share of its row.
   void matrix(const std::vector<std::string>& names,
               const std::vector<std::vector<int64_t>>& counts);
@@ -39,6 +43,8 @@ class Page {
   void save(const Path& file, bool is_finished) const;
 
  private:
+  void add_table(const Table& table, const std::vector<double>& shades);
+
   std::string title_;
   std::string body_;
 };

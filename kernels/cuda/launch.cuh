@@ -101,7 +101,8 @@ void launch(void (*kernel)(Parameters...), const Geometry& geometry, const Conte
   const auto thread_main = [](const void* erased) { (*static_cast<decltype(&call)>(erased))(); };
   emulator::run_grid({geometry.grid, geometry.block, geometry.shared_bytes, thread_main,
                       std::make_shared<decltype(call)>(call), sizeof(call),
-                      reinterpret_cast<const void*>(kernel), context.bytes, geometry.starts_early});
+                      reinterpret_cast<const void*>(kernel), context.bytes, geometry.starts_early,
+                      FOVEA_HAS_HOOKS});
 }
 
 #endif

@@ -1,15 +1,12 @@
 #include "kernels/emulator/block.h"
 
 #include <algorithm>
-#include <boost/context/fiber.hpp>
 #include <cstring>
-#include <memory>
 #include <span>
 #include <utility>
 
+#include "kernels/emulator/fibers.h"
 #include "kernels/emulator/source_lines.h"
-#include "tensor/error.h"
-#include "tensor/memory/emu_memory.h"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -20,20 +17,21 @@
 namespace fovea::kernels::emulator {
 namespace {
 
-using Fiber = boost::context::fiber;
-
-// Not a power of two, so that the tops of the stacks fall in different cache sets.
+// Not powers of two, so that the tops of the stacks fall in different cache sets. CUDA allows a
+// thread 512 KiB, and Fovea's own kernels use next to none.
 constexpr size_t kStackBytes = 65 * 1024 + 256;
+constexpr size_t kProgramStackBytes = 577 * 1024 + 256;
+constexpr size_t kEmulatorsOwnStackBytes = size_t{48} << 10;
 
 /// Lends Boost a stack that outlives the fiber.
 struct LentStack {
-  std::byte* bottom;
+  emu_memory::Range range;
 
   boost::context::stack_context allocate() const {
-    ASAN_UNPOISON_MEMORY_REGION(bottom, kStackBytes);
+    ASAN_UNPOISON_MEMORY_REGION(bytes_at(range.begin), range.bytes);
     boost::context::stack_context stack;
-    stack.size = kStackBytes;
-    stack.sp = bottom + kStackBytes;
+    stack.size = range.bytes;
+    stack.sp = bytes_at(range.begin + range.bytes);
     return stack;
   }
   void deallocate(boost::context::stack_context& /*stack*/) const {}
@@ -43,73 +41,58 @@ struct SharedWindow {
   alignas(1024) std::byte bytes[3 * kSharedMargin];
 };
 
-std::byte* shared_window_middle() {
+}  // namespace
+
+std::byte* shared_window(const Launch& launch) {
+  if (launch.program != nullptr) return launch.program->dynamic_shared;
   thread_local const auto window = std::make_unique_for_overwrite<SharedWindow>();
   return window->bytes + kSharedMargin;
 }
 
-std::array<Offer*, 2> offer_sets() {
-  thread_local std::vector<Offer> offers(size_t{2} * kMaxBlockThreads);
-  return {offers.data(), &offers[kMaxBlockThreads]};
-}
-
-}  // namespace
-
-/// A fiber that is never destroyed. Destroying one unwinds its stack, which cannot be done from
-/// inside a memory hook, so the threads of a failed block are simply overwritten by the next.
-union FiberSlot {
-  FiberSlot() : fiber() {}
-  ~FiberSlot() {}  // NOLINT(modernize-use-equals-default): that would be deleted.
-  Fiber fiber;
-};
-
-struct Block::Thread {
-  State state;
-  CallSite site;
-  bool orders_memory;
-  Dim3 index;
-  int exchanges;
-  CopyQueue copies;
-  ProductQueue products;
-  int proxy_fences;
-  bool may_touch_tensors;
-  FiberSlot self;
-  FiberSlot scheduler;
-  alignas(64) std::byte stack[kStackBytes];
-};
-
 constinit thread_local Block* Block::running = nullptr;
 
-Block::Thread* Block::thread_pool() {
-  thread_local const auto pool = std::make_unique_for_overwrite<Thread[]>(kMaxBlockThreads);
-  return pool.get();
+std::vector<std::unique_ptr<Block::Crew>>& Block::idle_crews() {
+  thread_local std::vector<std::unique_ptr<Crew>> crews;
+  return crews;
 }
 
-Block::Block(const Launch& launch, int64_t index, Watcher* watcher, TrafficCounter* counter)
-
+Block::Block(const Launch& launch, int64_t index, uint64_t turn, Watcher* watcher,
+             TrafficCounter* counter)
     : launch_(launch),
       index_(index),
       block_index_(launch.grid.position(index)),
       thread_count_(static_cast<int>(launch.block.volume())),
+      round_(turn + index),
       watcher_(watcher),
+      watched_{{.block = static_cast<uint32_t>(index)}},
       counter_(counter),
-      threads_(thread_pool()),
-      offers_(offer_sets()),
-      shared_(shared_window_middle()),
+      shared_(shared_window(launch)),
       shared_writes_(watcher != nullptr ? (launch.shared_bytes + 15) / 16 : 0) {
+  const size_t absent_lanes = -thread_count_ & (kWarpSize - 1);
+  const size_t lanes = thread_count_ + absent_lanes;
+  if (!idle_crews().empty()) {
+    crew_ = std::move(idle_crews().back());
+    idle_crews().pop_back();
+  }
+  if (!crew_ || crew_->threads.size() < lanes)
+    crew_ = std::make_unique<Crew>(lanes, launch.program ? kProgramStackBytes : kStackBytes);
+  threads_ = crew_->threads.data();
   std::memset(shared_, emu_memory::kPoisonByte, launch.shared_bytes);
-  const int absent_lanes = -thread_count_ & (kWarpSize - 1);
-  for (Offer* set : offers_)
-    std::memset(set + thread_count_, emu_memory::kPoisonByte, absent_lanes * sizeof(Offer));
-  if (watcher_ != nullptr) watcher_->begin_block(index_, shared_);
+  std::memset(crew_->shown.data() + thread_count_, emu_memory::kPoisonByte,
+              absent_lanes * sizeof(Offer));
   for (int thread = 0; thread < thread_count_; ++thread) start_thread(thread);
 }
+
+Block::~Block() { idle_crews().push_back(std::move(crew_)); }
 
 void Block::start_thread(int thread) {
   Thread& self = threads_[thread];
   self.state = State::Ready;
+  self.meeting = {};
   self.index = launch_.block.position(thread);
-  self.exchanges = 0;
+  self.stack = crew_->stack(thread);
+  self.loop_turns = 0;
+  self.last_poll = {};
   self.copies.pending.clear();
   self.copies.committed_groups = 0;
   self.products = {};
@@ -127,122 +110,90 @@ void Block::start_thread(int thread) {
                     });
 }
 
-void Block::run(uint64_t turn) {
-  // The order flips from round to round, so a kernel that relies on one order goes wrong.
-  for (uint64_t round = turn + index_; finished_ < thread_count_; ++round) {
-    for (int step = 0; step < thread_count_; ++step) {
-      const int thread = round % 2 == 0 ? step : thread_count_ - 1 - step;
-      if (threads_[thread].state == State::Ready) resume(thread);
-    }
-    if (std::exchange(has_woken_, false)) continue;
-    if (finished_ < thread_count_ && !release_waiters()) fail_divergent();
+bool Block::run() {
+  constexpr int kPatience = 16;  // Rounds of polling, before other blocks get their turn.
+  if (watcher_ != nullptr) watcher_->enter(watched_);
+  for (int polls = 0; finished_ < thread_count_ && polls < kPatience;) {
+    run_round();
+    if (std::exchange(has_woken_, false) || finished_ == thread_count_) continue;
+    if (std::exchange(has_polled_, false)) polls += 1;
+    const bool has_yielded = std::exchange(has_yielded_, false);
+    if (release_waiters() || has_yielded) continue;
+    if (grid_barrier()) break;
+    fail_divergent();
   }
   if (counter_ != nullptr) counter_->settle();
+  if (finished_ == thread_count_) return true;
+  watcher_->pause();
+  return false;
+}
+
+// The order flips from round to round, so a kernel that relies on one order goes wrong even
+// unwatched. A program is always watched, and prints in the order that its author expects.
+void Block::run_round() {
+  const bool is_backwards = launch_.program == nullptr && round_++ % 2 != 0;
+  for (int step = 0; step < thread_count_; ++step) {
+    const int thread = is_backwards ? thread_count_ - 1 - step : step;
+    if (threads_[thread].state == State::Ready) resume(thread);
+  }
 }
 
 void Block::resume(int thread) {
   current_ = thread;
-  show_to_debugger(threads_[thread].index, block_index_);
+  show_indices(threads_[thread].index, block_index_);
   Fiber& fiber = threads_[thread].self.fiber;
   fiber = std::move(fiber).resume();
-  if (!fault_.empty()) throw Error(fault_);
+  if (fault_) std::rethrow_exception(fault_);
+  if (watcher_ != nullptr) watcher_->settle();
 }
 
-void Block::wait(State state, CallSite site) {
+void Block::wait(State state) {
   running = nullptr;
   Thread& self = threads_[current_];
   self.state = state;
-  self.site = site;
   self.scheduler.fiber = std::move(self.scheduler.fiber).resume();
   running = this;
 }
 
-// It returns to the scheduler for good, which then throws `fault_`.
-void Block::fault(std::string message) {
+// These return to the scheduler for good, which then throws `fault_`.
+void Block::fault(const std::string& message) {
   running = nullptr;
-  fault_ = std::move(message);
-  wait(State::Finished, {});
+  fault_ = std::make_exception_ptr(Error(message));
+  wait(State::Finished);
 }
 
-/// Wakes a group of threads if all of them wait, in the same way, at the same line.
-bool Block::release(int first, int end, State state) {
-  const std::span group(threads_ + first, threads_ + end);
-  const bool all_arrived = std::ranges::all_of(group, [&](const Thread& thread) {
-    return thread.state == state && thread.site == group.front().site;
-  });
-  if (!all_arrived) return false;
-  for (Thread& thread : group) thread.state = State::Ready;
-  return true;
+void Block::fault(const Fault& fault) {
+  running = nullptr;
+  fault_ = std::make_exception_ptr(fault);
+  wait(State::Finished);
 }
 
-bool Block::release_waiters() {
-  if (release(0, thread_count_, State::AtBlockBarrier)) {
-    if (watcher_ != nullptr) watcher_->block_barrier();
-    if (counter_ == nullptr) return true;
-    counter_->add_barrier(threads_[0].site);
-    counter_->settle();
-    return true;
-  }
-  bool any = false;
-  for (int first = 0; first < thread_count_; first += kWarpSize) {
-    if (!release(first, std::min(first + kWarpSize, thread_count_), State::AtWarpMeeting)) continue;
-    if (watcher_ != nullptr && threads_[first].orders_memory) watcher_->warp_barrier(first);
-    any = true;
-  }
-  return any;
-}
-
-void Block::fail_divergent() const {
-  // A warp that cannot meet is the cause, if there is one; the block's barrier then only waits.
-  const std::span all(threads_, thread_count_);
-  if (std::ranges::count(all, State::AtMbarrier, &Thread::state) > 0) {
-    fail(
-        "deadlock in block {}: an mbarrier's phase never ends; check its arrivals, bytes and "
-        "parity",
-        to_string(block_index_));
-  }
-  auto stuck = std::ranges::find(all, State::AtWarpMeeting, &Thread::state);
-  const bool in_warp = stuck != all.end();
-  if (!in_warp) stuck = std::ranges::find(all, State::AtBlockBarrier, &Thread::state);
-  const int waiter = static_cast<int>(stuck - all.begin());
-  int other = in_warp ? waiter / kWarpSize * kWarpSize : 0;
-  while (all[other].state == stuck->state && all[other].site == stuck->site) ++other;
-  fail("divergent barrier in block {}: {}, but {}", to_string(block_index_), describe_state(waiter),
-       describe_state(other));
-}
-
-std::string Block::describe_state(int thread) const {
-  const Thread& self = threads_[thread];
-  const std::string name = "thread " + to_string(self.index);
-  if (self.state == State::Finished) return name + " has returned";
-  return fmt::format("{} waits at {}", name, to_string(SourceLine{self.site.file, self.site.line}));
+void Block::fault(const char* kind, const void* code, std::string_view what_it_does) {
+  running = nullptr;
+  fault(Fault(kind, source_line(code), fmt::format("{} {}", describe_running(code), what_it_does)));
 }
 
 Dim3 Block::thread_index() const { return threads_[current_].index; }
 
-void Block::sync_block(CallSite site) { wait(State::AtBlockBarrier, site); }
+uint64_t& Block::loop_turns() { return threads_[current_].loop_turns; }
 
-void Block::meet_warp(unsigned mask, CallSite site) {
-  if (mask != kFullWarp) {
-    running = nullptr;
-    fault(fmt::format("{}:{}: only full warp masks are emulated", site.file, site.line));
-  }
-  wait(State::AtWarpMeeting, site);
-}
-
-void Block::sync_warp(unsigned mask, CallSite site) {
-  threads_[current_].orders_memory = true;
-  meet_warp(mask, site);
-}
-
-const Offer* Block::share(unsigned mask, const Offer& offer, CallSite site) {
+void Block::yield(uintptr_t address, const void* code) {
   Thread& self = threads_[current_];
-  Offer* set = offers_[self.exchanges++ % 2];
-  const Offer* warp = set + (current_ - lane());
-  set[current_] = offer;
-  self.orders_memory = false;  // CUDA gives shuffles no memory ordering.
-  meet_warp(mask, site);
-  return warp;
+  self.meeting.site = {.code = code};
+  has_yielded_ = true;
+  if (std::exchange(self.last_poll, {address, code}) == std::pair(address, code))
+    has_polled_ = true;
+  wait(State::Ready);
+}
+
+void Block::step(const void* code) {
+  const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  if (frame < threads_[current_].stack.begin + kEmulatorsOwnStackBytes)
+    fault("stack overflow", code, "needs more than a thread's 512 KiB of local memory");
+  if (counter_ == nullptr) return;
+  running = nullptr;
+  counter_->step(code, current_);
+  running = this;
 }
 
 CopyQueue& Block::copies() { return threads_[current_].copies; }
@@ -266,7 +217,7 @@ void Block::hand_to_mbarrier(const std::byte* chunk, const Mbarrier& barrier) {
 }
 
 void Block::wait_at_mbarrier() {
-  wait(State::AtMbarrier, {});
+  wait(State::AtMbarrier);
   running = nullptr;  // The caller is not kernel code.
 }
 
@@ -282,39 +233,41 @@ bool Block::is_shared(const void* address) const {
          launch_.shared_bytes;
 }
 
-void Block::watch(const Access& access) {
-  watcher_->check(access, current_);
+const Allocation* Block::watch(const Access& access) {
+  const Allocation* allocation = watcher_->check(access, current_);
   const Thread& self = threads_[current_];
   if (!self.may_touch_tensors && emu_memory::address_space().holds(access.address)) {
     fail("early access: {} before wait_for_earlier_kernels(), in a kernel that starts early",
          watcher_->describe(access));
   }
   const size_t offset = access.address - reinterpret_cast<uintptr_t>(shared_);
-  if (offset >= launch_.shared_bytes) return;
+  if (offset >= launch_.shared_bytes) return allocation;
   SharedWrite& last = shared_writes_[offset / 16];
   if (last.barrier != nullptr && last.barrier->phases_seen[current_] <= last.phase)
     fail("race: {} of a copy by TMA, and has not waited for its mbarrier",
          watcher_->describe(access));
   if (access.is_write) last = {current_, self.proxy_fences};
+  return allocation;
 }
 
 void Block::access(const Access& access) {
   if (watcher_ == nullptr) return;
-  const auto stack = reinterpret_cast<uintptr_t>(threads_[current_].stack);
-  if (access.address - stack < kStackBytes && access.address % access.alignment == 0) return;
+  const bool is_local = threads_[current_].stack.holds(access.address);
+  if (is_local && (access.address & (access.alignment - 1)) == 0) return;
+  if (is_local && launch_.program != nullptr) return;  // nvcc would keep it in registers.
+  if (access.manner == Manner::Volatile) yield(access.address, access.code);
 
   // The linker may share an inline function between kernel files and the watcher. With `running`
   // null, the accesses that such a function reports are ignored.
   Block* const before = std::exchange(running, nullptr);
   try {
-    if (access.size > 0) watch(access);
-  } catch (const Error& error) {
-    fault_ = error.what();
+    if (is_local) fault("misaligned access", access.code, "uses a local array as a wider type");
+    const Allocation* allocation = access.size > 0 ? watch(access) : nullptr;
+    if (counter_ != nullptr) counter_->add(access, current_, allocation);
+  } catch (...) {
+    fault_ = std::current_exception();
   }
-  if (!fault_.empty()) wait(State::Finished, {});
-  if (counter_ != nullptr)
-    counter_->add(access, current_,
-                  access.address - reinterpret_cast<uintptr_t>(shared_) < launch_.shared_bytes);
+  if (fault_) wait(State::Finished);
   running = before;
 }
 

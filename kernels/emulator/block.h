@@ -5,6 +5,8 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +20,36 @@ namespace fovea::kernels::emulator {
 
 /// What one lane shows to the others in a warp operation.
 using Offer = std::array<uint32_t, 12>;
+
+inline Offer offer_of(uint64_t value) {
+  return {static_cast<uint32_t>(value), static_cast<uint32_t>(value >> 32)};
+}
+
+/// A warp operation. Since sm_70, the lanes of a mask may reach one on different lines.
+struct Meeting {
+  enum class Kind : uint8_t {
+    Barrier,
+    Shuffle,
+    Vote,
+    WholeWarp,  ///< Such as mma, which every lane must reach at one site.
+    Whoever,    ///< For __activemask(): the lanes that happen to be at one site.
+  };
+
+  Kind kind = Kind::Barrier;
+  unsigned mask = kFullWarp;
+  CallSite site = {};
+};
+
+/// What came of a meeting.
+struct Gathering {
+  /// A lane that took no part gives poison.
+  uint64_t from(int lane) const {
+    return (lanes >> lane & 1) != 0 ? uint64_t{offers[lane][1]} << 32 | offers[lane][0] : ~0ULL;
+  }
+
+  const Offer* offers;
+  unsigned lanes;
+};
 
 /// A cp.async that has been issued. Its bytes land only when the thread waits for its group.
 struct PendingCopy {
@@ -39,16 +71,26 @@ struct Mbarrier {
   std::vector<int> phases_seen;  ///< By each thread.
 };
 
-/// Sets fovea::threadIdx and fovea::blockIdx, which only gdb reads.
-void show_to_debugger(Dim3 thread, Dim3 block);
+/// Sets variables threadIdx and blockIdx: a program's own, or for Fovea's kernels two for gdb.
+void show_indices(Dim3 thread, Dim3 block);
+
+/// The shared memory that the launch asks for, on this thread of the host.
+std::byte* shared_window(const Launch& launch);
 
 class Block {
  public:
-  /// `watcher` and `counter` may be null.
-  Block(const Launch& launch, int64_t index, Watcher* watcher, TrafficCounter* counter);
+  /// `watcher` and `counter` may be null. `turn` varies the order of the threads.
+  Block(const Launch& launch, int64_t index, uint64_t turn, Watcher* watcher,
+        TrafficCounter* counter);
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+  ~Block();
 
-  /// `turn` varies the order of the threads. Throws an Error at the first fault.
-  void run(uint64_t turn);
+  /// Returns false if the block waits for others, and must be run again. Throws the first Fault.
+  bool run();
+  /// Where all its threads wait for the grid, if they do.
+  std::optional<CallSite> grid_barrier() const;
+  void pass_grid_barrier();
 
   /// The block whose kernel code is running on this host thread; null in any other code.
   static constinit thread_local Block* running;
@@ -58,10 +100,20 @@ class Block {
   Dim3 block_index() const { return block_index_; }
   Dim3 thread_index() const;
   std::byte* shared_memory() const { return shared_; }
-  void sync_block(CallSite site);
-  void sync_warp(unsigned mask, CallSite site);
+  /// Returns how many threads voted yes.
+  int sync_block(CallSite site, bool vote = false);
+  void sync_grid(CallSite site);
+  Gathering meet(const Meeting& meeting, const Offer& offer);
   /// Waits for the warp, and returns what each of its 32 lanes offered.
-  const Offer* share(unsigned mask, const Offer& offer, CallSite site);
+  const Offer* share(unsigned mask, const Offer& offer, CallSite site) {
+    return meet({Meeting::Kind::WholeWarp, mask, site}, offer).offers;
+  }
+  void fence(bool is_device_wide) { watcher_->ordering().fence(current_, is_device_wide); }
+  /// Lets the others run, as this thread may be waiting for one of them to write the address.
+  void yield(uintptr_t address, const void* code);
+  /// A program's thread enters a basic block.
+  void step(const void* code);
+  uint64_t& loop_turns();
   int thread() const { return current_; }
   int lane() const { return current_ % kWarpSize; }
   int warp() const { return current_ / kWarpSize; }
@@ -79,12 +131,26 @@ class Block {
   void wait_at_mbarrier();
   void wake_mbarrier_waiters();
   TrafficCounter* counter() const { return counter_; }
-  /// Ends the launch with an error.
-  void fault(std::string message);
+
+  /// These end the launch. The last goes on from "thread T of block B at LINE".
+  void fault(const std::string& message);
+  void fault(const Fault& fault);
+  void fault(const char* kind, const void* code, std::string_view what_it_does);
+  /// Of all but the running one, as in "; thread (32, 0, 0) waits at a.cu:7, like 31 more".
+  std::string describe_threads() const;
+  std::string describe_running(const void* code) const;
 
  private:
   struct Thread;
-  enum class State : uint8_t { Ready, AtBlockBarrier, AtWarpMeeting, AtMbarrier, Finished };
+  struct Crew;
+  enum class State : uint8_t {
+    Ready,
+    AtBlockBarrier,
+    AtGridBarrier,
+    AtWarpMeeting,
+    AtMbarrier,
+    Finished,
+  };
 
   struct SharedWrite {
     int thread = 0;
@@ -93,15 +159,20 @@ class Block {
     int phase = 0;
   };
 
-  static Thread* thread_pool();
-  void watch(const Access& access);
+  static std::vector<std::unique_ptr<Crew>>& idle_crews();
+  const Allocation* watch(const Access& access);
   void start_thread(int thread);
+  void run_round();
   void resume(int thread);
-  void wait(State state, CallSite site);
-  void meet_warp(unsigned mask, CallSite site);
-  bool release(int first, int end, State state);
+  void wait(State state);
+  void wait_for_block(State state, CallSite site);
+  const Thread* common_barrier(State state) const;
+  bool release_block();
+  bool release_warp(int first);
+  void gather(int first, unsigned lanes, bool is_everyone);
   bool release_waiters();
 
+  // In standstill.cpp.
   [[noreturn]] void fail_divergent() const;
   std::string describe_state(int thread) const;
 
@@ -109,18 +180,22 @@ class Block {
   int64_t index_;
   Dim3 block_index_;
   int thread_count_;
+  uint64_t round_;
   Watcher* watcher_;
+  Watcher::BlockState watched_;
   TrafficCounter* counter_;
+  std::unique_ptr<Crew> crew_;
   Thread* threads_;
-  /// Two sets: a thread may make its next offer while a slower one still reads the last.
-  std::array<Offer*, 2> offers_;
   std::byte* shared_;
   std::vector<SharedWrite> shared_writes_;  ///< The last to each 16 bytes, if watched.
   std::map<const void*, Mbarrier> mbarriers_;
   bool has_woken_ = false;
+  bool has_yielded_ = false;
+  bool has_polled_ = false;
   int current_ = 0;
   int finished_ = 0;
-  std::string fault_;
+  int votes_ = 0;
+  std::exception_ptr fault_;
 };
 
 }  // namespace fovea::kernels::emulator

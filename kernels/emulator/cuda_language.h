@@ -7,6 +7,10 @@
 
 #include "kernels/emulator/intrinsics.h"
 
+#ifndef FOVEA_HAS_HOOKS  // CMake's fovea_add_emulated() defines it.
+#define FOVEA_HAS_HOOKS false
+#endif
+
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): CUDA's own names.
 #define __global__
 #define __device__

@@ -8,7 +8,7 @@ thread_local kernels::emulator::Dim3 threadIdx;
 thread_local kernels::emulator::Dim3 blockIdx;
 // NOLINTEND(readability-identifier-naming,misc-use-internal-linkage)
 
-void kernels::emulator::show_to_debugger(Dim3 thread, Dim3 block) {
+void kernels::emulator::show_indices(Dim3 thread, Dim3 block) {
   threadIdx = thread;
   blockIdx = block;
 }

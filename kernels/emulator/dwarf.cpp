@@ -1,9 +1,7 @@
-// source_line() through libdw.
+// inlined_lines() through libdw.
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <unistd.h>
-
-#include <algorithm>
 
 #include "kernels/emulator/source_lines.h"
 #include "tensor/support/files.h"
@@ -73,7 +71,7 @@ std::string symbol_name(const void* function) {
   return name != nullptr ? name : "";
 }
 
-SourceLine source_line(const void* return_address) {
+std::vector<SourceLine> inlined_lines(const void* return_address) {
   const Dwarf_Addr call = reinterpret_cast<uintptr_t>(return_address) - 1;
   Dwarf_Addr bias = 0;
   Dwarf_Die* unit = dwfl_addrdie(this_process(), call, &bias);
@@ -84,11 +82,7 @@ SourceLine source_line(const void* return_address) {
   std::vector<SourceLine> lines;
   add_inlined_calls(unit, unit, call - bias, lines);
   lines.push_back(line_in(unit, dwarf_linesrc(row, nullptr, nullptr), number));
-  const auto merit = [](const SourceLine& line) {
-    const bool is_wrapper = Path(line.file).parent_path().string().ends_with("kernels/cuda");
-    return std::tuple(line.file.ends_with(".cu"), line.file.ends_with(".cuh"), !is_wrapper);
-  };
-  return *std::ranges::max_element(lines.rbegin(), lines.rend(), {}, merit);
+  return {lines.rbegin(), lines.rend()};
 }
 
 }  // namespace fovea::kernels::emulator

@@ -3,7 +3,7 @@
 namespace fovea::kernels::emulator {
 
 bool knows_source_lines() { return false; }
-SourceLine source_line(const void* /*return_address*/) { return {}; }
+std::vector<SourceLine> inlined_lines(const void* /*return_address*/) { return {}; }
 std::string symbol_name(const void* /*function*/) { return ""; }
 
 }  // namespace fovea::kernels::emulator

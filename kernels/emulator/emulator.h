@@ -14,6 +14,7 @@ namespace fovea::kernels::emulator {
 /// "sm_75", "sm_80", "sm_86", "sm_89" or "sm_90".
 Card card_named(std::string_view name);
 
+struct Program;
 struct Traffic;
 
 /// What a profile notes of a launch.
@@ -65,6 +66,8 @@ struct Launch {
   const void* kernel = nullptr;
   int64_t global_bytes = 0;
   bool starts_early = false;
+  bool has_hooks = true;  ///< Whether the compiler reports the kernel's accesses.
+  Program* program = nullptr;
 };
 
 /// Queues the launch. When it runs, it throws an Error that describes the first fault.

@@ -1,6 +1,7 @@
 // What emulated kernel code can ask of the block that runs it.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #include "kernels/emulator/emulator.h"
@@ -11,10 +12,18 @@ constexpr int kWarpSize = 32;
 constexpr int kMaxBlockThreads = 1024;
 constexpr unsigned kFullWarp = 0xFFFFFFFF;
 
-/// Threads meet only if they wait at the same line.
+template <class Action>
+void for_each_lane(unsigned lanes, Action action) {
+  for (; lanes != 0; lanes &= lanes - 1) action(std::countr_zero(lanes));
+}
+
+/// Threads pass a block's barrier only if they all wait at the same site. Fovea's kernels give its
+/// line. A program's give its return address, which differs for each call of an inlined helper.
 struct CallSite {
   const char* file = "";
   int line = 0;
+  const void* code = nullptr;
+  uint64_t turns = 0;  ///< A hash of how often each loop around it has gone round.
 
   bool operator==(const CallSite&) const = default;
 };

@@ -1,15 +1,30 @@
 #include "kernels/emulator/traffic_counts.h"
 
 #include <algorithm>
-#include <set>
 
 namespace fovea::kernels::emulator {
 namespace {
 
-/// Sorts, and counts the different values.
-int64_t count_distinct(std::vector<uintptr_t>& values) {
-  std::ranges::sort(values);
-  return std::ranges::unique(values).begin() - values.begin();
+WarpAccess by_address(WarpAccess lanes) {
+  std::ranges::sort(lanes, {}, &LaneAccess::address);
+  return lanes;
+}
+
+/// Calls `action(first, end)` for runs of the units that are touched, and for none twice.
+template <class Action>
+void for_each_unit(const WarpAccess& sorted, size_t unit_bytes, Action action) {
+  uintptr_t reached = 0;
+  for (const auto& [lane, address, size] : sorted) {
+    const uintptr_t end = (address + size + unit_bytes - 1) / unit_bytes;
+    if (end > reached) action(std::max(reached, address / unit_bytes), end);
+    reached = std::max(reached, end);
+  }
+}
+
+int64_t count_units(const WarpAccess& sorted, size_t unit_bytes) {
+  uintptr_t count = 0;
+  for_each_unit(sorted, unit_bytes, [&](uintptr_t first, uintptr_t end) { count += end - first; });
+  return static_cast<int64_t>(count);
 }
 
 /// Of two that waste as much, the one with more lanes shows more.
@@ -26,12 +41,7 @@ void keep_worse(WarpAccess& kept, const WarpAccess& other, Counts (*count)(const
 }  // namespace
 
 Counts& Counts::operator+=(const Counts& other) {
-  sectors_touched += other.sectors_touched;
-  sectors_needed += other.sectors_needed;
-  bytes_used += other.bytes_used;
-  shared_accesses += other.shared_accesses;
-  bank_conflicts += other.bank_conflicts;
-  barriers += other.barriers;
+  for (const auto& [key, member] : kCountFields) this->*member += other.*member;
   return *this;
 }
 
@@ -42,35 +52,39 @@ void SiteTraffic::add(const SiteTraffic& other) {
 }
 
 Counts count_global(const WarpAccess& lanes) {
-  std::vector<uintptr_t> bytes;
-  std::vector<uintptr_t> sectors;
-  for (const auto& [lane, address, size] : lanes) {
-    for (uintptr_t byte = address; byte < address + size; ++byte) bytes.push_back(byte);
-    for (uintptr_t sector = address / kSectorBytes; sector * kSectorBytes < address + size;
-         ++sector)
-      sectors.push_back(sector);
-  }
-  const int64_t used = count_distinct(bytes);
+  const WarpAccess sorted = by_address(lanes);
+  const int64_t used = count_units(sorted, 1);
   constexpr auto kSector = static_cast<int64_t>(kSectorBytes);
-  return {count_distinct(sectors), (used + kSector - 1) / kSector, used};
+  return {count_units(sorted, kSectorBytes), (used + kSector - 1) / kSector, used};
 }
 
 // Wide accesses take their lanes in groups of 128 bytes, and only lanes of one group can conflict.
 Counts count_shared(const WarpAccess& lanes) {
-  const size_t group_lanes =
-      kBanks * kBankBytes / std::clamp<size_t>(lanes.front().size, kBankBytes, 16);
-  std::map<size_t, std::map<size_t, std::set<uintptr_t>>> words;  // By group and bank.
-  for (const auto& [lane, address, size] : lanes) {
-    for (uintptr_t word = address / kBankBytes; word * kBankBytes < address + size; ++word)
-      words[lane / group_lanes][word % kBanks].insert(word);
-  }
+  const auto group_lanes = static_cast<int>(kBanks * kBankBytes /
+                                            std::clamp<size_t>(lanes.front().size, kBankBytes, 16));
   Counts counts{.shared_accesses = 1};
-  for (const auto& [group, banks] : words) {
-    int64_t turns = 1;
-    for (const auto& [bank, wanted] : banks) turns = std::max<int64_t>(turns, std::ssize(wanted));
-    counts.bank_conflicts += turns - 1;
+  for (int index = 0; index * group_lanes < 32; ++index) {
+    WarpAccess group = lanes;
+    std::erase_if(group, [&](const LaneAccess& one) { return one.lane / group_lanes != index; });
+    std::array<int64_t, kBanks> words{};
+    for_each_unit(by_address(std::move(group)), kBankBytes, [&](uintptr_t first, uintptr_t end) {
+      for (uintptr_t word = first; word < end; ++word) words[word % kBanks] += 1;
+    });
+    counts.bank_conflicts += std::max<int64_t>(0, std::ranges::max(words) - 1);
   }
   return counts;
+}
+
+Counts count_constant(const WarpAccess& lanes) {
+  const int64_t turns = count_units(by_address(lanes), lanes.front().size);
+  return {.instructions = turns - 1};
+}
+
+int64_t count_atomic_conflicts(const WarpAccess& lanes) {
+  int64_t most = 0;
+  for (const LaneAccess& lane : lanes)
+    most = std::max<int64_t>(most, std::ranges::count(lanes, lane.address, &LaneAccess::address));
+  return most - 1;
 }
 
 }  // namespace fovea::kernels::emulator

@@ -1,75 +1,165 @@
 #include "kernels/emulator/watcher.h"
 
-#include <future>
+#include <algorithm>
+#include <cstring>
+#include <span>
 
 #include "kernels/emulator/source_lines.h"
-#include "tensor/error.h"
 
 namespace fovea::kernels::emulator {
+namespace {
 
-std::string to_string(Dim3 size) { return fmt::format("({}, {}, {})", size.x, size.y, size.z); }
-
-Watcher::Watcher(const Launch& launch)
-    : launch_(launch),
-      arguments_{reinterpret_cast<uintptr_t>(launch.arguments.get()), launch.argument_bytes} {}
-
-void Watcher::begin_block(int64_t block, const std::byte* shared) {
-  now_.block = static_cast<uint32_t>(block);
-  shared_.range = {reinterpret_cast<uintptr_t>(shared), launch_.shared_bytes};
-  shared_.cell_bytes_log2 = 2;
-  shared_.cells.assign((launch_.shared_bytes + 3) / 4, {});
+/// Those of the word that the access starts in.
+bool has_unwritten_bits(const Access& access) {
+  return std::memcmp(bytes_at(access.address / 4 * 4), &kUnwrittenWord, 4) == 0;
 }
 
-void Watcher::check(const Access& access, int thread) {
-  now_.thread = thread;
-  now_.time = clock_;
-  now_.code = static_cast<int32_t>(reinterpret_cast<intptr_t>(access.code) -
-                                   reinterpret_cast<intptr_t>(launch_.thread_main));
-  if ((access.address & (access.alignment - 1)) != 0) {
-    fail("misaligned access: {} at an address that is not a multiple of {}", describe(access),
-         access.alignment);
-  }
-  if (arguments_.holds(access.address, access.size) && !access.is_write) return;
+bool needs_value(const Access& access) {
+  return !access.is_write || access.manner > Manner::Exchange;
+}
+
+}  // namespace
+
+Watcher::Watcher(const Launch& launch, std::byte* shared)
+    : launch_(launch),
+      arguments_{reinterpret_cast<uintptr_t>(launch.arguments.get()), launch.argument_bytes},
+      dynamic_shared_{{reinterpret_cast<uintptr_t>(shared), launch.shared_bytes},
+                      launch.program != nullptr ? "the extern __shared__ array" : "shared memory",
+                      Space::Shared} {}
+
+void Watcher::enter(BlockState& block) {
+  block_ = &block;
+  now_.block = block.clocks.block;
+  ordering_.enter(block.clocks);
+  recent_.fill(&nowhere_);
+  for (const auto& [address, region] : block.shared)
+    std::ranges::copy(region.saved, bytes_at(address));
+}
+
+void Watcher::pause() {
+  for (auto& [address, region] : block_->shared)
+    region.saved.assign(bytes_at(address), region.range.bytes);
+}
+
+const Allocation* Watcher::check(const Access& access, int thread) {
+  if (access.is_write) settle();
+  if (access.manner != Manner::Plain && access.is_write) ordering_.release(thread);
+  now_ = {now_.block,
+          static_cast<uint16_t>(thread),
+          access.manner,
+          access.is_write,
+          ordering_.time(),
+          static_cast<int32_t>(reinterpret_cast<intptr_t>(access.code) -
+                               reinterpret_cast<intptr_t>(launch_.thread_main))};
+  if (arguments_.holds(access.address, access.size) && !access.is_write) return nullptr;
 
   Region& region = find_region(access);
+  if (&region == &nowhere_) return nullptr;
+  if ((access.address & (access.alignment - 1)) != 0 || launch_.program != nullptr)
+    check_allocation(access, *region.allocation);
+  if (region.allocation->space == Space::Constant) return region.allocation;
+
   const size_t offset = access.address - region.range.begin;
-  while ((offset | access.size) % (1U << region.cell_bytes_log2) != 0) halve_cells(region);
+  while (((offset | access.size) & ((1U << region.cell_bytes_log2) - 1)) != 0) halve_cells(region);
+  if (region.allocation->space == Space::Shared && needs_value(access))
+    check_written(access, region);
   const size_t end = (offset + access.size) >> region.cell_bytes_log2;
-  for (size_t cell = offset >> region.cell_bytes_log2; cell < end; ++cell) {
+  for (size_t cell = offset >> region.cell_bytes_log2; cell < end; ++cell)
     record(region.cells[cell], access, region);
+  if (access.manner > Manner::Volatile || (access.manner == Manner::Volatile && !access.is_write))
+    ordering_.acquire(thread);
+  return region.allocation;
+}
+
+void Watcher::check_allocation(const Access& access, Allocation& allocation) const {
+  // g++ reports a struct of two doubles as it does a float4, but it needs only their alignment.
+  const Element& element = allocation.element;
+  const bool may_be_struct = launch_.program != nullptr &&
+                             (element.bytes == 0 || element.bytes > 8) && element.alignment < 16;
+  const size_t alignment = std::min<size_t>(access.alignment, may_be_struct ? 8 : 16);
+  if ((access.address & (alignment - 1)) != 0) {
+    fail_in("misaligned access", access, allocation,
+            fmt::format(", at an address that is not a multiple of {}", alignment));
+  }
+  if (allocation.is_freed) fail_in("use after free", access, allocation, ", which has been freed");
+  if (allocation.space == Space::Constant && access.is_write)
+    fail_in("write to constant memory", access, allocation);
+  if (allocation.written.empty()) return;
+
+  // The host may have written managed memory where no hook saw it, so the bits have a say too.
+  const auto marks =
+      std::span(allocation.written).subspan(access.address - allocation.range.begin, access.size);
+  if (needs_value(access) && std::ranges::max(marks) == 0 && has_unwritten_bits(access))
+    fail_in("unwritten global memory", access, allocation, ", which nothing has written");
+  if (!access.is_write) return;
+  std::ranges::fill(marks, launch_.program->period);
+  if (allocation.is_host_visible) launch_.program->bytes_to_host += std::ssize(marks);
+}
+
+void Watcher::check_written(const Access& access, const Region& region) const {
+  const int shift = region.cell_bytes_log2;
+  const auto cells =
+      std::span(region.cells)
+          .subspan((access.address - region.range.begin) >> shift, access.size >> shift);
+  const auto is_unwritten = [](const History& cell) { return cell.write.time == 0; };
+  // A program's struct may have padding, or members that it does not use.
+  const bool may_have_gaps = launch_.program != nullptr && region.allocation->element.bytes != 4;
+  if (may_have_gaps ? std::ranges::all_of(cells, is_unwritten)
+                    : std::ranges::any_of(cells, is_unwritten)) {
+    fail_in("unwritten shared memory", access, *region.allocation,
+            ", which no thread has written; is a barrier missing?");
   }
 }
 
 void Watcher::publish(size_t offset, size_t bytes) {
-  const int shift = shared_.cell_bytes_log2;
+  Region& shared = find_region({dynamic_shared_.range.begin + offset, bytes, 1, true, nullptr});
+  const int shift = shared.cell_bytes_log2;
   for (size_t cell = offset >> shift; cell < (offset + bytes) >> shift; ++cell)
-    shared_.cells[cell].write.time = 1;  // Before every barrier.
+    shared.cells[cell].write.time = 1;  // Before every barrier.
 }
 
 Watcher::Region& Watcher::find_region(const Access& access) {
-  if (shared_.range.holds(access.address, access.size)) return shared_;
-  if (last_tensor_->range.holds(access.address, access.size)) return *last_tensor_;
-  if (emu_memory::address_space().holds(access.address)) {
-    last_tensor_ = &find_tensor(access);
-    return *last_tensor_;
+  for (Region* region : recent_) {
+    if (region->range.holds(access.address, access.size)) return *region;
   }
-  const emu_memory::Range near_shared{shared_.range.begin - kSharedMargin, 3 * kSharedMargin};
-  if (near_shared.holds(access.address)) fail("out of bounds: {}", describe(access, shared_));
-  fail("host pointer: {} at {:#x}, which is not device memory", describe(access), access.address);
+  Allocation* allocation = find_allocation(access);
+  if (allocation == nullptr) return nowhere_;
+  const emu_memory::Range range = allocation->range;
+  auto& regions = allocation->space == Space::Shared ? block_->shared : global_;
+  const auto [found, is_new] = regions.try_emplace(range.begin, Region{range, allocation});
+  if (is_new) found->second.cells.resize((range.bytes + 3) / 4);
+  if (is_new && allocation->space == Space::Shared) {
+    size_t bytes = 0;
+    for (const auto& [address, region] : regions)
+      bytes += region.allocation == &dynamic_shared_ ? 0 : region.range.bytes;
+    static_shared_bytes_ = std::max(static_shared_bytes_, bytes);
+  }
+  std::shift_right(recent_.begin(), recent_.end(), 1);
+  recent_[0] = &found->second;
+  return found->second;
 }
 
-Watcher::Region& Watcher::find_tensor(const Access& access) {
-  const emu_memory::Range range = emu_memory::tensor_before(access.address);
-  if (!range.holds(access.address, access.size)) {
-    // Just before a tensor is likelier than far past the one before it.
-    constexpr size_t kNear = 4096;
-    const emu_memory::Range nearest = emu_memory::tensor_before(access.address + kNear);
-    if (nearest.bytes == 0) fail("out of bounds: {} outside every tensor", describe(access));
-    fail("out of bounds: {}", describe(access, Region{nearest}));
-  }
-  const auto [found, is_new] = tensors_.try_emplace(range.begin, Region{range});
-  if (is_new) found->second.cells.resize((range.bytes + 3) / 4);
-  return found->second;
+Allocation* Watcher::find_allocation(const Access& access) {
+  if (dynamic_shared_.range.holds(access.address, access.size)) return &dynamic_shared_;
+  Allocation* allocation = allocation_before(access.address);
+  if (allocation != nullptr && allocation->range.holds(access.address, access.size))
+    return allocation;
+  if (!is_read_only(access)) fail_stray(access);
+  return nullptr;
+}
+
+Allocation* Watcher::allocation_before(uintptr_t address) {
+  if (launch_.program != nullptr) return launch_.program->before(address);
+  const emu_memory::Range range = emu_memory::tensor_before(address);
+  if (range.bytes == 0) return nullptr;
+  return &tensors_.try_emplace(range.begin, Allocation{range, "a tensor"}).first->second;
+}
+
+bool Watcher::is_read_only(const Access& access) const {
+  return launch_.program != nullptr && !access.is_write &&
+         std::ranges::any_of(launch_.program->read_only, [&](const emu_memory::Range& range) {
+           return range.holds(access.address, access.size);
+         });
 }
 
 void Watcher::halve_cells(Region& region) {
@@ -82,7 +172,7 @@ void Watcher::halve_cells(Region& region) {
 
 int64_t Watcher::touched_bytes() const {
   int64_t bytes = 0;
-  for (const auto& [address, region] : tensors_) {
+  for (const auto& [address, region] : global_) {
     for (const History& cell : region.cells) {
       const int64_t ways = (cell.read.time != 0 ? 1 : 0) + (cell.write.time != 0 ? 1 : 0);
       bytes += ways << region.cell_bytes_log2;
@@ -92,18 +182,15 @@ int64_t Watcher::touched_bytes() const {
 }
 
 void Watcher::record(History& history, const Access& access, const Region& region) {
-  if (!is_ordered(history.write)) fail_race(access, region, history.write, "wrote");
-  if (access.is_write) {
-    if (!is_ordered(history.read)) fail_race(access, region, history.read, "read");
-    if (!is_ordered(history.other_read)) fail_race(access, region, history.other_read, "read");
-    history.write = now_;
-  } else {
-    if (&region == &shared_ && history.write.time == 0) {
-      fail("unwritten shared memory: {}, which no thread has written; is a barrier missing?",
-           describe(access, region));
-    }
-    record_read(history);
-  }
+  const auto check_against = [&](const Stamp& earlier) {
+    if ((access.is_write || earlier.is_write) && !is_ordered(earlier))
+      judge_race(access, region, earlier);
+  };
+  if (!is_ordered(history.write)) judge_race(access, region, history.write);
+  check_against(history.read);
+  check_against(history.other_read);
+  if (needs_value(access)) return record_read(history);
+  history.write = now_;
 }
 
 void Watcher::record_read(History& history) const {
@@ -116,43 +203,6 @@ void Watcher::record_read(History& history) const {
     return stamp.thread / kWarpSize == history.read.thread / kWarpSize;
   };
   if (!in_first_warp(now_) || is_ordered(history.other_read)) history.other_read = now_;
-}
-
-bool Watcher::is_ordered(const Stamp& earlier) const {
-  if (earlier.time == 0) return true;
-  if (earlier.block != now_.block) return false;
-  if (earlier.thread == now_.thread || earlier.time < block_barrier_time_) return true;
-  const uint32_t warp = now_.thread / kWarpSize;
-  return earlier.thread / kWarpSize == warp && earlier.time < warp_barrier_times_[warp];
-}
-
-void Watcher::fail_race(const Access& access, const Region& region, const Stamp& earlier,
-                        std::string_view verb) const {
-  fail("race: {}, which {} {} with no barrier between", describe(access, region), describe(earlier),
-       verb);
-}
-
-std::string Watcher::line_of(const Stamp& stamp) const {
-  const char* code = reinterpret_cast<const char*>(launch_.thread_main) + stamp.code;
-  // On a thread of its own, because libdw needs more stack than a CUDA thread's fiber has.
-  const SourceLine line = std::async(std::launch::async, source_line, code).get();
-  return line.file.empty() ? "" : " at " + to_string(line);
-}
-
-std::string Watcher::describe(const Stamp& stamp) const {
-  return fmt::format("thread {} of block {}{}", to_string(launch_.block.position(stamp.thread)),
-                     to_string(launch_.grid.position(stamp.block)), line_of(stamp));
-}
-
-std::string Watcher::describe(const Access& access) const {
-  return fmt::format("{} {} {} bytes", describe(now_), access.is_write ? "writes" : "reads",
-                     access.size);
-}
-
-std::string Watcher::describe(const Access& access, const Region& region) const {
-  return fmt::format("{} at offset {} of {} ({} bytes)", describe(access),
-                     static_cast<int64_t>(access.address - region.range.begin),
-                     &region == &shared_ ? "shared memory" : "a tensor", region.range.bytes);
 }
 
 }  // namespace fovea::kernels::emulator

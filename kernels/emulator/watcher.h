@@ -1,44 +1,65 @@
 // Judges each memory access of one launch: is it in bounds, aligned, and free of races?
 //
-// Two accesses to a byte race if one is a write and nothing orders them. Only barriers order
-// different threads, so a clock ticks at each barrier and every word of memory remembers who last
-// wrote and read it, and when. Races are thus found whatever order the threads happened to run in.
+// Two accesses to a byte race if one is a write and nothing orders them. So every word of memory
+// remembers who last wrote and read it, and when.
 #pragma once
 
 #include <array>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "kernels/emulator/intrinsics.h"
-#include "tensor/memory/emu_memory.h"
+#include "kernels/emulator/ordering.h"
 
 namespace fovea::kernels::emulator {
 
 /// An access this near to shared memory is taken for a stray shared access.
 constexpr size_t kSharedMargin = size_t{256} << 10;
 
-struct Access {
-  uintptr_t address;
-  size_t size;
-  size_t alignment;
-  bool is_write;
-  const void* code;  ///< Where the call to the emulator returns to, which gives the source line.
-  const void* instruction = code;  ///< Tells a warp's accesses apart. Null ones are not counted.
-};
-
-std::string to_string(Dim3 size);
-
 class Watcher {
+  /// A write has to be ordered after all reads. Two are enough to tell: the oldest that may still
+  /// race, and another from as far from it as possible. Atomics, which need no order among
+  /// themselves either, are kept as reads are.
+  struct History {
+    Stamp write;
+    Stamp read;
+    Stamp other_read;
+  };
+
+  struct Region {
+    emu_memory::Range range;
+    Allocation* allocation = nullptr;
+    int cell_bytes_log2 = 2;  ///< A history for each word, until a narrower access comes.
+    std::vector<History> cells = {};
+    std::string saved = {};  ///< Of shared memory, while another block has its address.
+  };
+
  public:
-  explicit Watcher(const Launch& launch);
+  /// What is remembered of one block while it lives.
+  struct BlockState {
+    Ordering::Clocks clocks;
+    std::map<uintptr_t, Region> shared;
+  };
 
-  void begin_block(int64_t block, const std::byte* shared);
-  void block_barrier() { block_barrier_time_ = ++clock_; }
-  void warp_barrier(int thread) { warp_barrier_times_[thread / kWarpSize] = ++clock_; }
+  Watcher(const Launch& launch, std::byte* shared);
 
-  /// Throws an Error that names the fault, the threads and their lines.
-  void check(const Access& access, int thread);
+  /// A block starts or goes on. All have their shared memory at the same addresses, so it is put
+  /// aside when one pauses.
+  void enter(BlockState& block);
+  void pause();
+
+  Ordering& ordering() { return ordering_; }
+
+  /// Throws a Fault that names the threads and their lines. The result is null for the kernel's
+  /// arguments and for constants of the compiler's.
+  const Allocation* check(const Access& access, int thread);
+
+  /// Call it when a thread stops. A store that raced is judged once its value can be seen.
+  void settle() {
+    if (racing_store_) judge_racing_store();
+  }
 
   /// Shared memory that was just written, and whose readers something else keeps in order.
   void publish(size_t offset, size_t bytes);
@@ -48,51 +69,55 @@ class Watcher {
 
   /// The bytes of global memory that have been read, plus those that have been written.
   int64_t touched_bytes() const;
+  /// The most that a block has used, in `__shared__` arrays of a fixed size.
+  size_t static_shared_bytes() const { return static_shared_bytes_; }
 
  private:
-  /// Who made an access, and when. Time 0 means that nobody has.
-  struct Stamp {
-    uint32_t block = 0;
-    uint32_t thread = 0;
-    uint32_t time = 0;
-    int32_t code = 0;  ///< As a distance from the kernel's start, to keep histories small.
-  };
-
-  /// A write has to be ordered after all reads. Two are enough to tell: the oldest that may still
-  /// race, and another from as far from it as possible.
-  struct History {
-    Stamp write;
-    Stamp read;
-    Stamp other_read;
-  };
-
-  struct Region {
-    emu_memory::Range range;
-    int cell_bytes_log2 = 2;  ///< A history for each word, until a narrower access comes.
-    std::vector<History> cells;
+  struct RacingStore {
+    Access access;
+    const Region* region;
+    Stamp earlier;
+    Stamp now;
+    std::string bytes_before;
   };
 
   Region& find_region(const Access& access);
-  Region& find_tensor(const Access& access);
+  Allocation* find_allocation(const Access& access);
+  Allocation* allocation_before(uintptr_t address);
+  bool is_read_only(const Access& access) const;
+  void check_allocation(const Access& access, Allocation& allocation) const;
+  void check_written(const Access& access, const Region& region) const;
   static void halve_cells(Region& region);
   void record(History& history, const Access& access, const Region& region);
   void record_read(History& history) const;
-  bool is_ordered(const Stamp& earlier) const;
-  [[noreturn]] void fail_race(const Access& access, const Region& region, const Stamp& earlier,
-                              std::string_view verb) const;
-  std::string line_of(const Stamp& stamp) const;
+  bool is_ordered(const Stamp& earlier) const { return ordering_.is_ordered(earlier, now_.thread); }
+
+  // In verdicts.cpp.
+  [[noreturn]] void fail_stray(const Access& access);
+  [[noreturn]] void fail_in(const char* kind, const Access& access, const Allocation& allocation,
+                            std::string_view remark = "") const;
+  void judge_race(const Access& access, const Region& region, const Stamp& earlier);
+  void judge_racing_store();
+  Fault race(const Access& access, const Region& region, const Stamp& earlier,
+             std::string_view remark = "") const;
+  void warn_once(const Access& access, const Region& region, const Stamp& earlier,
+                 std::string_view remark);
   std::string describe(const Stamp& stamp) const;
-  std::string describe(const Access& access, const Region& region) const;
+  std::string describe(const Access& access, const Allocation& allocation) const;
 
   const Launch& launch_;
   emu_memory::Range arguments_;
-  Region shared_;
-  std::map<uintptr_t, Region> tensors_;
-  Region* last_tensor_ = &shared_;
+  Allocation dynamic_shared_;
+  std::map<uintptr_t, Allocation> tensors_;
+  std::map<uintptr_t, Region> global_;
+  BlockState* block_ = nullptr;
+  Region nowhere_;
+  std::array<Region*, 4> recent_{};
+  Ordering ordering_;
   Stamp now_;
-  uint32_t clock_ = 1;
-  uint32_t block_barrier_time_ = 0;
-  std::array<uint32_t, kMaxBlockThreads / kWarpSize> warp_barrier_times_{};
+  std::optional<RacingStore> racing_store_;
+  std::set<const void*> warned_;
+  size_t static_shared_bytes_ = 0;
 };
 
 }  // namespace fovea::kernels::emulator

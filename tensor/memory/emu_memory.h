@@ -17,7 +17,7 @@ struct Range {
   size_t bytes = 0;
 
   bool holds(uintptr_t address, size_t size = 1) const {
-    return address >= begin && address + size <= begin + bytes;
+    return size <= bytes && address - begin <= bytes - size;
   }
 };
 
