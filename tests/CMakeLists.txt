@@ -85,6 +85,16 @@ foreach(suite needs_cudnn needs_face_cascade needs_fashion_mnist)
   set_tests_properties(${suite} PROPERTIES SKIP_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
 
+# `fovea cuda` and `fovea grade` are tested from outside, as they compile programs of their own.
+find_package(Python3 3.10 QUIET)
+if(TARGET fovea_cuda AND Python3_FOUND)
+  foreach(suite command costs grade verdicts)
+    add_test(NAME cuda_${suite} COMMAND Python3::Interpreter -B -m unittest test_${suite}
+      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cuda)
+    set_tests_properties(cuda_${suite} PROPERTIES ENVIRONMENT FOVEA=$<TARGET_FILE:fovea>)
+  endforeach()
+endif()
+
 add_test(NAME installer COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installer)
 foreach(check docs layering)
   add_test(NAME ${check}

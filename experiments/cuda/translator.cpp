@@ -278,7 +278,7 @@ class Translator {
     if (second >= tokens_.partner(loop + 1) || second == first + 1 || is_declaration) return;
     tokens_.replace(loop, "if");
     tokens_.insert_after(first,
-                         fmt::format("false) {{}} else if (const bool unrolled_ = "
+                         fmt::format("false) {{}} else if (bool unrolled_ = "
                                      "__builtin_constant_p(({})); false) {{}} else "
                                      "for (; unrolled_ ? ::fovea::toolkit::waive_step() : void(),",
                                      tokens_.text(first + 1, second)));

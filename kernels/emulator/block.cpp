@@ -90,7 +90,6 @@ void Block::start_thread(int thread) {
   self.state = State::Ready;
   self.meeting = {};
   self.index = launch_.block.position(thread);
-  self.stack = crew_->stack(thread);
   self.loop_turns = 0;
   self.last_poll = {};
   self.copies.pending.clear();
@@ -98,7 +97,7 @@ void Block::start_thread(int thread) {
   self.products = {};
   self.proxy_fences = 0;
   self.may_touch_tensors = !launch_.starts_early;
-  std::construct_at(&self.self.fiber, std::allocator_arg, LentStack{self.stack},
+  std::construct_at(&self.self.fiber, std::allocator_arg, LentStack{crew_->stack(thread)},
                     [this, &self, arguments = launch_.arguments.get()](Fiber&& scheduler) {
                       std::construct_at(&self.scheduler.fiber, std::move(scheduler));
                       running = this;
@@ -140,6 +139,7 @@ void Block::run_round() {
 
 void Block::resume(int thread) {
   current_ = thread;
+  stack_ = crew_->stack(thread);
   show_indices(threads_[thread].index, block_index_);
   Fiber& fiber = threads_[thread].self.fiber;
   fiber = std::move(fiber).resume();
@@ -188,7 +188,7 @@ void Block::yield(uintptr_t address, const void* code) {
 
 void Block::step(const void* code) {
   const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-  if (frame < threads_[current_].stack.begin + kEmulatorsOwnStackBytes)
+  if (frame < stack_.begin + kEmulatorsOwnStackBytes)
     fault("stack overflow", code, "needs more than a thread's 512 KiB of local memory");
   if (counter_ == nullptr) return;
   running = nullptr;
@@ -233,7 +233,7 @@ bool Block::is_shared(const void* address) const {
          launch_.shared_bytes;
 }
 
-const Allocation* Block::watch(const Access& access) {
+[[gnu::always_inline]] inline const Allocation* Block::watch(const Access& access) {
   const Allocation* allocation = watcher_->check(access, current_);
   const Thread& self = threads_[current_];
   if (!self.may_touch_tensors && emu_memory::address_space().holds(access.address)) {
@@ -252,16 +252,16 @@ const Allocation* Block::watch(const Access& access) {
 
 void Block::access(const Access& access) {
   if (watcher_ == nullptr) return;
-  const bool is_local = threads_[current_].stack.holds(access.address);
-  if (is_local && (access.address & (access.alignment - 1)) == 0) return;
-  if (is_local && launch_.program != nullptr) return;  // nvcc would keep it in registers.
+  const bool is_own = is_local(access.address);
+  if (is_own && (access.address & (access.alignment - 1)) == 0) return;
+  if (is_own && launch_.program != nullptr) return;  // nvcc would keep it in registers.
   if (access.manner == Manner::Volatile) yield(access.address, access.code);
 
   // The linker may share an inline function between kernel files and the watcher. With `running`
   // null, the accesses that such a function reports are ignored.
   Block* const before = std::exchange(running, nullptr);
   try {
-    if (is_local) fault("misaligned access", access.code, "uses a local array as a wider type");
+    if (is_own) fault("misaligned access", access.code, "uses a local array as a wider type");
     const Allocation* allocation = access.size > 0 ? watch(access) : nullptr;
     if (counter_ != nullptr) counter_->add(access, current_, allocation);
   } catch (...) {

@@ -119,6 +119,7 @@ class Block {
   int warp() const { return current_ / kWarpSize; }
   void wait_for_earlier_kernels();
   void access(const Access& access);
+  bool is_local(uintptr_t address) const { return address - stack_.begin < stack_.bytes; }
   bool is_shared(const void* address) const;
   CopyQueue& copies();
   ProductQueue& products();
@@ -193,6 +194,7 @@ class Block {
   bool has_yielded_ = false;
   bool has_polled_ = false;
   int current_ = 0;
+  emu_memory::Range stack_;  ///< Of the running thread.
   int finished_ = 0;
   int votes_ = 0;
   std::exception_ptr fault_;

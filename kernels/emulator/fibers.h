@@ -27,7 +27,6 @@ struct Block::Thread {
   Meeting meeting;  ///< Its site is where the thread is, whatever it does there.
   Dim3 index;
   int proxy_fences;
-  emu_memory::Range stack;
   FiberSlot self;
   FiberSlot scheduler;
   uint64_t loop_turns;

@@ -54,7 +54,7 @@ class Ordering {
   // a flag with a volatile or atomic write, which is a release. Another thread then reads a flag,
   // which is an acquire. Any flag counts: the emulator does not ask whether it was the same one.
   void fence(int thread, bool is_device_wide);
-  void release(int thread);
+  [[gnu::noinline]] void release(int thread);
   void acquire(int thread) { clocks_->acquired[thread / kWarpSize] = clock_; }
 
   /// Whether `earlier` comes before what this thread of the entered block does now.
@@ -76,7 +76,7 @@ class Ordering {
   using Releaser = std::tuple<uint32_t, bool, int>;
 
   bool has_met(const Stamp& earlier, uint32_t thread) const;
-  bool was_released(const Stamp& earlier, uint32_t thread) const;
+  [[gnu::noinline]] bool was_released(const Stamp& earlier, uint32_t thread) const;
 
   Clocks* clocks_ = nullptr;
   uint32_t clock_ = 1;

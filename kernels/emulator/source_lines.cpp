@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <future>
 
+#include "kernels/emulator/emulator.h"
 #include "tensor/support/files.h"
 
 namespace fovea::kernels::emulator {

@@ -1,10 +1,12 @@
 // From an instruction's address to its line of CUDA, through the program's own debugging tables.
 #pragma once
 
-#include "kernels/emulator/emulator.h"
 #include "kernels/emulator/traffic_counts.h"
 
 namespace fovea::kernels::emulator {
+
+struct Dim3;
+struct Launch;
 
 /// False in a build without libdw, where every line is unknown.
 bool knows_source_lines();

@@ -17,7 +17,7 @@ constexpr char kCopyWrite = 0;
 
 /// A register's two values. One of tf32 has only the first,
 /// whose last 13 bits the hardware ignores.
-std::array<float, 2> decode(Precision precision, uint32_t bits) {
+[[gnu::always_inline]] inline std::array<float, 2> decode(Precision precision, uint32_t bits) {
   if (precision == Precision::Tf32) return {std::bit_cast<float>(bits & 0xFFFFE000), 0};
   const auto widen = precision == Precision::Bf16 ? from_bf16 : from_fp16;
   return {widen(bits & 0xFFFF), widen(bits >> 16)};

@@ -53,6 +53,12 @@ void Watcher::fail_in(const char* kind, const Access& access, const Allocation& 
   throw Fault(kind, source_line(access.code), describe(access, allocation).append(remark));
 }
 
+void Watcher::fail_misaligned(const Access& access, const Allocation& allocation,
+                              size_t alignment) const {
+  fail_in("misaligned access", access, allocation,
+          fmt::format(", at an address that is not a multiple of {}", alignment));
+}
+
 void Watcher::judge_race(const Access& access, const Region& region, const Stamp& earlier) {
   if (earlier.manner != Manner::Plain && now_.manner != Manner::Plain) {
     const bool in_one_warp =

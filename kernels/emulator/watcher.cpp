@@ -41,16 +41,17 @@ void Watcher::pause() {
     region.saved.assign(bytes_at(address), region.range.bytes);
 }
 
-const Allocation* Watcher::check(const Access& access, int thread) {
+[[gnu::flatten]] const Allocation* Watcher::check(const Access& access, int thread) {
   if (access.is_write) settle();
   if (access.manner != Manner::Plain && access.is_write) ordering_.release(thread);
-  now_ = {now_.block,
-          static_cast<uint16_t>(thread),
-          access.manner,
-          access.is_write,
-          ordering_.time(),
-          static_cast<int32_t>(reinterpret_cast<intptr_t>(access.code) -
-                               reinterpret_cast<intptr_t>(launch_.thread_main))};
+  const Stamp now{now_.block,
+                  static_cast<uint16_t>(thread),
+                  access.manner,
+                  access.is_write,
+                  ordering_.time(),
+                  static_cast<int32_t>(reinterpret_cast<intptr_t>(access.code) -
+                                       reinterpret_cast<intptr_t>(launch_.thread_main))};
+  now_ = now;
   if (arguments_.holds(access.address, access.size) && !access.is_write) return nullptr;
 
   Region& region = find_region(access);
@@ -65,7 +66,7 @@ const Allocation* Watcher::check(const Access& access, int thread) {
     check_written(access, region);
   const size_t end = (offset + access.size) >> region.cell_bytes_log2;
   for (size_t cell = offset >> region.cell_bytes_log2; cell < end; ++cell)
-    record(region.cells[cell], access, region);
+    record(region.cells[cell], now, access, region);
   if (access.manner > Manner::Volatile || (access.manner == Manner::Volatile && !access.is_write))
     ordering_.acquire(thread);
   return region.allocation;
@@ -77,10 +78,7 @@ void Watcher::check_allocation(const Access& access, Allocation& allocation) con
   const bool may_be_struct = launch_.program != nullptr &&
                              (element.bytes == 0 || element.bytes > 8) && element.alignment < 16;
   const size_t alignment = std::min<size_t>(access.alignment, may_be_struct ? 8 : 16);
-  if ((access.address & (alignment - 1)) != 0) {
-    fail_in("misaligned access", access, allocation,
-            fmt::format(", at an address that is not a multiple of {}", alignment));
-  }
+  if ((access.address & (alignment - 1)) != 0) fail_misaligned(access, allocation, alignment);
   if (allocation.is_freed) fail_in("use after free", access, allocation, ", which has been freed");
   if (allocation.space == Space::Constant && access.is_write)
     fail_in("write to constant memory", access, allocation);
@@ -122,6 +120,10 @@ Watcher::Region& Watcher::find_region(const Access& access) {
   for (Region* region : recent_) {
     if (region->range.holds(access.address, access.size)) return *region;
   }
+  return open_region(access);
+}
+
+Watcher::Region& Watcher::open_region(const Access& access) {
   Allocation* allocation = find_allocation(access);
   if (allocation == nullptr) return nowhere_;
   const emu_memory::Range range = allocation->range;
@@ -181,7 +183,10 @@ int64_t Watcher::touched_bytes() const {
   return bytes;
 }
 
-void Watcher::record(History& history, const Access& access, const Region& region) {
+void Watcher::record(History& history, Stamp now, const Access& access, const Region& region) {
+  const auto is_ordered = [&](const Stamp& earlier) {
+    return ordering_.is_ordered(earlier, now.thread);
+  };
   const auto check_against = [&](const Stamp& earlier) {
     if ((access.is_write || earlier.is_write) && !is_ordered(earlier))
       judge_race(access, region, earlier);
@@ -189,20 +194,21 @@ void Watcher::record(History& history, const Access& access, const Region& regio
   if (!is_ordered(history.write)) judge_race(access, region, history.write);
   check_against(history.read);
   check_against(history.other_read);
-  if (needs_value(access)) return record_read(history);
-  history.write = now_;
+  if (needs_value(access)) return record_read(history, now);
+  history.write = now;
 }
 
-void Watcher::record_read(History& history) const {
-  if (is_ordered(history.read)) {
-    history.read = now_;
+void Watcher::record_read(History& history, Stamp now) const {
+  if (ordering_.is_ordered(history.read, now.thread)) {
+    history.read = now;
     return;
   }
   // A reader from another warp matters more: __syncwarp() cannot order it.
   const auto in_first_warp = [&](const Stamp& stamp) {
     return stamp.thread / kWarpSize == history.read.thread / kWarpSize;
   };
-  if (!in_first_warp(now_) || is_ordered(history.other_read)) history.other_read = now_;
+  if (!in_first_warp(now) || ordering_.is_ordered(history.other_read, now.thread))
+    history.other_read = now;
 }
 
 }  // namespace fovea::kernels::emulator

@@ -82,22 +82,28 @@ class Watcher {
   };
 
   Region& find_region(const Access& access);
+  // What is rare stays out of line, so that the rest can be inlined into the hook.
+  [[gnu::noinline]] Region& open_region(const Access& access);
   Allocation* find_allocation(const Access& access);
   Allocation* allocation_before(uintptr_t address);
   bool is_read_only(const Access& access) const;
   void check_allocation(const Access& access, Allocation& allocation) const;
   void check_written(const Access& access, const Region& region) const;
-  static void halve_cells(Region& region);
-  void record(History& history, const Access& access, const Region& region);
-  void record_read(History& history) const;
-  bool is_ordered(const Stamp& earlier) const { return ordering_.is_ordered(earlier, now_.thread); }
+  [[gnu::noinline]] static void halve_cells(Region& region);
+  void record(History& history, Stamp now, const Access& access, const Region& region);
+  void record_read(History& history, Stamp now) const;
 
   // In verdicts.cpp.
-  [[noreturn]] void fail_stray(const Access& access);
-  [[noreturn]] void fail_in(const char* kind, const Access& access, const Allocation& allocation,
-                            std::string_view remark = "") const;
-  void judge_race(const Access& access, const Region& region, const Stamp& earlier);
-  void judge_racing_store();
+  [[noreturn, gnu::noinline]] void fail_stray(const Access& access);
+  [[noreturn, gnu::noinline]] void fail_in(const char* kind, const Access& access,
+                                           const Allocation& allocation,
+                                           std::string_view remark = "") const;
+  [[noreturn, gnu::noinline]] void fail_misaligned(const Access& access,
+                                                   const Allocation& allocation,
+                                                   size_t alignment) const;
+  [[gnu::noinline]] void judge_race(const Access& access, const Region& region,
+                                    const Stamp& earlier);
+  [[gnu::noinline]] void judge_racing_store();
   Fault race(const Access& access, const Region& region, const Stamp& earlier,
              std::string_view remark = "") const;
   void warn_once(const Access& access, const Region& region, const Stamp& earlier,
