@@ -7,6 +7,7 @@ set(FOVEA_MPI AUTO CACHE STRING "Train on several ranks: ON, OFF, or AUTO for wh
 set(FOVEA_KERNEL_DIRS "" CACHE STRING "Folders of further kernel variants")
 set(FOVEA_DEBUG_KERNELS "" CACHE STRING "A pattern for the .cu files whose variables gdb should show")
 option(FOVEA_CUDNN "Offer cuDNN as a variant, if it is found" ON)
+option(FOVEA_ONEDNN "Offer oneDNN as the kernel lab's baseline on the CPU, if it is found" ON)
 option(FOVEA_DOWNLOADS "Download weights and data, if libcurl, libarchive and libcrypto are found" ON)
 option(FOVEA_MORE_FORMATS "Read HEIC, AVIF and TIFF, if libheif and libtiff are found" ON)
 option(FOVEA_BUILD_TESTS "Build the tests, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})

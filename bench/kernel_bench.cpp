@@ -1,32 +1,37 @@
-// The kernel lab's cases under Google Benchmark: every variant on every layer of a workload, on the
-// CPU and on a GPU if there is one. Names are DEVICE/OP/VARIANT/LAYER, for --benchmark_filter.
+// The kernel lab's cases under Google Benchmark: every variant on every case that it serves, on the
+// CPU and on a GPU if there is one. Names are DEVICE/OP/VARIANT/LAYER/SHAPE, for
+// --benchmark_filter.
 //
-//   fovea_bench [WORKLOAD [PRECISION]] [--benchmark_...]
+//   fovea_bench [SUBJECT...] [PRECISION] [--op OP] [--benchmark_...]
+//
+// A subject is a workload, an architecture or a shape, as for `fovea kernels`.
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <set>
 
 #include "experiments/timing/lab_cases.h"
-#include "experiments/timing/workloads.h"
 #include "kernels/lab/measure.h"
-#include "kernels/runtime/catalogue.h"
 
 namespace fovea::kernels {
 namespace {
 
 bool any_failed = false;
 
-void time_variant(benchmark::State& state, const Case& one, const VariantId& id) {
-  const std::unique_ptr<Rig> rig = one.set_up(id.device);
-  const std::vector<Contender> contenders = rig->contenders();
-  const auto contender = std::ranges::find(contenders, id, &Contender::id);
-  if (contender == contenders.end()) return state.SkipWithError("it does not serve this shape");
-
-  Round round(*rig, *contender);
-  while (state.KeepRunning()) state.SetIterationTime(round.run());
+void time_variant(benchmark::State& state, const Case& one, const Contender& contender) {
+  const std::unique_ptr<Rig> rig = one.set_up(contender.id.device);
+  Round round(*rig, contender);
+  double best = INFINITY;
+  while (state.KeepRunning()) {
+    const double seconds = round.run();
+    state.SetIterationTime(seconds);
+    best = std::min(best, seconds);
+  }
   double error = 0;
-  if (const std::string failure = check_outputs(*rig, *contender, error); !failure.empty()) {
+  if (const std::string failure = check_after_timing(*rig, contender, best, error);
+      !failure.empty()) {
     any_failed = true;
     return state.SkipWithError(failure.c_str());
   }
@@ -40,11 +45,11 @@ void time_variant(benchmark::State& state, const Case& one, const VariantId& id)
 
 void register_cases(const Cases& cases, Device device) {
   for (const Case& one : cases) {
-    for (const VariantEntry& variant : list_variants(device)) {
-      if (variant.id.op != one.op || (variant.rung == 0 && !variant.is_vendor)) continue;
-      const std::string name =
-          fmt::format("{}/{}/{}/{}", to_string(device), one.op, variant.id.variant, one.layer);
-      benchmark::RegisterBenchmark(name.c_str(), time_variant, one, variant.id)
+    for (const Contender& contender : one.set_up(device)->contenders()) {
+      if (contender.rung == 0 && !contender.is_vendor && !contender.is_default) continue;
+      const std::string name = fmt::format("{}/{}/{}/{}/{}", to_string(device), one.op,
+                                           contender.id.variant, one.layer, one.shape);
+      benchmark::RegisterBenchmark(name.c_str(), time_variant, one, contender)
           ->UseManualTime()
           ->Iterations(20)
           ->Unit(benchmark::kMillisecond);
@@ -52,15 +57,28 @@ void register_cases(const Cases& cases, Device device) {
   }
 }
 
-int run_benchmarks(const std::vector<std::string>& arguments) {
-  const Workload& workload = find_workload(arguments.empty() ? "train-cnn18" : arguments[0]);
+int run_benchmarks(std::vector<std::string> words) {
   const bool has_gpu = device_status(Device::Cuda).available;
-  set_precision(arguments.size() > 1 ? precision_named(arguments[1])
-                                     : usual_precision(has_gpu ? Device::Cuda : Device::Cpu));
-  const Cases cases =
-      model_cases(*find_architecture(workload.architecture), workload.batch, workload.size);
-  register_cases(cases, Device::Cpu);
-  if (has_gpu) register_cases(cases, Device::Cuda);
+  CaseOptions options{.ops = "all", .device = has_gpu ? Device::Cuda : Device::Cpu};
+  const auto op = std::ranges::find(words, "--op");
+  const bool names_op = words.end() - op >= 2;
+  if (names_op) {
+    options.ops = op[1];
+    words.erase(op, op + 2);
+  }
+  set_precision(usual_precision(options.device));
+  if (!words.empty() &&
+      std::set<std::string>{"fp32", "tf32", "bf16", "fp16"}.contains(words.back())) {
+    set_precision(precision_named(words.back()));
+    words.pop_back();
+  }
+  if (words.empty()) words = {"train-cnn18"};
+  for (const std::string& subject : words) {
+    if (!names_op) options.ops = subject.find('=') != std::string::npos ? "conv" : "all";
+    const Cases cases = cases_of(subject, options);
+    register_cases(cases, Device::Cpu);
+    if (has_gpu) register_cases(cases, Device::Cuda);
+  }
   return benchmark::RunSpecifiedBenchmarks() == 0 || any_failed ? 1 : 0;
 }
 

@@ -26,6 +26,7 @@ PRECISIONS = ["fp32", "tf32", "bf16", "fp16"]  # In the order of the C++ enum.
 MAIN_TILE = "Shape<128, 128"
 FEWEST_BLOCKS = 2
 PLAIN_STORE_LIMIT = 300
+HOPPER_KERNELS = ("wgmma_kernel", "tma_kernel", "persistent_kernel")
 
 
 class Multiprocessor(NamedTuple):
@@ -159,6 +160,24 @@ def faults_of(card: str, rows: list[Row]) -> list[str]:
     return faults
 
 
+def hopper_faults(options: argparse.Namespace) -> list[str]:
+    """Where ptxas serialises wgmma, it waits after each one, and not once for a stage."""
+    kernels = sass.read_kernels(options.cuobjdump, Path(options.fovea), "sm_90a")
+    faults = []
+    missing = set(HOPPER_KERNELS)
+    for name, kernel in zip(names_of(list(kernels)), kernels.values(), strict=True):
+        # In tf32 the weight gradient has mma, as wgmma cannot transpose floats.
+        if not name.startswith(HOPPER_KERNELS) or ("tf32" in name and "WeightGradient" in name):
+            continue
+        missing.discard(name.split("<")[0])
+        loop = kernel.main_loop()
+        products = kernel.count("HGMMA", within=loop)
+        waits = kernel.count("WARPGROUP.DEPBAR", within=loop)
+        if products < 4 or waits > 1 or kernel.count("STL", "LDL") > 0:
+            faults.append(f"{name} spills, or its loop has {products} HGMMA and {waits} waits")
+    return faults + [f"there is no {name} for sm_90a" for name in sorted(missing)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=list(REFERENCE))
@@ -175,7 +194,10 @@ def main() -> None:
         tables = list(pool.map(lambda card: (card, rows_for(options, card)), options.cards))
     for card, rows in tables:
         print_table(card, rows)
-    if options.check and (faults := [one for table in tables for one in faults_of(*table)]):
+    if not options.check:
+        return
+    faults = [one for table in tables for one in faults_of(*table)]
+    if faults := faults + (hopper_faults(options) if "sm_90" in options.cards else []):
         sys.exit("\n".join(faults))
 
 

@@ -1,7 +1,6 @@
-# Two functions for CUDA in the emulator. Fovea uses them itself, and its package gives them to others.
+# Functions for CUDA in the emulator. Fovea uses them itself, and its package gives them to others.
 
-# fovea_add_emulated(TARGET FILE...) adds kernels that are launched with kernels/cuda/launch.cuh.
-function(fovea_add_emulated target)
+function(fovea_emulator_flags result)
   # These make the compiler report every memory access to kernels/emulator/hooks.cpp, each vector access
   # whole. A sanitizer build cannot have that as well.
   set(flags -O2 -fno-strict-aliasing -Wno-unknown-pragmas -DFOVEA_HAS_HOOKS=true)
@@ -15,6 +14,12 @@ function(fovea_add_emulated target)
         -fno-sanitize-thread-func-entry-exit -mllvm=-tsan-instrument-read-before-write)
     endif()
   endif()
+  set(${result} ${flags} PARENT_SCOPE)
+endfunction()
+
+# fovea_add_emulated(TARGET FILE...) adds kernels that are launched with kernels/cuda/launch.cuh.
+function(fovea_add_emulated target)
+  fovea_emulator_flags(flags)
   # Each goes through a .cpp file that includes it, since nvcc may compile the same file too.
   foreach(source ${ARGN})
     cmake_path(ABSOLUTE_PATH source NORMALIZE)
@@ -52,6 +57,7 @@ function(fovea_add_cuda_program name)
     string(REPLACE "../" "up/" object ${object})
     set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.emulated/${object}.o)
     add_custom_command(OUTPUT ${object} DEPENDS ${source} ${command} DEPFILE ${object}.d VERBATIM COMMAND_EXPAND_LISTS
+      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
       COMMAND ${command} cuda ${source} --object ${object} ${program_OPTIONS}
         "$<$<BOOL:${folders}>:-I$<JOIN:${folders},;-I>>" "$<$<BOOL:${macros}>:-D$<JOIN:${macros},;-D>>")
     target_sources(${name} PRIVATE ${object})

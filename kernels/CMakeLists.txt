@@ -22,6 +22,7 @@ macro(fovea_keep_either condition file stub)
 endmacro()
 
 fovea_keep_either(FOVEA_HAS_CUDA cuda/check_cuda.cpp cuda/card_absent.cpp)
+fovea_keep_either("FOVEA_HAS_CUDA;AND;FOVEA_NVTX_INCLUDE_DIR" cuda/nvtx.cpp cuda/nvtx_absent.cpp)
 fovea_keep_either(fovea_dw_FOUND emulator/dwarf.cpp emulator/dwarf_absent.cpp)
 fovea_keep_either(FOVEA_HAS_MPI ranks/mpi.cpp ranks/mpi_absent.cpp)
 fovea_keep_either(FOVEA_HAS_NCCL ranks/nccl.cpp ranks/nccl_absent.cpp)
@@ -40,8 +41,8 @@ endif()
 set(core ${sources})
 list(FILTER core INCLUDE REGEX "/kernels/(emulator/[^/]*|toolkit/findings.cpp)$")
 list(FILTER core EXCLUDE REGEX "/(debugger|emulator|intrinsics|tensor_cores|tma|warpgroup)\\.cpp$")
-file(GLOB_RECURSE toolkit toolkit/*.cpp)
-list(REMOVE_ITEM sources ${core} ${toolkit})
+file(GLOB_RECURSE apart toolkit/*.cpp conv/onednn/*.cpp)
+list(REMOVE_ITEM sources ${core} ${apart})
 add_library(fovea_emulator OBJECT)
 fovea_configure(fovea_emulator)
 fovea_add_unit(fovea_emulator emulator FILES ${core} OPTIONS ${FOVEA_MODERATELY})
@@ -112,7 +113,7 @@ set_source_files_properties(emulator/emulator.cpp PROPERTIES
   COMPILE_DEFINITIONS FOVEA_EMULATOR_HOOKS=$<IF:$<BOOL:${FOVEA_SANITIZE}>,false,true>)
 set_source_files_properties(ops/matmul/cuda/cublas.cpp PROPERTIES
   COMPILE_DEFINITIONS FOVEA_VENDOR_FOLDER="${CUDAToolkit_LIBRARY_DIR}")
-set_source_files_properties(conv/cudnn/plans.cpp PROPERTIES
+set_source_files_properties(conv/cudnn/layers.cpp conv/cudnn/plans.cpp PROPERTIES
   COMPILE_DEFINITIONS FOVEA_VENDOR_FOLDER="${FOVEA_CUDNN_FOLDER}"
   COMPILE_OPTIONS "-isystem;${FOVEA_CUDNN_INCLUDE_DIR};-Wno-deprecated-declarations")
 

@@ -38,6 +38,24 @@ Cost cost_of(const Op& call, const Operands& operands) {
 using LaunchHook = std::function<void(const VariantId&, Cost, const std::function<void()>& launch)>;
 LaunchHook& launch_hook();
 
+/// The kernel lab's hook. While one is set it gets every call, which is an op of that name, and
+/// must call `launch`.
+using CallHook =
+    std::function<void(std::string_view op, const void* call, const std::function<void()>& launch)>;
+CallHook& call_hook();
+
+std::string shapes_of(const Operands& operands);
+
+/// What a tuning table knows a call by.
+template <class Op>
+std::string key_of(Op call) {
+  if constexpr (requires { call.key(); }) {
+    return call.key();
+  } else {
+    return shapes_of(call.operands());
+  }
+}
+
 /// Allocates the workspace, launches through the hook, and names the variant in any error.
 void launch_in_context(const VariantId& id, Cost cost, const std::function<int64_t()>& workspace,
                        const std::function<void(const Context&)>& launch);
@@ -124,8 +142,8 @@ struct Choice {
 template <class Op>
 Choice<Op> best_choice(const Op& call, Device device) {
   std::string_view tuned;  // NOLINT(misc-const-correctness): only some ops set it.
-  if constexpr (requires { call.key(); }) {
-    if (has_tuning(device)) tuned = tuned_variant(Op::kName, call.key(), device);
+  if constexpr (requires(Op copy) { copy.operands(); }) {
+    if (is_tuned(Op::kName, device)) tuned = tuned_variant(Op::kName, key_of(call), device);
   }
   std::vector<int> priorities;
   for (const Variant<Op>& variant : table<Op>()) {
@@ -175,7 +193,10 @@ void run(Op call) {
   if (placement.is_double) {
     call.reference();
   } else {
-    launch_variant(choose_variant(call, placement.device), call, operands);
+    const auto launch = [&] {
+      launch_variant(choose_variant(call, placement.device), call, operands);
+    };
+    call_hook() ? call_hook()(Op::kName, &call, launch) : launch();
   }
   for (Tensor* output : operands.outputs) {
     if (*output) output->mark_changed();

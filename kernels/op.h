@@ -8,7 +8,7 @@
 //                quick check, so they should reach every variant.
 // It may also have
 //   flops()            its arithmetic, if that matters more than its memory traffic;
-//   key()              its shape as text, by which a tuning table picks a variant;
+//   key()              its shape as text for a tuning table, if its tensors' shapes are too little;
 //   finish_unfused()   optional work, which runs after a variant that does not fuse it;
 //   fusions()          what it holds of its neighbours' work, which only some variants take on.
 //                      without_fusion() is then the call without that work.

@@ -103,7 +103,7 @@ endforeach()
 
 # For cute/check. CuTe's headers are too heavy to lint, so these stay out of the list of commands.
 if(FOVEA_CUTLASS_INCLUDE AND FOVEA_HAS_CUDA)
-  add_executable(fovea_cute_layouts EXCLUDE_FROM_ALL cute/layouts.cpp)
+  add_executable(fovea_cute_layouts EXCLUDE_FROM_ALL cute/layouts.cpp cute/descriptor.cpp)
   fovea_configure(fovea_cute_layouts)
   set_target_properties(fovea_cute_layouts PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   target_include_directories(fovea_cute_layouts SYSTEM PRIVATE ${FOVEA_CUTLASS_INCLUDE})

@@ -1,7 +1,9 @@
 #include <cmath>
 
+#include <set>
 #include "experiments/fit.h"
 #include "experiments/tasks/upscaler_losses.h"
+#include "kernels/dispatch.h"
 #include "models/classifiers/small_cnns.h"
 #include "models/upscalers/srgan.h"
 #include "nn/layers.h"
@@ -14,7 +16,7 @@ namespace {
 
 TEST_SUITE_BEGIN("precision");
 
-std::vector<double> losses_of(bool is_upscaler, Device device) {
+std::vector<double> losses_of(bool is_upscaler, Device device, int steps = 4) {
   seed_modules(1);
   Sequential network = is_upscaler ? srresnet(/*blocks=*/2, /*width=*/8) : cnn9({.classes = 3});
   network.to(device);
@@ -27,7 +29,7 @@ std::vector<double> losses_of(bool is_upscaler, Device device) {
   const Tensor labels = random.uniform_tensor({12}, 0, 3).to(DType::I32);
   const Tensor target = (is_upscaler ? Tensor::full({4, 12, 12, 3}, 0.5) : labels).to(device);
   std::vector<double> losses;
-  for (int step = 0; step < 4; ++step) {
+  for (int step = 0; step < steps; ++step) {
     const Variable loss =
         is_upscaler ? mse_loss(network(images), target) : cross_entropy(network(images), target);
     optimizer.backward(loss);
@@ -53,6 +55,26 @@ TEST_CASE("cnn9 and a small SRResNet train in each precision as they do in fp32"
           CHECK(std::abs(losses[step] / expected[step] - 1) < 0.02);
       }
     }
+  }
+}
+
+TEST_CASE("cnn9 trains on each of Hopper's rungs as it does in fp32") {
+  const std::vector<double> expected = losses_of(/*is_upscaler=*/false, Device::Cpu);
+  for (const char* rung : {"wgmma", "tma", "persistent"}) {
+    const Imitating imitating("sm_90", Precision::Bf16, /*watch=*/false);
+    kernels::prefer_variant("conv", rung, Device::Emu);
+    std::set<std::string_view> served;
+    kernels::launch_hook() = [&](const kernels::VariantId& id, kernels::Cost, const auto& launch) {
+      if (id.variant == rung) served.insert(id.op);
+      launch();
+    };
+    const std::vector<double> losses = losses_of(/*is_upscaler=*/false, Device::Emu, /*steps=*/2);
+    kernels::launch_hook() = nullptr;
+    kernels::reset_selection();
+    INFO(std::string(rung));
+    CHECK(served.size() == 3);
+    for (size_t step = 0; step < losses.size(); ++step)
+      CHECK(std::abs(losses[step] / expected[step] - 1) < 0.02);
   }
 }
 

@@ -29,7 +29,7 @@ std::vector<Device> gpus() {
 
 bool uses_tensor_cores(std::string_view variant) {
   return variant == "mma" || variant.starts_with("pipelined") || variant.starts_with("few_") ||
-         variant == "wgmma" || variant.starts_with("tma");
+         variant == "wgmma" || variant == "persistent" || variant.starts_with("tma");
 }
 
 /// Each result must be the exact one, rounded once. Returns how many variants served the call.
@@ -103,9 +103,9 @@ TEST_CASE("Hopper's rungs are exact on small integers") {
                                 "n=2,h=7,c=128,k=64,r=1,stride=2"}) {
         const Passes passes(shape);
         const bool is_tf32 = precision == Precision::Tf32;
-        CHECK(check_exactly(passes.forward, device) == (is_tf32 ? 11 : 12));
-        CHECK(check_exactly(passes.data_gradient, device) == (is_tf32 ? 11 : 12));
-        CHECK(check_exactly(passes.weight_gradient, device) == (is_tf32 ? 11 : 12));
+        CHECK(check_exactly(passes.forward, device) == (is_tf32 ? 11 : 13));
+        CHECK(check_exactly(passes.data_gradient, device) == (is_tf32 ? 11 : 13));
+        CHECK(check_exactly(passes.weight_gradient, device) == (is_tf32 ? 11 : 13));
       }
     }
   }
@@ -114,13 +114,34 @@ TEST_CASE("Hopper's rungs are exact on small integers") {
 TEST_CASE("Hopper's rungs match the reference on the later cards, with every access watched") {
   const Imitating imitating("sm_90");
   for (const kernels::VariantEntry& variant : kernels::list_variants(Device::Emu)) {
-    if (variant.id.variant != "wgmma" && !variant.id.variant.starts_with("tma")) continue;
+    const bool has_tf32 = variant.id.variant.starts_with("tma");
+    if (variant.id.variant != "wgmma" && variant.id.variant != "persistent" && !has_tf32) continue;
     const kernels::Diagnosis diagnosis = kernels::diagnose(variant, kernels::kQuickExamples);
     INFO(variant.id.op, " ", variant.id.variant);
     CHECK(diagnosis.failure == "");
     CHECK(diagnosis.storage_types.contains(DType::BF16));
     CHECK(diagnosis.storage_types.contains(DType::F16));
-    CHECK(diagnosis.storage_types.contains(DType::F32) == (variant.id.variant != "wgmma"));
+    CHECK(diagnosis.storage_types.contains(DType::F32) == has_tf32);
+  }
+}
+
+TEST_CASE("the persistent rung is exact where each consumer takes several tiles") {
+  const Imitating imitating("sm_90", Precision::Bf16);
+  emulator::settings().card.multiprocessors = 1;
+  const auto check = [](auto call) {
+    kernels::store_in(call.problem.storage(), call.operands().activations);
+    auto variant = *std::ranges::find_if(kernels::table<decltype(call)>(), [](const auto& row) {
+      return row.device == Device::Emu && std::string_view(row.name) == "persistent";
+    });
+    variant.tolerance = 0;
+    CHECK(check_variant(variant, call).failure == "");
+  };
+  // Five tiles of nine stages, which wrap the ring unevenly; and seven of one stage or none.
+  for (const char* shape : {"n=4,h=12,c=64,k=64,r=3", "n=2,h=40,c=64,k=64,r=1,stride=2"}) {
+    const Passes passes(shape);
+    check(passes.forward);
+    check(passes.data_gradient);
+    check(passes.weight_gradient);
   }
 }
 

@@ -1,6 +1,7 @@
 // The emulator's wgmma and TMA, proved by kernels that misuse it.
 #include "kernels/cuda/pack.cuh"
 #include "kernels/cuda/tma.cuh"
+#include "kernels/emulator/source_lines.h"
 #include "tensor/error.h"
 #include "tests/cards.h"
 #include "tests/support.h"
@@ -149,6 +150,75 @@ TEST_CASE("a box may be touched only between its phase's end and the next copy" 
   CHECK_FAILS(copied(Slip::NoWait), "has not waited for its mbarrier");
   CHECK_FAILS(copied(Slip::TooFewBytes), "has not waited for its mbarrier");
   CHECK_THROWS_AS(copied(Slip::RefillsTooSoon), Error);
+}
+
+enum class Lapse : uint8_t {
+  None,
+  NoWaitForReaders,
+  WrongParity,
+  OneWarpArrives,
+  NoWarpgroupBarrier
+};
+
+struct Handover {
+  float cells[128];
+  float swapped[128];
+  ptx::Mbarrier filled;
+  ptx::Mbarrier emptied;
+};
+
+/// One warpgroup fills a slot twice, and the other adds up what it finds there.
+__global__ void hand_over(Lapse lapse, float* sums) {
+  auto& shared = kernels::shared_memory<Handover>();
+  const unsigned t = threadIdx.x;
+  if (t == 0)
+    ptx::init_mbarrier(threadIdx.y == 0 ? &shared.filled : &shared.emptied,
+                       lapse == Lapse::OneWarpArrives && threadIdx.y == 1 ? 32 : 128);
+  __syncthreads();
+  float sum = 0;
+  for (unsigned lap = 0; lap < 2; ++lap) {
+    if (threadIdx.y == 0) {
+      if (lapse != Lapse::NoWaitForReaders)
+        ptx::wait_for_phase(&shared.emptied, lapse == Lapse::WrongParity ? lap : lap ^ 1);
+      shared.cells[t] = static_cast<float>(lap + 1);
+      ptx::arrive(&shared.filled);
+    } else {
+      ptx::wait_for_phase(&shared.filled, lap);
+      sum += shared.cells[127 - t];
+      if (lapse != Lapse::OneWarpArrives || t < 32) ptx::arrive(&shared.emptied);
+    }
+  }
+  if (threadIdx.y == 0) return;
+  shared.swapped[t] = sum;
+  if (lapse != Lapse::NoWarpgroupBarrier) ptx::sync_warpgroup();
+  sums[t] = shared.swapped[127 - t];
+}
+
+float handed_over(Lapse lapse) {
+  const Tensor sums = Tensor::zeros({128}, Device::Emu);
+  kernels::launch(hand_over, {1, {128, 2}, sizeof(Handover)}, {}, lapse, sums.data());
+  return sums.to_vector().front();
+}
+
+TEST_CASE("mbarriers and a warpgroup's barrier order the threads that they join, and no others" *
+          doctest::skip(!kernels::emulator::is_watching())) {
+  const Imitating imitating("sm_90");
+  CHECK(handed_over(Lapse::None) == 3);
+  CHECK_THROWS_AS(handed_over(Lapse::NoWaitForReaders), Error);
+  CHECK_FAILS(handed_over(Lapse::WrongParity), "is the parity right?");
+  CHECK_FAILS(handed_over(Lapse::OneWarpArrives), "race");
+  CHECK_FAILS(handed_over(Lapse::NoWarpgroupBarrier), "barrier");
+}
+
+TEST_CASE("a missing fence, a wrong count of bytes and a wrong phase are named with their lines" *
+          doctest::skip(!kernels::emulator::is_watching() ||
+                        !kernels::emulator::knows_source_lines())) {
+  const Imitating imitating("sm_90");
+  CHECK_FAILS(last_sum(Mistake::NoProxyFence), "warpgroup_test.cu:");
+  CHECK_FAILS(last_sum(Mistake::NoBegin), "warpgroup_test.cu:");
+  CHECK_FAILS(copied(Slip::TooManyBytes), "warpgroup_test.cu:");
+  CHECK_FAILS(copied(Slip::TooManyBytes), "expects 1024 bytes more than were copied");
+  CHECK_FAILS(copied(Slip::WrongParity), "warpgroup_test.cu:");
 }
 
 TEST_SUITE_END();

@@ -24,16 +24,35 @@ std::string table_row(const Cells&... cells) {
 
 Json number_or_null(double value) { return value > 0 ? Json(value) : Json(); }
 
+std::string title_of(const kernels::Case& tried) {
+  std::string title =
+      fmt::format("{}{}: {} {}", tried.layer,
+                  tried.count > 1 ? fmt::format(" (x{})", tried.count) : "", tried.op, tried.shape);
+  if (!tried.kind.empty()) title += ", " + tried.kind;
+  return tried.epilogue.empty() ? title : title + ", with " + tried.epilogue;
+}
+
+std::string detail_of(const kernels::Measurement& measured) {
+  const auto [registers, shared_bytes, occupancy] = measured.resources;
+  std::string text = measured.detail;
+  const auto add = [&](const std::string& part) { text += (text.empty() ? "" : ", ") + part; };
+  if (registers > 0) add(fmt::format("{} registers", registers));
+  if (occupancy > 0) add(fmt::format("occupancy {:.0f}%", 100 * occupancy));
+  return text;
+}
+
 }  // namespace
 
-LabReport::LabReport(const Session& session)
+LabReport::LabReport(const Session& session, bool is_cold)
     : session_(session),
+      is_cold_(is_cold),
       roofline_(kernels::measure_roofline(session.device, precision_on(session.device))) {
   const std::string roof =
       fmt::format("Measured roofline in {}: {:.4g} TFLOP/s and {:.4g} GB/s",
                   to_string(precision_on(session.device)), roofline_.flops_per_second / 1e12,
                   roofline_.bytes_per_second / 1e9);
-  chart_ = {machine(session.device), roof, "Share of the roofline, %"};
+  chart_ = {machine(session.device), roof, "Share of the roofline, %; whiskers span the quartiles"};
+  plot_ = {chart_.title, roof, roofline_.flops_per_second, roofline_.bytes_per_second};
   report(session,
          {{"device", to_string(session.device)},
           {"machine", chart_.title},
@@ -51,8 +70,7 @@ LabReport::LabReport(const Session& session)
 void LabReport::add(const kernels::Case& tried, kernels::Cost cost,
                     const std::vector<kernels::Measurement>& measurements) {
   calls_ += tried.count;
-  const std::string times = tried.count > 1 ? fmt::format(" (x{})", tried.count) : "";
-  chart_.groups.push_back({fmt::format("{}{}: {} {}", tried.layer, times, tried.op, tried.shape)});
+  chart_.groups.push_back({title_of(tried)});
   if (!session_.json) say(session_, chart_.groups.back().title);
   const bool has_baseline = !measurements.empty() && measurements.back().contender.is_vendor &&
                             measurements.back().failure.empty();
@@ -67,13 +85,18 @@ void LabReport::add_row(const kernels::Case& tried, kernels::Cost cost,
               {"count", tried.count},
               {"op", tried.op},
               {"shape", tried.shape},
+              {"kind", tried.kind},
+              {"epilogue", tried.epilogue},
+              {"cold", is_cold_},
               {"variant", variant},
               {"default", measured.contender.is_default},
               {"passed", measured.failure.empty()},
               {"error", measured.error}};
+  for (const auto& [name, value] : tried.fields) object[name] = value;
   if (!measured.failure.empty()) {
     failures_ += 1;
     object["failure"] = measured.failure;
+    rows_.push_back(object);
     chart_.groups.back().bars.push_back({variant, 0, "failed"});
     return report(session_, object, fmt::format("  {:<21} FAILED: {}", variant, measured.failure));
   }
@@ -86,12 +109,17 @@ void LabReport::add_row(const kernels::Case& tried, kernels::Cost cost,
       cost.flops > 0 ? fmt::format("{:.3g} TFLOP/s", tflops) : fmt::format("{:.4g} GB/s", gbs);
   object.update({{"ms", ms},
                  {"spread", measured.spread},
+                 {"noise", measured.noise},
                  {"tflops", number_or_null(tflops)},
                  {"gbs", gbs},
                  {"roofline", share},
                  {"ratio_to_vendor", number_or_null(ratio)},
                  {"workspace_bytes", measured.workspace_bytes},
+                 {"registers",
+                  measured.resources.registers > 0 ? Json(measured.resources.registers) : Json()},
+                 {"occupancy", number_or_null(measured.resources.occupancy)},
                  {"detail", measured.detail}});
+  rows_.push_back(object);
   report(
       session_, object,
       table_row(variant + (measured.contender.is_default ? " *" : ""), fmt::format("{:.4g}", ms),
@@ -99,16 +127,30 @@ void LabReport::add_row(const kernels::Case& tried, kernels::Cost cost,
                 fmt::format("{:.0f}%", 100 * share), ratio > 0 ? fmt::format("{:.2f}", ratio) : "-",
                 fmt::format("{:.0e}", measured.error),
                 fmt::format("{:.1f} MB", static_cast<double>(measured.workspace_bytes) / 1e6),
-                measured.detail));
+                detail_of(measured)));
   chart_.groups.back().bars.push_back(
-      {variant, 100 * share, fmt::format("{:.3g} ms, {}", ms, speed)});
+      {variant, 100 * share,
+       fmt::format("{:.3g} ms, {}{}", ms, speed,
+                   ratio > 0 && !measured.contender.is_vendor
+                       ? fmt::format(", {:.2f} of the vendor's", ratio)
+                       : ""),
+       100 * share * measured.spread});
+  if (cost.flops > 0)
+    plot_.points.push_back({variant, title_of(tried),
+                            static_cast<double>(cost.flops) / static_cast<double>(cost.bytes),
+                            1e12 * tflops});
+  add_to_totals(tried, measured, ratio);
+}
 
+void LabReport::add_to_totals(const kernels::Case& tried, const kernels::Measurement& measured,
+                              double ratio) {
+  const std::string variant(measured.contender.id.variant);
   for (const std::string& name :
        {variant, std::string(measured.contender.is_default ? "default" : "")}) {
     if (name.empty()) continue;
     Totals& totals = totals_[name];
     totals.calls += tried.count;
-    totals.ms += tried.count * ms;
+    totals.ms += tried.count * measured.median_ms;
     totals.compared += ratio > 0 ? tried.count : 0;
     totals.log_ratios += ratio > 0 ? tried.count * std::log(ratio) : 0;
   }
@@ -118,6 +160,17 @@ void LabReport::add_unserved(const kernels::Case& tried, std::string_view varian
   unserved_.push_back(
       {{"layer", tried.layer}, {"op", tried.op}, {"shape", tried.shape}, {"variant", variant}});
   if (!session_.json) say(session_, fmt::format("  {:<21} cannot serve it", variant));
+}
+
+void LabReport::add_tuning(const kernels::Case& tried, const kernels::TuningVerdict& verdict) {
+  const bool is_saved = !verdict.saved.empty();
+  tuned_.push_back({{"op", tried.op},
+                    {"shape", tried.shape},
+                    {"saved", is_saved ? Json(verdict.saved) : Json()},
+                    {"reason", verdict.reason}});
+  if (!session_.json)
+    say(session_,
+        is_saved ? "  Tuning saves " + verdict.saved : "  Tuning saves nothing: " + verdict.reason);
 }
 
 int LabReport::finish(Json result) const {
@@ -135,6 +188,8 @@ int LabReport::finish(Json result) const {
   }
   for (const auto& [what, file] : result.items())
     text += fmt::format("\nWrote the {}: {}", what, file.get<std::string>());
+  if (!tuned_.empty() && !result.contains("tuning")) text += "\nTuning found nothing to save";
+  if (!tuned_.empty()) result["tuned"] = tuned_;
   if (failures_ > 0) text += fmt::format("\n{} checks FAILED", failures_);
   result.update(
       {{"calls", calls_}, {"failed", failures_}, {"variants", variants}, {"unserved", unserved_}});

@@ -111,6 +111,10 @@ void add_common_options(CLI::App& app, CommonOptions& options) {
       ->check(has_equals)
       ->allow_extra_args(false)
       ->default_str("");
+  group.add_option("--load", options.loaded, "Add the variants in this .cu, .cpp or .so file")
+      ->type_name("FILE")
+      ->allow_extra_args(false)
+      ->default_str("");
   group.add_option("--without", options.banned, "Never use this variant")
       ->type_name("OP=VARIANT")
       ->check(has_equals)

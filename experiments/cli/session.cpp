@@ -6,6 +6,7 @@
 
 #include "autograd/checks/nan_check.h"
 #include "autograd/ops.h"
+#include "experiments/cuda/modules.h"
 #include "experiments/training/checkpoint.h"
 #include "kernels/cpu/targets.h"
 #include "kernels/emulator/emulator.h"
@@ -51,6 +52,7 @@ std::string arithmetic_with(const CommonOptions& options, Device device) {
   std::string text = describe_arithmetic(device);
   for (const std::string& choice : options.kernels) text += ", with " + choice;
   for (const std::string& choice : options.banned) text += ", without " + choice;
+  for (const std::string& file : options.loaded) text += ", with " + Path(file).filename().string();
   return text;
 }
 
@@ -66,6 +68,7 @@ Session start_session(const CommonOptions& options) {
   if (options.no_replay) set_replay(false);
   set_nan_check(options.find_nan);
   choose_precision(options.precision, device);
+  for (const std::string& file : options.loaded) cuda::load_variants(file, device);
   for (const std::string& choice : options.banned) ban(choice, device);
   for (const std::string& choice : options.kernels) {
     const auto [ops, variant] = op_and_variant(choice);

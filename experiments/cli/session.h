@@ -10,6 +10,7 @@ struct CommonOptions {
   std::optional<int> threads;
   std::vector<std::string> kernels;
   std::vector<std::string> banned;
+  std::vector<std::string> loaded;
   std::string precision;
   std::string tuning;
   bool may_create_tuning = false;

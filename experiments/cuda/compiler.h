@@ -22,12 +22,15 @@ enum class Language : uint8_t {
   Cuda,
   Cpp,
   CppWithFovea,  ///< It may use the tensors, autograd and modules.
+  ForGpu,        ///< A kernel in Fovea's dialect, which nvcc compiles.
 };
 
 struct Compiler {
   /// `scratch` is a folder for files on the way. These throw a CompileError.
   void compile(const Path& source, const Path& object, const Path& scratch) const;
   void link(const std::vector<Path>& objects, const Path& program, const Path& scratch) const;
+  /// A shared library that finds Fovea's functions in the program that loads it.
+  void make_module(const Path& source, const Path& module, const Path& scratch) const;
 
   Language language = Language::Cuda;
   std::string card = "sm_80";
@@ -35,6 +38,11 @@ struct Compiler {
   /// Its folder and its limits serve every step.
   Process conditions = {};
 };
+
+/// lib/fovea, of the build folder or of the installed package.
+Path toolkit_folder();
+/// From a file there, in which the build has written a flag on each line.
+Words flags_in(const char* name);
 
 struct Outcome {
   Ending ending;

@@ -41,7 +41,9 @@ class Translator {
       if (word == "{" && i > scope_end_ && !opens_namespace(i)) scope_end_ = tokens_.partner(i);
       if (is_triple(i, "<") && tokens_[i - 1] != "operator") translate_launch(i);
       if (is_one_of(word, {"cudaLaunchKernel", "cudaLaunchCooperativeKernel"})) drop_cast(i + 2);
-      if (word == "__noinline__" && tokens_[i - 1] != "(") tokens_.erase(i, i + 1);
+      if (word == "__host__" || (word == "__noinline__" && tokens_[i - 1] != "("))
+        tokens_.erase(i, i + 1);
+      if (word == "static" && i > done_ && is_device_static(i)) translate_declaration(i);
     }
     translate_loops();
     return tokens_.edited_source();
@@ -50,6 +52,15 @@ class Translator {
  private:
   bool is_triple(int at, std::string_view sign) const {
     return tokens_[at] == sign && tokens_[at + 1] == sign && tokens_[at + 2] == sign;
+  }
+
+  /// A function's static variable, which on the device is in global memory. The function's own
+  /// qualifier came first, and a constant needs no declaring.
+  bool is_device_static(int at) const {
+    return !functions_.empty() && at < tokens_.partner(functions_.back().end) &&
+           !is_one_of(tokens_[at + 1], {"const", "constexpr"}) &&
+           !is_one_of(tokens_[at - 1], {"const", "constexpr"}) &&
+           !has(functions_.back(), "__host__");
   }
 
   bool opens_namespace(int brace) const {
@@ -199,6 +210,7 @@ class Translator {
     if (!has(function, "__global__")) return;
     tokens_.replace(find(function, "__global__"), "__attribute__((flatten, noipa))");
     tokens_.insert_after(function.end, fmt::format("::fovea::toolkit::enter_kernel({});", bounds));
+    tokens_.insert_before(tokens_.partner(function.end), "::fovea::toolkit::reach_end();");
   }
 
   void erase_alignas(const Declaration& declaration) {

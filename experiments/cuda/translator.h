@@ -16,6 +16,11 @@
 
 namespace fovea::cuda {
 
+/// nvcc compiles a file twice, and defines __CUDA_ARCH__ only for the device. Of the two
+/// preprocessed texts this makes one, in which each function has the body for the side that runs
+/// it.
+std::string merge_sides(std::string_view for_device, std::string_view for_host);
+
 /// Throws an Error, with the user's line, for what the emulator cannot run.
 std::string translate(std::string_view preprocessed);
 

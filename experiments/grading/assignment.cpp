@@ -113,6 +113,7 @@ Assignment::Assignment(const Path& folder) : folder(absolute(folder)) {
   for (Test& test : tests) {  // The work must be done on the device.
     test.at_least.emplace("launches", 1);
     test.at_most.emplace("bytes_to_host", 0);
+    test.at_most.emplace("bytes_copied", 64);  // Enough to put a last sum in its place.
   }
 }
 
@@ -130,6 +131,7 @@ Submissions find_submissions(const Assignment& assignment, const Path& path) {
   if (exists(path / assignment.starter.filename()))
     return {{find_in(canonical(path), assignment.starter)}};
   std::vector<Submission> all;
+  std::vector<Submission> others;
   for (const Path& entry : std::set<Path>(std::filesystem::directory_iterator(path), {})) {
     if (is_junk(entry)) continue;
     if (is_directory(entry)) {
@@ -137,12 +139,14 @@ Submissions find_submissions(const Assignment& assignment, const Path& path) {
     } else if (entry.extension() == assignment.starter.extension()) {
       all.push_back({is_directory(path / entry.stem()) ? entry.filename() : entry.stem(), entry});
     } else {
-      warn("{} is no {} file, and is not marked", entry.string(),
-           assignment.starter.extension().string());
+      others.push_back({entry.filename(),
+                        {},
+                        fmt::format("it is no {} file", assignment.starter.extension().string())});
     }
   }
   if (all.empty()) return {{find_in(canonical(path), assignment.starter)}};
   const bool is_class = all.size() > 1;
+  if (is_class) all.insert(all.end(), others.begin(), others.end());
   return {std::move(all), is_class};
 }
 

@@ -13,6 +13,11 @@ namespace {
 constexpr double kCompileSeconds = 120;
 constexpr size_t kMostOutput = 1500;
 
+/// The limits that every test of CUDA has.
+bool is_about_the_host(const std::string& key) {
+  return key == "launches" || key.starts_with("bytes_to") || key == "bytes_copied";
+}
+
 Path scratch_name() { return std::filesystem::temp_directory_path() / "fovea-grade"; }
 
 /// Each entry is three lines: its kind, its name, and its numbers.
@@ -77,13 +82,13 @@ void check_limits(const Test& test, const Answers& answers, const toolkit::Kerne
     if (!measures[key].is_number())
       fail("the test '{}' limits '{}', which nothing measures", test.name, key);
     const double value = measures[key];
-    const std::string text = fmt::format("{} is {:.6g}", key, value);
-    if (key != "launches" && key != "bytes_to_host")
+    const std::string text = fmt::format("{} is {:.9g}", key, value);
+    if (!is_about_the_host(key) && result.measured.find(text) == std::string::npos)
       result.measured += (result.measured.empty() ? "" : ", ") + text;
     if ((is_most ? value <= limit : value >= limit) || !result.failure.empty()) return;
-    result.failure = fmt::format("{}, and must be at {} {:g}{}", text, is_most ? "most" : "least",
+    result.failure = fmt::format("{}, and must be at {} {:.9g}{}", text, is_most ? "most" : "least",
                                  limit, is_most ? worst_line(key, measures["lines"]) : "");
-    if (key == "bytes_to_host" || (key == "launches" && !is_most))
+    if (is_about_the_host(key) && is_most == (key != "launches"))
       result.failure += ": do the work in kernels";
   };
   for (const auto& [key, limit] : test.at_least) check(key, limit, /*is_most=*/false);
@@ -131,13 +136,20 @@ cuda::Compiler Marker::compiler_in(const Path& folder) const {
           {.folder = folder, .seconds = kCompileSeconds, .memory_bytes = size_t{4} << 30}};
 }
 
-/// In a folder with nothing else but the assignment's headers.
+/// In a folder with nothing else but the assignment's headers, and then those beside the source.
 Path Marker::compile(const Path& source, const Path& name, const Path& folder) const {
-  for (const Path& file : std::filesystem::directory_iterator(assignment_.folder)) {
-    if (file.extension() == ".h" || file.extension() == ".cuh")
-      copy_file(file, folder / file.filename());
+  for (const Path& beside : {assignment_.folder, absolute(source).parent_path()}) {
+    for (const Path& file : std::filesystem::directory_iterator(beside)) {
+      std::error_code is_there_already;
+      if (file.extension() == ".h" || file.extension() == ".cuh")
+        copy_file(file, folder / file.filename(), is_there_already);
+    }
   }
-  std::ofstream(folder / name) << read_file(source);
+  try {
+    std::ofstream(folder / name) << read_file(source);
+  } catch (const Error& error) {
+    throw cuda::CompileError(error.what());
+  }
   Path object = folder / "code.o";
   compiler_in(folder).compile(name, object, folder);
   return object;
@@ -157,14 +169,16 @@ Marker::Attempt Marker::attempt(size_t test, const Path& folder, bool is_referen
   process.words.insert(process.words.end(), wanted.arguments.begin(), wanted.arguments.end());
   process.seconds = is_reference ? kCompileSeconds : assignment_.seconds;
   process.memory_bytes = assignment_.memory_bytes;
-  const bool counts = !is_reference && wanted.at_most.size() + wanted.at_least.size() > 2;
+  const bool counts = !is_reference && wanted.at_most.size() + wanted.at_least.size() > 3;
   const cuda::Outcome outcome = cuda::run_emulated(process, counts, folder);
   Attempt made{read_answers(answers), {.output = end_of(output)}};
   made.result.failure =
       failure_of(outcome, made.answers, assignment_.language == cuda::Language::Cuda);
   if (!outcome.findings) return made;
   made.cost = cuda::total_of(outcome.findings->kernels);
-  made.answers.measures["bytes_to_host"] = static_cast<double>(outcome.findings->bytes_to_host);
+  made.answers.measures["bytes_to_host"] = static_cast<double>(outcome.findings->bytes_to_host) -
+                                           made.answers.measures["answered_bytes"];
+  made.answers.measures["bytes_copied"] = static_cast<double>(outcome.findings->bytes_copied);
   if (!outcome.findings->faults.empty()) made.result.output.clear();  // It would only repeat it.
   return made;
 }

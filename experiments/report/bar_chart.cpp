@@ -13,7 +13,7 @@ namespace {
 
 using svg::text_at;
 
-constexpr int kWidth = 960;
+constexpr int kWidth = 1080;
 constexpr int kBarsLeft = 170;
 constexpr int kBarsWidth = 560;
 constexpr int kLine = 18;
@@ -24,7 +24,7 @@ constexpr int kTop = 96;
 std::string to_svg(const BarChart& chart) {
   double largest = 1e-9;
   for (const BarGroup& group : chart.groups) {
-    for (const Bar& bar : group.bars) largest = std::max(largest, bar.value);
+    for (const Bar& bar : group.bars) largest = std::max(largest, bar.value + bar.spread / 2);
   }
   const double tick = svg::tick_for(largest);
   const auto ticks = static_cast<int>(std::ceil(largest / tick));
@@ -40,7 +40,12 @@ std::string to_svg(const BarChart& chart) {
       bars += text_at(kBarsLeft - 8, y += kLine, bar.series, "text-anchor='end'");
       bars += fmt::format("<rect x='{}' y='{}' width='{:.1f}' height='14' fill='{}'/>\n", kBarsLeft,
                           y - 11, bar.value * scale, colour);
-      bars += text_at(kBarsLeft + bar.value * scale + 6, y, bar.note);
+      const double end = kBarsLeft + (bar.value + bar.spread / 2) * scale;
+      if (bar.spread > 0) {
+        bars += fmt::format("<path d='M{:.1f} {}v8m0 -4H{:.1f}m0 -4v8' stroke='black'/>\n",
+                            std::max<double>(kBarsLeft, end - bar.spread * scale), y - 8, end);
+      }
+      bars += text_at(end + 6, y, bar.note);
     }
   }
 

@@ -8,7 +8,8 @@ namespace fovea {
 struct Bar {
   std::string series;  ///< Bars of one series have one colour.
   double value;
-  std::string note;  ///< Written after the bar.
+  std::string note;   ///< Written after the bar.
+  double spread = 0;  ///< The length of a whisker around its end.
 };
 
 struct BarGroup {

@@ -4,7 +4,9 @@
 #include <sstream>
 
 #include "data/support/text.h"
-#include "nn/inspection/trace.h"
+#include "experiments/timing/shapes.h"
+#include "experiments/timing/workloads.h"
+#include "models/architectures.h"
 #include "tensor/error.h"
 
 namespace fovea {
@@ -12,79 +14,88 @@ namespace {
 
 using kernels::Cases;
 
-Cases cases_of(const Graph& graph, const GraphNode& node) {
-  const Shape& input = graph.input_shape(node, 0);
-  if (const auto* conv = node.as<op::Conv2d>()) {
-    const Shape& filters = graph.input_shape(node, op::Conv2d::Weight);
-    return kernels::conv_cases(node.layer,
-                               kernels::ConvProblem::from(input, filters, conv->geometry));
+void add_cases(Cases& all, Cases more, const CaseOptions& options) {
+  for (kernels::Case& one : more) {
+    if (options.is_plain) {
+      one.epilogue.clear();
+      one.set_up = one.set_up_plain;
+    }
+    merge(all, one);
   }
-  if (const auto* pool = node.as<op::Pool>(); pool != nullptr && pool->kind == op::Pool::Kind::Max)
-    return kernels::max_pool_cases(node.layer,
-                                   kernels::PoolProblem::from(pool->name(), input, pool->geometry));
-  if (const auto* shuffle = node.as<op::PixelShuffle>())
-    return kernels::pixel_shuffle_cases(
-        node.layer, kernels::image_sizes(op::PixelShuffle::name(), input), shuffle->factor);
-  if (node.as<op::Matmul>() != nullptr)
-    return kernels::dense_cases(node.layer, input[0], input[1], node.shape[1]);
-  return node.as<op::BatchNorm>() != nullptr ? kernels::batchnorm_cases(node.layer, input)
-                                             : Cases();
 }
 
-void merge(Cases& all, const Cases& more) {
-  for (const kernels::Case& one : more) {
-    const auto like = std::ranges::find_if(all, [&](const kernels::Case& other) {
-      return other.op == one.op && other.shape == one.shape;
-    });
-    if (like != all.end()) {
-      like->count += 1;
-    } else {
-      all.push_back(one);
-    }
+Cases cases_of_shapes(const std::string& name, const std::string& sweep,
+                      const CaseOptions& options) {
+  Cases all;
+  for (const std::string& shape : expand_sweeps(sweep))
+    std::ranges::move(shape_cases(name, shape, options.ops, options.epilogue),
+                      std::back_inserter(all));
+  return all;
+}
+
+/// A layer's gradients come just after its forward pass.
+Cases cases_of_step(const Workload& workload, const CaseOptions& options) {
+  const Architecture& architecture = *find_architecture(workload.architecture);
+  const auto network =
+      std::make_shared<Sequential>(architecture.build({architecture.usual_classes}));
+  const std::function<void()> step = make_step(workload, network, options.device);
+  if (options.ops != "conv") step();  // The first also sets up the optimiser's state.
+  Cases all = kernels::record_cases(step, options.ops);
+  std::map<std::string, size_t> places;
+  for (kernels::Case& one : all) {
+    if (one.layer.empty()) one.layer = "step";
+    places.emplace(one.layer, places.size());
   }
+  std::ranges::stable_sort(all, {}, [&](const kernels::Case& one) { return places[one.layer]; });
+  return all;
+}
+
+Workload workload_for(const std::string& subject, const CaseOptions& options) {
+  if (const Architecture* architecture = find_architecture(subject))
+    return {subject, subject, options.batch, options.image_size.value_or(architecture->usual_size)};
+  if (!is_workload_name(subject) ||
+      find_architecture(find_workload(subject).architecture) == nullptr) {
+    fail("'{}' is not a shape such as n=32,h=56,c=64,k=64,r=3, a workload or an architecture ({})",
+         subject, architecture_names());
+  }
+  return find_workload(subject);
 }
 
 }  // namespace
 
-Cases model_cases(const Architecture& architecture, int64_t batch, Size2 size) {
-  Sequential network = architecture.build({architecture.usual_classes});
-  const Inference inference(network);
-  const Graph graph = trace(network, {{batch, size.height, size.width, 3}}).graph;
+Cases cases_of(const std::string& subject, const CaseOptions& options) {
   Cases all;
-  for (const GraphNode& node : graph.nodes) {
-    if (!node.is_op()) continue;
-    Cases cases = cases_of(graph, node);
-    // Training needs no gradient by the images.
-    std::erase_if(cases, [&](const kernels::Case& one) {
-      return one.op == kernels::ConvDataGradient::kName &&
-             node.inputs.front() == graph.inputs.front();
-    });
-    merge(all, cases);
-  }
+  const bool is_shape = subject.find('=') != std::string::npos;
+  add_cases(all,
+            is_shape ? cases_of_shapes("shape", subject, options)
+                     : cases_of_step(workload_for(subject, options), options),
+            options);
   return all;
 }
 
-Cases cases_from_file(const Path& file) {
+Cases cases_from_file(const Path& file, const CaseOptions& options) {
   std::string text = read_file(file);
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   std::istringstream lines(text);
   Cases all;
   int number = 0;
+  bool has_shape = false;
   for (std::string line; std::getline(lines, line);) {
     number += 1;
     line = trimmed(line.substr(0, line.find('#')));
     if (line.empty()) continue;
+    has_shape = true;
     // The shape starts at the word before the first '='.
     const size_t gap = line.find_last_of(" \t", line.find_last_not_of(" =", line.find('=')));
     const std::string name =
         gap != std::string::npos ? trimmed(line.substr(0, gap)) : fmt::format("line {}", number);
     try {
-      merge(all, kernels::conv_cases(name, kernels::ConvProblem::parse(line.substr(gap + 1))));
+      add_cases(all, cases_of_shapes(name, line.substr(gap + 1), options), options);
     } catch (const Error& error) {
       fail("{}, line {}: {}", file.string(), number, error.what());
     }
   }
-  if (all.empty()) fail("{} has no shapes in it", file.string());
+  if (!has_shape) fail("{} has no shapes in it", file.string());
   return all;
 }
 

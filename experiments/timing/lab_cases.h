@@ -1,17 +1,27 @@
-// Where the kernel lab's cases come from. `fovea kernels` and the benchmarks share them.
+// Where the kernel lab's cases come from. `fovea kernels`, `inspect` and the benchmarks share them.
 #pragma once
 
+#include <optional>
+
 #include "kernels/lab/cases.h"
-#include "models/architectures.h"
+#include "tensor/support/files.h"
 
 namespace fovea {
 
-/// The convolutions, batchnorms, max-pools, pixel shuffles and dense layers of a traced forward
-/// pass. Layers that are alike make one case.
-kernels::Cases model_cases(const Architecture& architecture, int64_t batch, Size2 size);
+struct CaseOptions {
+  std::string ops = "conv";  ///< An op, the first words of some, or "all".
+  Device device = Device::Cpu;
+  int64_t batch = 16;  ///< These two are for an architecture.
+  std::optional<Size2> image_size = {};
+  std::vector<std::string> epilogue = {};  ///< For a shape's convolutions; see conv_cases().
+  bool is_plain = false;                   ///< Take every call's epilogue off.
+};
 
-/// A shape on each line, as ConvProblem::parse takes it, after an optional name.
-/// # starts a comment.
-kernels::Cases cases_from_file(const Path& file);
+/// `subject` is a shape, which may have sweeps, or else an architecture or a workload. For those,
+/// one step runs on the device, and its calls are the cases.
+kernels::Cases cases_of(const std::string& subject, const CaseOptions& options);
+
+/// A shape on each line, after an optional name. # starts a comment.
+kernels::Cases cases_from_file(const Path& file, const CaseOptions& options);
 
 }  // namespace fovea

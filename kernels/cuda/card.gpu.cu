@@ -16,6 +16,17 @@ int attribute(cudaDeviceAttr which) {
 
 }  // namespace
 
+void gpu::note_resources(const void* kernel, dim3 block, size_t shared_bytes) {
+  const auto threads = static_cast<int>(block.x * block.y * block.z);
+  cudaFuncAttributes code{};
+  check_cuda(cudaFuncGetAttributes(&code, kernel));
+  int blocks = 0;
+  check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shared_bytes));
+  resource_notes->push_back({code.numRegs, shared_bytes + code.sharedSizeBytes,
+                             static_cast<double>(blocks * round_up(threads, kWarpThreads)) /
+                                 attribute(cudaDevAttrMaxThreadsPerMultiProcessor)});
+}
+
 Card query_card() {
   // Code built for an older card runs on a newer one, but without the newer instructions.
   cudaFuncAttributes code{};

@@ -38,6 +38,7 @@ constexpr Device kThisDevice = Device::Cuda;
 
 /// Throws an Error unless the status is cudaSuccess.
 void check_cuda(cudaError_t status);
+void note_resources(const void* kernel, dim3 block, size_t shared_bytes);
 
 /// The block's shared memory, as a T. The launch must ask for sizeof(T) bytes.
 template <class T>
@@ -68,6 +69,8 @@ void launch(void (*kernel)(Parameters...), const Geometry& geometry, const Conte
     check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                     static_cast<int>(geometry.shared_bytes)));
   }
+  if (resource_notes != nullptr)
+    note_resources(reinterpret_cast<const void*>(kernel), geometry.block, geometry.shared_bytes);
   cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
   early.val.programmaticStreamSerializationAllowed = 1;
   const bool is_early = geometry.starts_early && card_of(kThisDevice).starts_kernels_early;

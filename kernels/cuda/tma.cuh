@@ -49,6 +49,29 @@ __device__ __forceinline__ void wait_for_phase(Mbarrier* barrier, unsigned parit
       : "memory");
 }
 
+/// What this thread has done so far comes before what is done by any that waits for this phase.
+__device__ __forceinline__ void arrive(Mbarrier* barrier) {
+  asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(barrier))
+               : "memory");
+}
+
+/// The same wait, but it gives up and returns false after so many tries. The hardware may hold each
+/// try for as long as the hint, which is in nanoseconds.
+__device__ __forceinline__ bool try_for_phase(Mbarrier* barrier, unsigned parity, unsigned tries) {
+  unsigned has_ended;
+  asm volatile(
+      "{\n.reg .pred ended, again;\n"
+      "retry: mbarrier.try_wait.parity.shared::cta.b64 ended, [%2], %3, 1000;\n"
+      "sub.u32 %1, %1, 1;\n"
+      "setp.ne.and.u32 again, %1, 0, !ended;\n"
+      "@again bra retry;\n"
+      "selp.u32 %0, 1, 0, ended;\n}"
+      : "=r"(has_ended), "+r"(tries)
+      : "r"(shared_address(barrier)), "r"(parity)
+      : "memory");
+  return has_ended != 0;
+}
+
 /// Starts a copy of one box, into lines as describe_factor() has them.
 __device__ __forceinline__ void copy_box(uint4* to, const TensorMap& map, BoxCorner at,
                                          Mbarrier* barrier) {
@@ -81,6 +104,14 @@ using emulator::copy_patches;
 using emulator::init_mbarrier;
 using emulator::tensor_map;
 using emulator::wait_for_phase;
+
+inline void arrive(Mbarrier* barrier) { arrive_and_expect(barrier, 0); }
+
+/// Here a phase that cannot end is a fault.
+inline bool try_for_phase(Mbarrier* barrier, unsigned parity, unsigned /*tries*/) {
+  wait_for_phase(barrier, parity);
+  return true;
+}
 
 #endif
 

@@ -87,6 +87,12 @@ __device__ __forceinline__ void fence_async_proxy() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
+/// A barrier for one warpgroup, in a block that has one for each threadIdx.y. Number 0 is the
+/// block's.
+__device__ __forceinline__ void sync_warpgroup() {
+  asm volatile("bar.sync %0, 128;" ::"r"(threadIdx.y + 1) : "memory");
+}
+
 #else
 
 template <Precision kPrecision, bool kTransposeA, bool kTransposeB, int kAcross>
@@ -106,6 +112,7 @@ using emulator::begin_products;
 using emulator::commit_products;
 using emulator::fence_async_proxy;
 using emulator::shared_address;
+using emulator::sync_warpgroup;
 
 #endif
 

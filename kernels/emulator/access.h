@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -67,10 +68,14 @@ struct Program {
 
   std::map<uintptr_t, Allocation> allocations;
   std::vector<emu_memory::Range> read_only;  ///< String literals, constants and virtual tables.
+  std::vector<uintptr_t>
+      host_arguments;         ///< Of this launch. Even constants there are out of reach.
+  bool allows_races = false;  ///< They are then warnings.
   std::byte* dynamic_shared = nullptr;
   uint8_t period = 2;  ///< It changes whenever the host waits for the device. 1 is long ago.
   int64_t bytes_to_host = 0;
   std::function<void(const Fault&)> warn;
+  std::set<const void*> warned;  ///< The barriers and shuffles that have had their warning.
 };
 
 }  // namespace fovea::kernels::emulator

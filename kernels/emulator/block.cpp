@@ -91,6 +91,7 @@ void Block::start_thread(int thread) {
   self.meeting = {};
   self.index = launch_.block.position(thread);
   self.loop_turns = 0;
+  self.has_reached_end = false;
   self.last_poll = {};
   self.copies.pending.clear();
   self.copies.committed_groups = 0;
@@ -177,6 +178,8 @@ Dim3 Block::thread_index() const { return threads_[current_].index; }
 
 uint64_t& Block::loop_turns() { return threads_[current_].loop_turns; }
 
+void Block::reach_end() { threads_[current_].has_reached_end = true; }
+
 void Block::yield(uintptr_t address, const void* code) {
   Thread& self = threads_[current_];
   self.meeting.site = {.code = code};
@@ -216,7 +219,9 @@ void Block::hand_to_mbarrier(const std::byte* chunk, const Mbarrier& barrier) {
   shared_writes_[(chunk - shared_) / 16] = {.barrier = &barrier, .phase = barrier.phase};
 }
 
-void Block::wait_at_mbarrier() {
+void Block::wait_at_mbarrier(const Mbarrier& barrier, const void* code) {
+  threads_[current_].awaited = &barrier;
+  threads_[current_].meeting.site = {.code = code};
   wait(State::AtMbarrier);
   running = nullptr;  // The caller is not kernel code.
 }
@@ -243,7 +248,10 @@ bool Block::is_shared(const void* address) const {
   const size_t offset = access.address - reinterpret_cast<uintptr_t>(shared_);
   if (offset >= launch_.shared_bytes) return allocation;
   SharedWrite& last = shared_writes_[offset / 16];
-  if (last.barrier != nullptr && last.barrier->phases_seen[current_] <= last.phase)
+  // A producer does not wait for its copies. If it refills too soon, it races with their readers.
+  const bool is_refill = access.is_write && access.instruction == nullptr;
+  if (last.barrier != nullptr &&
+      (is_refill ? last.barrier->phase : last.barrier->phases_seen[current_]) <= last.phase)
     fail("race: {} of a copy by TMA, and has not waited for its mbarrier",
          watcher_->describe(access));
   if (access.is_write) last = {current_, self.proxy_fences};

@@ -64,11 +64,16 @@ struct CopyQueue {
 };
 
 struct Mbarrier {
-  int arrivals = 0;  ///< That each phase needs.
+  Mbarrier(int arrivals, size_t threads)
+      : arrivals(arrivals), phases_seen(threads), arriving(threads), ended(threads) {}
+
+  int arrivals;  ///< That each phase needs.
   int arrived = 0;
   int awaited_bytes = 0;
   int phase = 0;                 ///< How many have ended.
   std::vector<int> phases_seen;  ///< By each thread.
+  VectorClock arriving;          ///< What this phase's arrivals know of.
+  VectorClock ended;             ///< What those of the phases before it did.
 };
 
 /// Sets variables threadIdx and blockIdx: a program's own, or for Fovea's kernels two for gdb.
@@ -114,6 +119,7 @@ class Block {
   /// A program's thread enters a basic block.
   void step(const void* code);
   uint64_t& loop_turns();
+  void reach_end();
   int thread() const { return current_; }
   int lane() const { return current_ % kWarpSize; }
   int warp() const { return current_ / kWarpSize; }
@@ -129,7 +135,9 @@ class Block {
   std::map<const void*, Mbarrier>& mbarriers() { return mbarriers_; }
   /// Only a thread that has seen the current phase end may touch this chunk of shared memory.
   void hand_to_mbarrier(const std::byte* chunk, const Mbarrier& barrier);
-  void wait_at_mbarrier();
+  void wait_at_mbarrier(const Mbarrier& barrier, const void* code);
+  /// Null if memory is not watched.
+  Ordering* ordering() const { return watcher_ != nullptr ? &watcher_->ordering() : nullptr; }
   void wake_mbarrier_waiters();
   TrafficCounter* counter() const { return counter_; }
 
@@ -175,6 +183,8 @@ class Block {
 
   // In standstill.cpp.
   [[noreturn]] void fail_divergent() const;
+  void warn_if_skipped(const CallSite& barrier) const;
+  [[noreturn]] void fail_at_mbarrier() const;
   std::string describe_state(int thread) const;
 
   const Launch& launch_;

@@ -47,6 +47,11 @@ void run_grid(const Launch& launch) {
         "add its file with CMake's fovea_add_emulated(), or turn the emulator's `watch` off");
   }
   check_limits(launch, settings().card);
+  if (resource_notes != nullptr) {
+    resource_notes->push_back(
+        {0, launch.shared_bytes,
+         Multiprocessor(settings().card).occupancy(launch.block.volume(), launch.shared_bytes)});
+  }
   if (settings().notes != nullptr) {
     settings().notes->push_back({launch.kernel, launch.block.volume(),
                                  static_cast<int64_t>(launch.shared_bytes), launch.global_bytes});

@@ -22,6 +22,7 @@ union FiberSlot {
 struct Block::Thread {
   State state;
   bool vote;
+  bool has_reached_end;
   bool may_touch_tensors;
   unsigned met;     ///< The lanes of its last meeting.
   Meeting meeting;  ///< Its site is where the thread is, whatever it does there.
@@ -29,6 +30,7 @@ struct Block::Thread {
   int proxy_fences;
   FiberSlot self;
   FiberSlot scheduler;
+  const Mbarrier* awaited;
   uint64_t loop_turns;
   std::pair<uintptr_t, const void*> last_poll;
   CopyQueue copies;

@@ -68,6 +68,7 @@ void Block::pass_grid_barrier() {
 bool Block::release_block() {
   const Thread* first = common_barrier(State::AtBlockBarrier);
   if (first == nullptr) return false;
+  if (finished_ > 0 && launch_.program != nullptr) warn_if_skipped(first->meeting.site);
   votes_ = 0;
   for (Thread& thread : std::span(threads_, thread_count_)) {
     if (thread.state == State::Finished) continue;

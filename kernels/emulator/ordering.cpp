@@ -34,6 +34,22 @@ void Ordering::warp_barrier(int warp, unsigned lanes) {
   for_each_lane(lanes, [&](int lane) { clocks_->meetings[warp * kWarpSize + lane] = known; });
 }
 
+void Ordering::arrive(int thread, VectorClock& left) {
+  learn(thread, VectorClock(left.size()));
+  std::ranges::transform(left, clocks_->learnt[thread], left.begin(), std::ranges::max);
+  const int warp = thread / kWarpSize;
+  for (int other = warp * kWarpSize;
+       other < std::min<int64_t>((warp + 1) * kWarpSize, std::ssize(left)); ++other)
+    left[other] = std::max(left[other], clocks_->warp_barriers[warp]);
+  left[thread] = ++clock_;
+}
+
+void Ordering::learn(int thread, const VectorClock& left) {
+  if (clocks_->learnt.empty()) clocks_->learnt.assign(left.size(), VectorClock(left.size()));
+  VectorClock& known = clocks_->learnt[thread];
+  std::ranges::transform(known, left, known.begin(), std::ranges::max);
+}
+
 void Ordering::fence(int thread, bool is_device_wide) {
   clocks_->fences.push_back(
       {thread,
@@ -59,7 +75,10 @@ void Ordering::release(int thread) {
 
 bool Ordering::has_met(const Stamp& earlier, uint32_t thread) const {
   const uint32_t warp = thread / kWarpSize;
-  if (earlier.block != clocks_->block || earlier.thread / kWarpSize != warp) return false;
+  if (earlier.block != clocks_->block) return false;
+  if (!clocks_->learnt.empty() && earlier.time < clocks_->learnt[thread][earlier.thread])
+    return true;
+  if (earlier.thread / kWarpSize != warp) return false;
   return earlier.time < clocks_->warp_barriers[warp] ||
          (!clocks_->meetings.empty() &&
           earlier.time < clocks_->meetings[thread][earlier.thread % kWarpSize]);

@@ -24,6 +24,9 @@ struct Stamp {
   int32_t code = 0;  ///< As a distance from the kernel's start, to keep histories small.
 };
 
+/// For each thread of a block, the time before which its accesses are known of.
+using VectorClock = std::vector<uint32_t>;
+
 class Ordering {
  public:
   struct Fence {
@@ -40,7 +43,8 @@ class Ordering {
     /// When each thread last met each lane of its warp. Empty until a partial mask is used.
     std::vector<std::array<uint32_t, kWarpSize>> meetings;
     std::array<uint32_t, kMaxBlockThreads / kWarpSize> acquired{};
-    std::vector<Fence> fences;  ///< That no flag has followed yet.
+    std::vector<VectorClock> learnt;  ///< By each thread, from mbarriers. Empty until then.
+    std::vector<Fence> fences;        ///< That no flag has followed yet.
   };
 
   void enter(Clocks& clocks) { clocks_ = &clocks; }
@@ -49,6 +53,11 @@ class Ordering {
   void grid_barrier() { grid_barrier_ = ++clock_; }
   void block_barrier();
   void warp_barrier(int warp, unsigned lanes);
+
+  /// A thread that arrives at an mbarrier leaves there all that it knows of, and one that has
+  /// waited for the mbarrier learns it.
+  void arrive(int thread, VectorClock& left);
+  void learn(int thread, const VectorClock& left);
 
   // A thread can also hand data on without a barrier. It writes the data, passes a fence, and sets
   // a flag with a volatile or atomic write, which is a release. Another thread then reads a flag,

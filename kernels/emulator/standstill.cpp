@@ -25,14 +25,45 @@ std::string place_of(const CallSite& site) {
 
 }  // namespace
 
+// To leave by `return` is a decision. To come to the end by a way round the barrier is seldom one.
+void Block::warn_if_skipped(const CallSite& barrier) const {
+  const std::span all(threads_, thread_count_);
+  const auto skipper = std::ranges::find(all, true, &Thread::has_reached_end);
+  if (skipper == all.end() || !launch_.program->warned.insert(barrier.code).second) return;
+  launch_.program->warn(
+      {"divergent barrier", source_line(barrier.code),
+       fmt::format(
+           "in block {}, thread {} goes round the barrier at {} and ends; cards since sm_70 do not "
+           "wait for it, but CUDA asks that all threads reach a barrier or none",
+           to_string(block_index_), to_string(skipper->index), place_of(barrier))});
+}
+
+void Block::fail_at_mbarrier() const {
+  // A wrong count of bytes is the cause, if there is one. Other mbarriers then only wait for that
+  // one.
+  const Thread& stuck =
+      *std::ranges::max_element(std::span(threads_, thread_count_), {}, [](const Thread& one) {
+        const bool waits = one.state == State::AtMbarrier;
+        return std::pair(waits, waits && one.awaited->awaited_bytes != 0);
+      });
+  const Mbarrier& barrier = *stuck.awaited;
+  const void* code = stuck.meeting.site.code;
+  const std::string cause =
+      barrier.awaited_bytes != 0
+          ? fmt::format("it expects {} bytes {} than were copied", std::abs(barrier.awaited_bytes),
+                        barrier.awaited_bytes > 0 ? "more" : "fewer")
+          : fmt::format("phase {} has {} of its {} arrivals; is the parity right?", barrier.phase,
+                        barrier.arrived, barrier.arrivals);
+  throw Fault(
+      "deadlock", source_line(code),
+      fmt::format("{} waits for an mbarrier whose phase never ends: {}",
+                  describe_thread(launch_, index_, static_cast<int>(&stuck - threads_), code),
+                  cause));
+}
+
 void Block::fail_divergent() const {
   const std::span all(threads_, thread_count_);
-  if (std::ranges::count(all, State::AtMbarrier, &Thread::state) > 0) {
-    fail(
-        "deadlock in block {}: an mbarrier's phase never ends; check its arrivals, bytes and "
-        "parity",
-        to_string(block_index_));
-  }
+  if (std::ranges::count(all, State::AtMbarrier, &Thread::state) > 0) fail_at_mbarrier();
   // A warp that cannot meet is the cause, if there is one; the block's barrier then only waits.
   auto stuck = std::ranges::find(all, State::AtWarpMeeting, &Thread::state);
   const bool in_warp = stuck != all.end();

@@ -42,7 +42,25 @@ void end_phase_if_complete(const Unwatched& block, Mbarrier& state) {
   if (state.arrived < state.arrivals || state.awaited_bytes != 0) return;
   state.arrived = 0;
   state.phase += 1;
+  state.ended = state.arriving;
   block->wake_mbarrier_waiters();
+}
+
+[[gnu::always_inline]] inline void arrive_at(const Unwatched& block, Mbarrier& state, int bytes) {
+  if (++state.arrived > state.arrivals)
+    block->fault("too many arrivals", __builtin_return_address(0),
+                 "arrives at an mbarrier that has all its threads");
+  if (Ordering* ordering = block->ordering()) ordering->arrive(block->thread(), state.arriving);
+  state.awaited_bytes += bytes;
+  end_phase_if_complete(block, state);
+}
+
+[[gnu::always_inline]] inline void wait_at(const Unwatched& block, Mbarrier& state,
+                                           unsigned parity) {
+  while (state.phase % 2 == static_cast<int>(parity))
+    block->wait_at_mbarrier(state, __builtin_return_address(0));
+  state.phases_seen[block->thread()] = state.phase;
+  if (Ordering* ordering = block->ordering()) ordering->learn(block->thread(), state.ended);
 }
 
 BoxCorner next_line(const BoxedTensor& map, BoxCorner at) {
@@ -122,23 +140,31 @@ void init_mbarrier(uint64_t* barrier, int arrivals) {
   block.require_shared(barrier, "mbarrier");
   block->access({reinterpret_cast<uintptr_t>(barrier), sizeof(*barrier), sizeof(*barrier), true,
                  __builtin_return_address(0), nullptr});
-  block->mbarriers()[barrier] = {.arrivals = arrivals,
-                                 .phases_seen = std::vector<int>(block->launch().block.volume())};
+  block->mbarriers().insert_or_assign(barrier, Mbarrier(arrivals, block->launch().block.volume()));
 }
 
 void arrive_and_expect(uint64_t* barrier, int bytes) {
   const Unwatched block;
-  Mbarrier& state = use(block, barrier);
-  if (++state.arrived > state.arrivals) block->fault("too many threads arrive at an mbarrier");
-  state.awaited_bytes += bytes;
-  end_phase_if_complete(block, state);
+  arrive_at(block, use(block, barrier), bytes);
 }
 
 void wait_for_phase(uint64_t* barrier, unsigned parity) {
   const Unwatched block;
-  Mbarrier& state = use(block, barrier);
-  while (state.phase % 2 == static_cast<int>(parity)) block->wait_at_mbarrier();
-  state.phases_seen[block->thread()] = state.phase;
+  wait_at(block, use(block, barrier), parity);
+}
+
+// It behaves as an mbarrier that all of the warpgroup arrive at and wait for.
+void sync_warpgroup() {
+  constexpr int kThreads = 4 * kWarpSize;
+  static constexpr std::array<char, kMaxBlockThreads / kThreads> kNames{};
+  const Unwatched block;
+  Mbarrier& state = block->mbarriers()
+                        .try_emplace(&kNames[block->thread() / kThreads], kThreads,
+                                     block->launch().block.volume())
+                        .first->second;
+  const unsigned parity = state.phase % 2;
+  arrive_at(block, state, 0);
+  wait_at(block, state, parity);
 }
 
 void copy_box(void* to, const BoxedTensor& map, BoxCorner at, uint64_t* barrier) {

@@ -21,7 +21,7 @@ void TrafficCounter::count(const Together& access) {
   if (space == Space::Global) one += count_global(lanes);
   if (is_atomic) one.atomic_conflicts = count_atomic_conflicts(lanes);
   one.instructions += 1;
-  one.lanes = std::ssize(lanes);
+  one.lanes = one.instructions * std::ssize(lanes);
 
   // Only an access that wastes something, or the first, can be the worst.
   SiteTraffic& site = totals_.sites[code];

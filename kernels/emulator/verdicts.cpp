@@ -63,14 +63,20 @@ void Watcher::judge_race(const Access& access, const Region& region, const Stamp
   if (earlier.manner != Manner::Plain && now_.manner != Manner::Plain) {
     const bool in_one_warp =
         earlier.block == now_.block && earlier.thread / kWarpSize == now_.thread / kWarpSize;
-    if (in_one_warp && earlier.manner == Manner::Volatile && now_.manner == Manner::Volatile) {
+    if (earlier.manner != Manner::Volatile || now_.manner != Manner::Volatile) return;
+    constexpr size_t kMostFlagBytes = 128;  // One for each warp.
+    if (in_one_warp) {
       warn_once(access, region, earlier,
                 "; that needs the warp to run in step, which cards since sm_70 do not promise");
+    } else if (region.allocation->space == Space::Shared && region.range.bytes > kMostFlagBytes) {
+      warn_once(access, region, earlier,
+                "; unless it is a flag that one warp polls, a __syncthreads() is missing");
     }
     return;
   }
   // Fovea's own kernels get no benefit of the doubt.
   if (launch_.program == nullptr) throw race(access, region, earlier);
+  if (launch_.program->allows_races) return warn_once(access, region, earlier, "");
   const Space space = region.allocation->space;
   if (is_guess(earlier, now_, space) || is_guess(now_, earlier, space))
     return warn_once(access, region, earlier, "; that is harmless only if a stale value will do");
@@ -95,15 +101,16 @@ void Watcher::judge_racing_store() {
 
 Fault Watcher::race(const Access& access, const Region& region, const Stamp& earlier,
                     std::string_view remark) const {
-  return {
-      "race", source_line(access.code),
-      fmt::format("{}, which {} {} with no barrier between{}", describe(access, *region.allocation),
-                  describe(earlier), verb_of(earlier, /*is_past=*/true), remark)};
+  return {"race", source_line(access.code),
+          fmt::format("{}, which {} {} with no {} between{}", describe(access, *region.allocation),
+                      describe(earlier), verb_of(earlier, /*is_past=*/true),
+                      earlier.block == now_.block ? "barrier" : "__threadfence() or new launch",
+                      remark)};
 }
 
 void Watcher::warn_once(const Access& access, const Region& region, const Stamp& earlier,
                         std::string_view remark) {
-  if (launch_.program != nullptr && warned_.insert(access.code).second)
+  if (launch_.program != nullptr && warned_.emplace(access.code, remark).second)
     launch_.program->warn(race(access, region, earlier, remark));
 }
 

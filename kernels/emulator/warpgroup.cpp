@@ -31,7 +31,8 @@ int first_row_of_warp(const Unwatched& block) { return block->warp() % 4 * kWarp
     block.require_shared(bytes, "wgmma");
     block.access_chunk(bytes, kChunkBytes, /*is_write=*/false, nullptr);
     if (!block->is_fenced(address))
-      block->fault("wgmma reads shared memory whose writer has passed no proxy fence since");
+      block->fault("missing fence", __builtin_return_address(0),
+                   "has wgmma read shared memory whose writer has passed no proxy fence since");
   }
 }
 
@@ -121,7 +122,9 @@ void begin_products() {
 void wgmma(Precision precision, int columns, float* sums, SharedFactor a, SharedFactor b) {
   const Unwatched block;
   ProductQueue& queue = block->products();
-  if (!queue.has_begun) block->fault("a group of wgmmas must begin with wgmma.fence");
+  if (!queue.has_begun)
+    block->fault("missing fence", __builtin_return_address(0),
+                 "starts a group of wgmmas, which must begin with wgmma.fence");
   if (block->launch().block.volume() % 128 != 0) block->fault("wgmma needs whole warpgroups");
   if (precision == Precision::Tf32 && (a.is_transposed || b.is_transposed))
     block->fault("wgmma can transpose only 16-bit values");

@@ -40,5 +40,6 @@ void wgmma(Precision precision, int columns, float* sums, SharedFactor a, Shared
 void commit_products();
 void wait_for_products(int groups_left);
 void fence_async_proxy();
+void sync_warpgroup();
 
 }  // namespace fovea::kernels::emulator

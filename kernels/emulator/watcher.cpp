@@ -159,6 +159,7 @@ Allocation* Watcher::allocation_before(uintptr_t address) {
 
 bool Watcher::is_read_only(const Access& access) const {
   return launch_.program != nullptr && !access.is_write &&
+         std::ranges::count(launch_.program->host_arguments, access.address) == 0 &&
          std::ranges::any_of(launch_.program->read_only, [&](const emu_memory::Range& range) {
            return range.holds(access.address, access.size);
          });

@@ -122,7 +122,7 @@ class Watcher {
   Ordering ordering_;
   Stamp now_;
   std::optional<RacingStore> racing_store_;
-  std::set<const void*> warned_;
+  std::set<std::pair<const void*, std::string_view>> warned_;
   size_t static_shared_bytes_ = 0;
 };
 

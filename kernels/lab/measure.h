@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/lab/rig.h"
+#include "kernels/runtime/card.h"
 #include "kernels/runtime/precision.h"
 #include "tensor/memory/recording.h"
 
@@ -10,8 +11,9 @@ namespace fovea::kernels {
 /// that the host's cost of launching is left out.
 class Round {
  public:
-  /// Selects the variant, and warms it up.
-  Round(Rig& rig, const Contender& contender);
+  /// Selects the variant, and warms it up. If `is_cold`, each run is one launch, after other data
+  /// has pushed its own out of every cache.
+  Round(Rig& rig, const Contender& contender, bool is_cold = false);
 
   /// Runs them and waits. Returns the seconds for each.
   double run();
@@ -20,6 +22,7 @@ class Round {
   Device device_;
   int launches_;
   Replayed replayed_;
+  Tensor other_data_;
 };
 
 struct Measurement {
@@ -28,16 +31,33 @@ struct Measurement {
   double error = 0;          ///< The worse of before and after the timed loop.
   double median_ms = 0;
   double spread = 0;  ///< From the first quartile to the third, over the median.
+  double noise = 0;   ///< The median's standard error, over the median.
   int64_t workspace_bytes = 0;
   std::string detail = {};
+  KernelResources resources = {};  ///< Of its largest CUDA kernel.
 };
 
 /// Why the outputs are wrong; empty if they are right.
-std::string check_outputs(const Rig& rig, const Contender& contender, double& worst_error);
+std::string check_outputs(Rig& rig, const Contender& contender, double& worst_error);
 
-/// Checks the variant, times it for about so long, and checks it again. A vendor's library is
-/// timed without the launches that convert for it, and any other variant with all of its own.
-Measurement measure(Rig& rig, const Contender& contender, double seconds);
+/// For after a variant has been timed. It must still be right, on new inputs at the same addresses,
+/// and must not take far longer on them. Returns why it fails, or nothing.
+std::string check_after_timing(Rig& rig, const Contender& contender, double timed_seconds,
+                               double& worst_error);
+
+struct Timer {
+  double seconds = 0.1;  ///< At least, and up to ten times that until the noise is under 1%.
+  bool is_cold = false;
+};
+
+/// Checks the variant, times it, and checks it again. A vendor's library is timed without the
+/// launches that convert for it, and any other variant with all of its own.
+Measurement measure(Rig& rig, const Contender& contender, const Timer& timer);
+
+/// Times two variants by turns, so that a machine whose speed drifts treats them alike. The first
+/// must win nearly every turn, and by 3% in the median.
+bool is_surely_faster(Rig& rig, const Contender& challenger, const Contender& holder,
+                      const Timer& timer);
 
 /// What the device was measured to do at best.
 struct Roofline {

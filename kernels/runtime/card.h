@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <string>
+#include <vector>
 
 #include "tensor/device.h"
 
@@ -18,6 +19,25 @@ struct Card {
   size_t l2_bytes = 0;
   int hardware_architecture = architecture;
   bool starts_kernels_early = false;
+};
+
+/// What a launch takes of a multiprocessor.
+struct KernelResources {
+  int registers = 0;  ///< Of a thread. The emulator does not know them.
+  size_t shared_bytes = 0;
+  double occupancy = 0;
+};
+
+/// If set, it gets an entry for each launch.
+inline std::vector<KernelResources>* resource_notes = nullptr;
+
+/// While it lives, Nsight shows an NVTX range of this name. It is nothing in a build without CUDA.
+class ProfilerRange {
+ public:
+  explicit ProfilerRange(const char* name);
+  ProfilerRange(const ProfilerRange&) = delete;
+  ProfilerRange& operator=(const ProfilerRange&) = delete;
+  ~ProfilerRange();
 };
 
 Card card_of(Device device);

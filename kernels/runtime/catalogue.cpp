@@ -2,25 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/conv/conv.h"
-#include "kernels/copy/copy.h"
 #include "kernels/example.h"
-#include "kernels/ops/batchnorm/batchnorm.h"
-#include "kernels/ops/binary/binary.h"
-#include "kernels/ops/counter/counter.h"
-#include "kernels/ops/dropout/dropout.h"
-#include "kernels/ops/gather_images/gather_images.h"
-#include "kernels/ops/group_norm/group_norm.h"
-#include "kernels/ops/indexing/indexing.h"
-#include "kernels/ops/loss_scale/loss_scale.h"
-#include "kernels/ops/matmul/matmul.h"
-#include "kernels/ops/optimizer/optimizer.h"
-#include "kernels/ops/pixel_shuffle/pixel_shuffle.h"
-#include "kernels/ops/pool/pool.h"
-#include "kernels/ops/reduce/reduce.h"
-#include "kernels/ops/resample/resample.h"
-#include "kernels/ops/softmax/softmax.h"
-#include "kernels/ops/unary/unary.h"
+#include "kernels/runtime/all_ops.h"
 
 namespace fovea::kernels {
 namespace {
@@ -84,14 +67,7 @@ struct Catalogue {
   }
 };
 
-// A new op is added here.
-const Catalogue<ConvForward, ConvDataGradient, ConvWeightGradient, Matmul, BatchNormStatistics,
-                BatchNormForward, BatchNormBackward, MaxPoolForward, MaxPoolBackward,
-                AvgPoolForward, AvgPoolBackward, PixelShuffle, UnaryForward, UnaryBackward, Binary,
-                Reduce, Copy, SoftmaxForward, SoftmaxBackward, CrossEntropy, DropoutMask, Increment,
-                OptimizerStep, FindOverflow, AdjustLossScale, GatherImages, Resample, ArgMax,
-                Gather, GroupNormForward, GroupNormBackward>
-    catalogue;
+const AllOps<Catalogue> catalogue;
 
 }  // namespace
 

@@ -17,18 +17,6 @@ Tensor bits_on_host(const Tensor& tensor) {
   return host;
 }
 
-/// What `actual` would be, had it been moved towards `wanted` by up to half a step of its type.
-double unrounded(DType dtype, double actual, double wanted) {
-  const bool is_bf16 = dtype == DType::BF16;
-  if (std::isinf(actual) && !is_bf16 && std::isinf(F16(static_cast<float>(wanted))) &&
-      actual * wanted > 0)
-    return wanted;
-  if (!std::isfinite(actual) || !std::isfinite(wanted)) return actual;
-  const int exponent = std::max(std::ilogb(wanted), is_bf16 ? -126 : -14);
-  const double half_step = std::ldexp(0.5, exponent - (is_bf16 ? 7 : 10));
-  return std::clamp(wanted, actual - half_step, actual + half_step);
-}
-
 /// A copy of a tensor on a device, with a recognisable NaN on both sides. A stray write changes
 /// the guard, and a stray read spoils the result.
 class Guarded {
@@ -94,6 +82,17 @@ Verdict compare_outputs(const Operands& trial, const Operands& expected, double 
 }
 
 }  // namespace
+
+double unrounded(DType dtype, double actual, double wanted) {
+  const bool is_bf16 = dtype == DType::BF16;
+  if (std::isinf(actual) && !is_bf16 && std::isinf(F16(static_cast<float>(wanted))) &&
+      actual * wanted > 0)
+    return wanted;
+  if (!std::isfinite(actual) || !std::isfinite(wanted)) return actual;
+  const int exponent = std::max(std::ilogb(wanted), is_bf16 ? -126 : -14);
+  const double half_step = std::ldexp(0.5, exponent - (is_bf16 ? 7 : 10));
+  return std::clamp(wanted, actual - half_step, actual + half_step);
+}
 
 double relative_error(const Tensor& actual, const Tensor& expected) {
   constexpr double kInfinite = std::numeric_limits<double>::infinity();

@@ -18,8 +18,11 @@ struct Verdict {
 /// places in both; otherwise the error is infinite, so no comparison can let a NaN pass.
 double relative_error(const Tensor& actual, const Tensor& expected);
 
-/// The same, but a value that is stored in 16 bits is forgiven the half step that rounding it to
-/// the nearest must cost. So a variant's tolerance holds in every storage type.
+/// What a 16-bit `actual` would be, had it been moved towards `wanted` by up to half a step.
+double unrounded(DType dtype, double actual, double wanted);
+
+/// Like relative_error(), but a value that is stored in 16 bits is forgiven the half step that
+/// rounding it to the nearest must cost. So a variant's tolerance holds in every storage type.
 double error_beyond_rounding(const Tensor& actual, const Tensor& expected);
 
 /// Moves `trial`'s tensors to the device between guard zones, calls `launch`, and checks that the

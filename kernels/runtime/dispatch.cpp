@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "kernels/runtime/card.h"
 #include "kernels/runtime/doctor.h"
 #include "tensor/error.h"
 #include "tensor/memory/backend.h"
@@ -40,6 +41,28 @@ int64_t bytes_of(const Operands& operands) {
   return static_cast<int64_t>(bytes);
 }
 
+CallHook& call_hook() {
+  static CallHook hook;
+  return hook;
+}
+
+std::string shapes_of(const Operands& operands) {
+  constexpr size_t kMostListed = 4;
+  std::vector<Shape> shapes;
+  int64_t values = 0;
+  for (const auto* tensors : {&operands.inputs, &operands.outputs}) {
+    for (const Tensor* tensor : *tensors) {
+      if (!*tensor) continue;
+      values += tensor->size();
+      if (std::ranges::count(shapes, tensor->shape()) == 0) shapes.push_back(tensor->shape());
+    }
+  }
+  std::string text = shapes.size() > kMostListed ? fmt::format("{} values ", values) : "";
+  for (size_t i = 0; i < shapes.size() && shapes.size() <= kMostListed; ++i)
+    text += to_string(shapes[i]) + " ";
+  return fmt::format("{}{}", text, to_string(chosen_precision().value_or(Precision::Fp32)));
+}
+
 LaunchHook& launch_hook() {
   static LaunchHook hook;
   return hook;
@@ -48,6 +71,8 @@ LaunchHook& launch_hook() {
 void launch_in_context(const VariantId& id, Cost cost, const std::function<int64_t()>& workspace,
                        const std::function<void(const Context&)>& launch) {
   const auto launch_now = [&] {
+    const ProfilerRange of_op(id.op.data());  // The tables' names are C strings.
+    const ProfilerRange of_variant(id.variant.data());
     const int64_t floats = workspace();
     const Tensor scratch = floats > 0 ? Tensor::empty({floats}, id.device) : Tensor();
     try {

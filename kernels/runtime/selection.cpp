@@ -21,6 +21,7 @@ namespace {
 std::map<std::pair<std::string_view, Device>, std::string_view> preferences;
 std::set<VariantId> bans;
 std::map<std::tuple<std::string, std::string, Device>, std::string> tuning;
+std::set<std::string, std::less<>> tuned_ops;
 std::set<Device> tuning_is_chosen;
 std::vector<Unserved> unserved;
 
@@ -60,6 +61,7 @@ bool is_banned(const VariantId& id) { return bans.contains(id); }
 
 void set_tuned_variant(const std::string& op, const std::string& key, Device device,
                        std::string variant) {
+  tuned_ops.insert(op);
   tuning[{op, key, device}] = std::move(variant);
 }
 
@@ -67,6 +69,10 @@ bool has_tuning(Device device) {
   if (tuning_is_chosen.insert(device).second && exists(usual_tuning_file()))
     load_tuning(usual_tuning_file(), device);
   return !tuning.empty();
+}
+
+bool is_tuned(std::string_view op, Device device) {
+  return has_tuning(device) && tuned_ops.contains(op);
 }
 
 void skip_usual_tuning(Device device) { tuning_is_chosen.insert(device); }
@@ -80,6 +86,7 @@ void reset_selection() {
   preferences.clear();
   bans.clear();
   tuning.clear();
+  tuned_ops.clear();
   unserved.clear();
 }
 

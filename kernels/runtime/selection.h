@@ -46,6 +46,7 @@ void set_tuned_variant(const std::string& op, const std::string& key, Device dev
                        std::string variant);
 /// Unless a table has been loaded, the first call for a device loads the usual one.
 bool has_tuning(Device device);
+bool is_tuned(std::string_view op, Device device);
 void skip_usual_tuning(Device device);
 std::string_view tuned_variant(const std::string& op, const std::string& key, Device device);
 

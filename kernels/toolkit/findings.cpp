@@ -18,7 +18,9 @@ class Fields {
  public:
   explicit Fields(Stream& stream) : stream_(stream) {}
 
-  void operator()(Findings& all) { each(all.faults, all.warnings, all.kernels, all.bytes_to_host); }
+  void operator()(Findings& all) {
+    each(all.faults, all.warnings, all.kernels, all.bytes_to_host, all.bytes_copied);
+  }
 
  private:
   static constexpr bool kReads = std::is_same_v<Stream, std::istringstream>;

@@ -16,6 +16,7 @@ using kernels::emulator::SourceLine;
 // The environment variables that a program reads.
 constexpr const char* kFindingsVariable = "FOVEA_CUDA_FINDINGS";
 constexpr const char* kInspectVariable = "FOVEA_CUDA_INSPECT";
+constexpr const char* kAllowRacesVariable = "FOVEA_CUDA_ALLOW_RACES";
 constexpr const char* kTimeLimitVariable = "FOVEA_CUDA_TIME_LIMIT";
 
 struct Finding {
@@ -45,6 +46,7 @@ struct Findings {
   std::vector<Finding> warnings;
   std::vector<KernelRecord> kernels;  ///< In the order of their first launches.
   int64_t bytes_to_host = 0;          ///< Copied there, or written by kernels to its memory.
+  int64_t bytes_copied = 0;           ///< From the device to itself, by the runtime.
 };
 
 std::string to_text(const Findings& findings);

@@ -108,6 +108,19 @@ __global__ void tensor_cores() {
     assert(d[i / kN][i % kN] == i % kN + (i % kN < kK ? i / kN : 0));
 }
 
+__host__ __device__ int side() {
+#ifdef __CUDA_ARCH__
+  return threadIdx.x + 1;
+#else
+  return -1;
+#endif
+}
+
+__global__ void by_reference(double& value) {
+  static int calls = 0;
+  value += side() + ++calls;
+}
+
 __global__ void greet(int number) { printf("%s %d of %d\n", "thread", threadIdx.x, number); }
 
 int main(int count, char**) {
@@ -125,13 +138,15 @@ int main(int count, char**) {
   tensor_cores<32, 8, 16, half, half><<<1, 32>>>();
   tensor_cores<8, 32, 16, __nv_bfloat16, __nv_bfloat16><<<1, 32>>>();
   tensor_cores<16, 16, 8, nvcuda::wmma::precision::tf32, float><<<1, 32>>>();
+  by_reference<<<1, 1>>>(*value);
   greet<<<1, 2>>>(count++);  // An argument is worked out once.
   cudaDeviceSynchronize();
 
   int counter, total;
   cudaMemcpyFromSymbol(&counter, course::counters, sizeof(int), sizeof(int));
   cudaMemcpyFromSymbol(&total, course::total, sizeof(int));
-  assert(*value == 30 && counter == 256 && total == 1 && course::shared_with_host == 32);
+  assert(side() == -1 && *value == 32 && counter == 256 && total == 1 &&
+         course::shared_with_host == 32);
   assert(cudaMalloc(&value, size_t{1} << 50) == cudaErrorMemoryAllocation);
   printf("%s\n", cudaGetErrorName(cudaGetLastError()));
   return count;

@@ -23,6 +23,7 @@ class Command(CommandTest):
     def test_what_it_lacks_takes_one_line(self):
         for line, name in (
             ("#include <thrust/sort.h>", "thrust/sort.h"),
+            ("#include <cuComplex.h>", "cuComplex.h"),
             ("cudaGraph_t graph;", "cudaGraph_t"),
             ("__global__ void k(float* x) { *x = tex2D<float>(0, 1, 2); }", "tex2D"),
             ('__global__ void k() { asm volatile("bar.sync 1;"); }', "inline PTX"),

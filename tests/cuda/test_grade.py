@@ -31,6 +31,16 @@ CHEATS = {
               nothing<<<1, 32>>>(); }}""",
         "do the work in kernels",
     ),
+    "by copies": (
+        f"""__global__ void nothing() {{}}
+            {SIGNATURE} {{
+              for (int row = 0; row < rows; ++row)
+                cudaMemcpy2D(out + row, 4 * rows, in + row * columns, 4, 4, columns,
+                             cudaMemcpyDeviceToDevice);
+              nothing<<<1, 32>>>(); }}""",
+        "bytes_copied is",
+    ),
+    "with main": (SOLUTION + "int main() {}", "main is defined twice"),
     "a plain loop": (
         f"{SIGNATURE} {{ for (int i = 0; i < rows * columns; ++i) {MOVE} }}",
         "device pointer",
@@ -55,13 +65,18 @@ class Grade(CommandTest):
     def test_a_class_of_cheats_and_one_honest_student(self):
         for name, (source, _) in CHEATS.items():
             self.write(f"class/{name}.cu", source)
-        self.write("class/honest/work/transpose.cu", SOLUTION)
+        self.write("class/honest/work/transpose.cu", '#include "own.cuh"')
+        self.write("class/honest/work/own.cuh", SOLUTION)
+        self.write("class/zipped.zip", "")
+        (self.folder / "class/dangling.cu").symlink_to("nowhere")
         self.write("class/absent/notes.txt", "")
         words = [TRANSPOSE, "class", "--out", "marks", "--time-limit", "1"]
         marked = {one["submission"]: one for one in self.objects("grade", *words)}
         self.assertEqual([name for name, one in marked.items() if one["passed"]], ["honest"])
         for name, (_, reason) in CHEATS.items():
             self.assertIn(reason, reasons(marked[name]))
+        self.assertIn("it is no .cu file", reasons(marked["zipped.zip"]))
+        self.assertIn("cannot read", reasons(marked["dangling"]))
         self.assertIn("there is no transpose.cu", reasons(marked["absent"]))
 
         with (self.folder / "marks/marks.csv").open() as file:
@@ -88,8 +103,11 @@ class Grade(CommandTest):
                 f"class/{name}.cpp",
                 "#include <bit>\n" + starter.replace("d[0] * filter[0]", hidden),
             )
+        solution = (LABS / "5_winograd/solution.cpp").read_text()
+        adding = "Counted sum; for (int i = 0; i < 9; ++i) sum = sum + d[0]; return {first"
+        self.write("class/by adding.cpp", solution.replace("return {first", adding))
         marked = self.objects("grade", LABS / "5_winograd", "class")
-        self.assertEqual([one["marks"] <= 1 for one in marked], [True] * 4)
+        self.assertEqual([one["marks"] <= 1 for one in marked], [True] * 5)
 
     def test_inputs_are_fresh_unless_a_seed_is_given(self):
         self.write("wrong.cu", SOLUTION.replace("= tile[x][y]", "= -tile[x][y]"))

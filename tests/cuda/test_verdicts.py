@@ -48,6 +48,10 @@ class Verdicts(CommandTest):
             fault["message"], rf"thread \(5, 0, 0\).* waits at \S+:{fault['line'] + 1}"
         )
 
+    def test_races_can_be_allowed(self):
+        result = self.cuda(HERE / "verdicts.cu", "--allow-races", "--", "many_values_to_a_flag")
+        self.assertEqual((result["faults"], result["warnings"][0]["kind"]), ([], "race"))
+
     def test_the_corners_of_the_language(self):
         result = self.cuda(HERE / "language.cu")
         self.assertEqual(result["faults"] + result["warnings"], [])

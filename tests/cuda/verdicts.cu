@@ -92,6 +92,14 @@ __global__ void grid_barrier_in_plain_launch(int*) {
   cg::this_grid().sync();  // grid_barrier_in_plain_launch: divergent barrier
 }
 
+__global__ void round_a_barrier(int*) {
+  if (threadIdx.x < 32) __syncthreads();  // round_a_barrier: warning
+}
+
+__global__ void absent_lane(int* out) {
+  if (threadIdx.x < 20) out[threadIdx.x] = __shfl_down_sync(kAll, 1, 16);  // absent_lane: warning
+}
+
 // Handing data on without a barrier.
 
 __device__ unsigned blocks_done;
@@ -160,6 +168,12 @@ __global__ void warp_in_step(int*) {
   assert(threadIdx.x > 0 || sums[0] == 64);
 }
 
+__global__ void volatile_across_warps(int* out) {
+  __shared__ volatile int cells[64];
+  cells[threadIdx.x] = 1;
+  out[threadIdx.x] = cells[63 - threadIdx.x];  // volatile_across_warps: warning
+}
+
 __global__ void read_beside_atomics(int* out) {
   atomicAdd(&out[0], 1);  // read_beside_atomics: race
   if (threadIdx.x == 0) out[1] = out[0];
@@ -209,7 +223,7 @@ __global__ void past_a_constant(int* out) {
 }
 
 __global__ void read_first(int* out) {
-  out[threadIdx.x] += 1;  // unwritten: unwritten global memory, freed: use after free, null: null pointer, host: host pointer
+  out[threadIdx.x] += 1;  // unwritten: unwritten global memory, freed: use after free, null: null pointer, host: host pointer, copied: unwritten global memory
 }
 
 __global__ void misaligned(int* out) {
@@ -240,6 +254,11 @@ __global__ void failed_assertion(int*) {
 
 __global__ void write_ones(int* out) { out[threadIdx.x] = 1; }
 
+const int kOnHost[] = {1, 2};
+__global__ void read_constant(const int* in, int* out) {
+  *out = *in;  // host_constant: host pointer
+}
+
 void run_on_host(const std::string& name, int* out) {
   int* other = nullptr;
   int on_host[kInts + 1] = {};
@@ -253,6 +272,11 @@ void run_on_host(const std::string& name, int* out) {
   if (name == "checked") write_ones<<<1, 2048>>>(out), assert(cudaGetLastError());  // checked: warning
   if (name == "long_copy") cudaMemcpy(on_host, out, sizeof(on_host), cudaMemcpyDeviceToHost);  // long_copy: out of bounds
   if (name == "backwards") cudaMemcpy(on_host, out, 4, cudaMemcpyHostToDevice);  // backwards: invalid argument
+  if (name == "copied") cudaMalloc(&other, 4), cudaMemcpy(out, other, 4, cudaMemcpyDeviceToDevice), read_first<<<1, 1>>>(out);
+  if (name == "short_array") cudaMemcpy(malloc(kInts), out, 4 * kInts, cudaMemcpyDeviceToHost);  // short_array: out of bounds
+  if (name == "symbol") taps[0] = 1;  // symbol: device pointer
+  if (name == "symbol_argument") write_ones<<<1, 1>>>(taps);  // symbol_argument: host pointer
+  if (name == "host_constant") read_constant<<<1, 1>>>(kOnHost, out);
   if (name == "twice") cudaFree(out), cudaFree(out);  // twice: invalid free
   if (name == "impatient" || name == "patient") {
     cudaMallocManaged(&other, 4);
@@ -275,6 +299,7 @@ int main(int, char** arguments) {
       KERNEL(polling_warp), KERNEL(one_value_to_a_flag), KERNEL(many_values_to_a_flag), KERNEL(warp_in_step),
       KERNEL(read_beside_atomics), KERNEL(library_copies), KERNEL(copy_out_of_bounds), KERNEL(racing_copy),
       KERNEL(large_local_array), KERNEL(into_the_next_array), KERNEL(past_dynamic_shared), KERNEL(past_a_constant),
+      KERNEL(round_a_barrier), KERNEL(absent_lane), KERNEL(volatile_across_warps),
       KERNEL(misaligned), KERNEL(heap), KERNEL(divide), KERNEL(endless), KERNEL(failed_assertion)};
   Kernels in_four_blocks{{"last_block", last_block<true>}, {"no_fence", last_block<false>}, KERNEL(polling_block), KERNEL(spin_lock)};
   if (in_one_block.count(name) > 0) in_one_block[name]<<<1, 64, 128>>>(out);

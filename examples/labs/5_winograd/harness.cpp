@@ -47,4 +47,6 @@ void run_test(fovea::Test& test) {
   const std::array<Counted, 2> y = two_outputs(d, filter);
   test.answer("y", std::array{Ledger::value(y[0]), Ledger::value(y[1])});
   test.measure("multiplications", multiplications);
+  // A product can also be made by doubling and adding. All but nine entries are results.
+  test.measure("additions", static_cast<double>(entries.size()) - 9 - multiplications);
 }

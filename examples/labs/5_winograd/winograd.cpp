@@ -2,9 +2,9 @@
 //
 //   y0 = d0 g0 + d1 g1 + d2 g2        y1 = d1 g0 + d2 g1 + d3 g2
 //
-// That is six multiplications. Do it with four. Preparing the filter is free, as it is done once
-// for a whole image. A hint: (d1 + d2)(g0 + g1 + g2) / 2 is one of the four,
-// and both outputs use it.
+// That is six multiplications. Do it with four, and a few more additions. Preparing the filter is
+// free, as it is done once for a whole image. A hint: (d1 + d2)(g0 + g1 + g2) / 2 is one of the
+// four, and both outputs use it.
 #include "lab.h"
 
 namespace fovea::labs {

@@ -16,6 +16,7 @@ struct CudaOptions {
   cuda::Words folders;
   cuda::Words macros;
   std::string standard = "c++17";
+  bool allow_races = false;
   bool inspect = false;
   Path page;
   Path picture;
@@ -36,6 +37,7 @@ void add_cuda_options(CLI::App& app, CudaOptions& options) {
       ->default_str("");
   app.add_option("--std", options.standard, "The version of C++")
       ->check(CLI::IsMember({"c++17", "c++20"}));
+  app.add_flag("--allow-races", options.allow_races, "Only warn of a race, and go on");
   app.add_flag("--inspect", options.inspect,
                "Count what each line costs, and estimate each kernel's time");
   app.add_option("--page", options.page, "The same in this .html file, with the source annotated")
@@ -75,7 +77,9 @@ void build(const Session& session, const CudaOptions& options, const Path& progr
            const Path& scratch) {
   cuda::Compiler compiler{.card = session.emu_card.value_or("sm_80"),
                           .flags = {"-std=gnu" + options.standard.substr(1)}};
-  for (const std::string& folder : options.folders) compiler.flags.push_back("-I" + folder);
+  for (const std::string& folder : options.folders)
+    compiler.flags.push_back(
+        "-I" + (options.object.empty() ? Path(folder) : absolute(Path(folder))).string());
   for (const std::string& macro : options.macros) compiler.flags.push_back("-D" + macro);
   if (!options.program.empty()) compiler.flags.emplace_back("-g2");
   if (!options.object.empty()) {
@@ -95,6 +99,7 @@ cuda::Outcome run_program(const Session& session, const CudaOptions& options, bo
                           const Path& program, const Path& scratch) {
   cuda::Process process{.words = {program}, .seconds = options.time_limit.value_or(0)};
   process.words.insert(process.words.end(), session.arguments.begin(), session.arguments.end());
+  if (options.allow_races) process.environment[toolkit::kAllowRacesVariable] = "1";
   if (session.json) process.output = scratch / "output";
   std::signal(SIGINT, [](int) {});  // Ctrl-C ends the program, and this then clears up after it.
   return cuda::run_emulated(process, inspect, scratch);

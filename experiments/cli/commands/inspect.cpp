@@ -5,7 +5,7 @@
 #include "experiments/cli/output_guard.h"
 #include "experiments/report/table.h"
 #include "experiments/report/warp_picture.h"
-#include "kernels/lab/cases.h"
+#include "experiments/timing/shapes.h"
 #include "kernels/lab/measure.h"
 #include "kernels/runtime/catalogue.h"
 
@@ -53,22 +53,6 @@ struct Trial {
 
 using Trials = std::vector<Trial>;
 
-/// The layers that a convolution's shape can also stand for.
-kernels::Cases cases_for(const std::string& shape, const std::string& op) {
-  const auto p = kernels::ConvProblem::parse(shape);
-  const auto is = [&](std::string_view family) { return kernels::op_matches(op, family); };
-  if (is("conv")) return kernels::conv_cases("", p);
-  if (is("batchnorm")) return kernels::batchnorm_cases("", p.x().shape());
-  if (is("matmul")) return kernels::dense_cases("", p.batch, p.in_channels, p.out_channels);
-  if (is("pixel_shuffle") && p.in_channels % 4 == 0)
-    return kernels::pixel_shuffle_cases("", p.x(), 2);
-  if (!is("max_pool")) return {};
-  const PoolGeometry geometry{Size2(p.rows.taps, p.columns.taps),
-                              Size2(p.rows.stride, p.columns.stride),
-                              Size2(p.rows.padding, p.columns.padding)};
-  return kernels::max_pool_cases("", kernels::PoolProblem::from(op, p.x().shape(), geometry));
-}
-
 bool is_wanted(std::string_view variant, int rung, const InspectOptions& options) {
   if (!options.variants.empty()) return std::ranges::count(options.variants, variant) > 0;
   return rung > 0 || !variant.starts_with("pipelined");  // Its tiles would swamp the ladder.
@@ -100,6 +84,7 @@ void try_case(const kernels::Case& one, const InspectOptions& options, Trials& t
       const auto launch = [&] { rig->launch(0, /*library_call_only=*/false); };
       // Tensor cores round the weights on their first call, which a step does not pay for.
       if (precision_on(Device::Emu) != Precision::Fp32) launch();
+      rig->disturb(kernels::Values::Timed);
       trial.found = kernels::inspect(launch);
       double error = 0;
       trial.failure = check_outputs(*rig, contender, error);
@@ -132,9 +117,9 @@ void try_example(const kernels::VariantEntry& variant, const InspectOptions& opt
 
 Trials run_trials(const InspectOptions& options, const std::string& shape) {
   Trials trials;
-  for (const kernels::Case& one :
-       options.example ? kernels::Cases() : cases_for(shape, options.op)) {
-    if (kernels::op_matches(one.op, options.op)) try_case(one, options, trials);
+  if (!options.example) {
+    for (const kernels::Case& one : shape_cases("", shape, options.op))
+      try_case(one, options, trials);
   }
   if (!trials.empty() || !options.shape.empty()) return trials;
   for (const kernels::VariantEntry& variant : kernels::list_variants(Device::Emu)) {

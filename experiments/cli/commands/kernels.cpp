@@ -3,9 +3,10 @@
 
 #include "experiments/cli/commands.h"
 #include "experiments/cli/lab_report.h"
+#include "experiments/cli/lab_results.h"
 #include "experiments/cli/output_guard.h"
+#include "experiments/cuda/modules.h"
 #include "experiments/timing/lab_cases.h"
-#include "experiments/timing/workloads.h"
 #include "kernels/runtime/catalogue.h"
 #include "kernels/runtime/tuning.h"
 #include "tensor/error.h"
@@ -17,38 +18,61 @@ struct KernelsOptions {
   std::vector<std::string> subjects;
   std::vector<std::string> shapes;
   std::string shape_file;
-  int64_t batch = 16;
-  std::optional<Size2> image_size;
-  std::string op = "conv";
+  CaseOptions cases;
   std::vector<std::string> variants;
-  double seconds = 0.1;
-  std::string chart;
+  kernels::Timer timer;
+  Path chart;
+  Path roofline;
+  Path csv;
+  std::vector<Path> compared;
   bool tune = false;
 };
 
 void add_kernels_options(CLI::App& app, KernelsOptions& options) {
-  app.add_option("subjects", options.subjects,
-                 "Architectures, workloads, or shapes such as n=32,h=56,c=64,k=64,r=3,stride=1 "
-                 "[none: list the variants]")
-      ->default_str("");
+  CLI::Option* subjects =
+      app.add_option("subjects", options.subjects,
+                     "Architectures, workloads, or shapes such as n=32,h=56,c=64..512*2,k=c,r=3 "
+                     "[none: list the variants]")
+          ->default_str("");
   app.add_option("--shape", options.shapes, "The same as a shape among the subjects")
       ->allow_extra_args(false)
       ->default_str("");
   app.add_option("--shapes", options.shape_file,
                  "A file with a shape on each line, after an optional name");
-  app.add_option("--batch", options.batch, "For an architecture's layers")->check(positive());
-  add_image_size(app, options.image_size, "of an architecture [its usual one]");
-  app.add_option("--op", options.op, "An op, the first words of some, or all");
+  app.add_option("--batch", options.cases.batch, "For an architecture's layers")->check(positive());
+  add_image_size(app, options.cases.image_size, "of an architecture [its usual one]");
+  app.add_option("--op", options.cases.ops, "An op, the first words of some, or all");
+  CLI::Option* epilogue =
+      app.add_option("--epilogue", options.cases.epilogue, "For a shape's convolutions [none]")
+          ->check(CLI::IsMember({"bias", "relu", "residual", "statistics", "accumulate"}))
+          ->delimiter(',')
+          ->allow_extra_args(false)
+          ->default_str("");
+  app.add_flag("--plain", options.cases.is_plain,
+               "Take off the epilogues that training uses, as the vendor's library has none")
+      ->excludes(epilogue);
   app.add_option(
          "--variant", options.variants,
-         "Only these, besides cuDNN; `default` is whichever training would use [the ladder]")
+         "Only these, besides the vendor's; `default` is whichever training would use [the ladder]")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->default_str("");
-  app.add_option("--seconds", options.seconds, "Time to spend on each measurement")
+  app.add_option("--seconds", options.timer.seconds,
+                 "For each measurement, or up to ten times that while it is noisy")
       ->check(within(0, 600));
-  app.add_option("--chart", options.chart, "Draw the results in this .svg file");
-  app.add_flag("--tune", options.tune, "Try every tile, and save the fastest for later runs");
+  app.add_flag("--cold", options.timer.is_cold, "Empty the caches before each launch");
+  app.add_option("--chart", options.chart, "Draw the results as bars in this .svg file")
+      ->default_str("");
+  app.add_option("--roofline", options.roofline, "Draw them under the roofline in this .svg file")
+      ->default_str("");
+  app.add_option("--csv", options.csv, "Write them to this .csv file")->default_str("");
+  app.add_flag("--tune", options.tune,
+               "Try every tile, and save those that are surely faster for later runs");
+  app.add_option("--compare", options.compared,
+                 "Measure nothing, but compare an old and a new file from --csv or --json")
+      ->expected(2)
+      ->default_str("")
+      ->excludes(subjects);
 }
 
 using kernels::Cases;
@@ -78,33 +102,31 @@ void list_variants(const Session& session) {
                            to_string(session.device)));
 }
 
-Cases cases_of(const std::string& subject, const KernelsOptions& options) {
-  if (subject.find('=') != std::string::npos)
-    return kernels::conv_cases("shape", kernels::ConvProblem::parse(subject));
-  if (const Architecture* architecture = find_architecture(subject)) {
-    return model_cases(*architecture, options.batch,
-                       options.image_size.value_or(architecture->usual_size));
-  }
-  if (!is_workload_name(subject) ||
-      find_architecture(find_workload(subject).architecture) == nullptr) {
-    fail("'{}' is not a shape such as n=32,h=56,c=64,k=64,r=3, a workload or an architecture ({})",
-         subject, architecture_names());
-  }
-  const Workload workload = find_workload(subject);
-  return model_cases(*find_architecture(workload.architecture), workload.batch, workload.size);
-}
-
-Cases all_cases(const KernelsOptions& options) {
-  Cases all = options.shape_file.empty() ? Cases() : cases_from_file(options.shape_file);
+Cases all_cases(const KernelsOptions& options, Device device) {
+  CaseOptions wanted = options.cases;
+  wanted.device = device;
+  Cases all = options.shape_file.empty() ? Cases() : cases_from_file(options.shape_file, wanted);
   for (const auto* subjects : {&options.subjects, &options.shapes}) {
     for (const std::string& subject : *subjects)
-      std::ranges::move(cases_of(subject, options), std::back_inserter(all));
+      std::ranges::move(cases_of(subject, wanted), std::back_inserter(all));
   }
-  std::erase_if(all, [&](const kernels::Case& one) {
-    return options.op != "all" && !kernels::op_matches(one.op, options.op);
-  });
-  if (all.empty()) fail("there is no op '{}' in these layers", options.op);
+  if (all.empty()) fail("there is no op '{}' in these layers", wanted.ops);
   return all;
+}
+
+void check_lab_outputs(const Session& session, const KernelsOptions& options, bool has_subjects) {
+  const OutputGuard guard(session, {options.shape_file});
+  for (const auto& [file, extension] :
+       {std::pair(options.chart, ".svg"), {options.roofline, ".svg"}, {options.csv, ".csv"}}) {
+    if (!has_subjects && (options.tune || !file.empty()))
+      fail("name a model or a shape to measure, as in `kernels resnet50`");
+    if (file.empty()) continue;
+    guard.check(file, NamedBy::User);
+    if (file.extension() != extension) fail("the name {} must end in {}", file.string(), extension);
+    create_directories(absolute(file).parent_path());
+  }
+  if (!options.chart.empty() && options.chart == options.roofline)
+    fail("--chart and --roofline name the same file");
 }
 
 void check_options(const KernelsOptions& options, Device device) {
@@ -115,9 +137,6 @@ void check_options(const KernelsOptions& options, Device device) {
       continue;
     fail("there is no variant '{}' on {}; `fovea kernels` lists them", name, to_string(device));
   }
-  if (!options.chart.empty() && Path(options.chart).extension() != ".svg")
-    fail("the chart's name must end in .svg, not {}", options.chart);
-  if (!options.chart.empty()) create_directories(absolute(Path(options.chart)).parent_path());
 }
 
 /// The variants that were asked for by name, if any were.
@@ -137,62 +156,77 @@ bool is_wanted(const Contender& contender, const std::vector<std::string>& names
          (is_tuning && contender.id.variant != "reference");
 }
 
-/// Null if none passed. Tuning never makes a run depend on a library, or on timing.
-const Measurement* fastest_of(const std::vector<Measurement>& measurements) {
-  const Measurement* best = nullptr;
-  for (const Measurement& one : measurements) {
-    if (!one.failure.empty() || one.contender.is_vendor || !one.contender.is_deterministic)
-      continue;
-    if (best == nullptr || one.median_ms < best->median_ms) best = &one;
-  }
-  return best;
-}
-
-std::vector<Measurement> try_case(const kernels::Case& one, Device device,
-                                  const KernelsOptions& options, LabReport& results) {
-  const std::unique_ptr<kernels::Rig> rig = one.set_up(device);
-  std::vector<std::string> names = named_variants(options, one, device);
+/// A vendor's library is always timed on the call without its epilogue.
+std::vector<Measurement> measure_all(const kernels::Case& one, kernels::Rig& rig, Device device,
+                                     const KernelsOptions& options) {
+  const std::vector<std::string> names = named_variants(options, one, device);
   std::vector<Measurement> measurements;
-  for (const Contender& contender : rig->contenders()) {
-    if (is_wanted(contender, names, options.tune))
-      measurements.push_back(measure(*rig, contender, options.seconds));
+  for (const Contender& contender : rig.contenders()) {
+    if (is_wanted(contender, names, options.tune) && (!contender.is_vendor || one.epilogue.empty()))
+      measurements.push_back(measure(rig, contender, options.timer));
   }
-  results.add(one, rig->cost(), measurements);
-  for (const Measurement& measured : measurements) std::erase(names, measured.contender.id.variant);
-  std::erase(names, "default");
-  for (const std::string& name : names) results.add_unserved(one, name);
+  const auto is_baseline = [&](const kernels::VariantEntry& variant) {
+    return variant.id.op == one.op && variant.is_vendor && variant.is_available();
+  };
+  if (one.epilogue.empty() || std::ranges::none_of(kernels::list_variants(device), is_baseline))
+    return measurements;
+  const std::unique_ptr<kernels::Rig> plain = one.set_up_plain(device);
+  for (const Contender& contender : plain->contenders()) {
+    if (contender.is_vendor) measurements.push_back(measure(*plain, contender, options.timer));
+  }
   return measurements;
 }
 
+void note_unserved(const kernels::Case& one, std::vector<std::string> names,
+                   const std::vector<Measurement>& measurements, LabReport& results) {
+  for (const Measurement& measured : measurements) std::erase(names, measured.contender.id.variant);
+  std::erase(names, "default");
+  for (const std::string& name : names) results.add_unserved(one, name);
+}
+
+void write_lab_files(const KernelsOptions& options, const LabReport& results, Json& files) {
+  const auto write = [&](const char* what, const Path& file,
+                         const std::function<std::string()>& text) {
+    if (file.empty()) return;
+    write_file(file, {text()});
+    files[what] = file;
+  };
+  write("chart", options.chart, [&] { return to_svg(results.chart()); });
+  write("roofline", options.roofline, [&] { return to_svg(results.roofline_plot()); });
+  write("table", options.csv, [&] { return results_as_csv(results.rows()); });
+}
+
 int run_kernels(const Session& session, const KernelsOptions& options) {
-  if (!options.chart.empty())
-    OutputGuard(session, {options.shape_file}).check(options.chart, NamedBy::User);
-  if (options.subjects.empty() && options.shapes.empty() && options.shape_file.empty()) {
-    if (options.tune || !options.chart.empty())
-      fail("name a model or a shape to measure, as in `kernels resnet50`");
+  const bool has_subjects =
+      !options.subjects.empty() || !options.shapes.empty() || !options.shape_file.empty();
+  check_lab_outputs(session, options, has_subjects);
+  if (!options.compared.empty()) {
+    compare_results(session, options.compared[0], options.compared[1]);
+    return 0;
+  }
+  if (session.device == Device::Cpu) cuda::load_onednn();
+  if (!has_subjects) {
     list_variants(session);
     return 0;
   }
   check_options(options, session.device);
-  const Cases cases = all_cases(options);
-  LabReport results(session);
-  std::vector<kernels::TunedChoice> choices;
+  const Cases cases = all_cases(options, session.device);
+  LabReport results(session, options.timer.is_cold);
+  kernels::Tuner tuner(options.timer);
   for (const kernels::Case& one : cases) {
-    const std::vector<Measurement> measurements = try_case(one, session.device, options, results);
-    const Measurement* best = fastest_of(measurements);
-    if (best != nullptr && kernels::op_matches(one.op, "conv"))
-      choices.push_back({one.op, one.shape, std::string(best->contender.id.variant)});
+    const std::unique_ptr<kernels::Rig> rig = one.set_up(session.device);
+    const std::vector<Measurement> measurements = measure_all(one, *rig, session.device, options);
+    results.add(one, rig->cost(), measurements);
+    note_unserved(one, named_variants(options, one, session.device), measurements, results);
+    if (options.tune) results.add_tuning(one, tuner.consider(one, *rig, measurements));
   }
 
   Json files = Json::object();
-  if (options.tune) {
-    kernels::save_tuning(session.tuning_file, session.device, choices);
+  if (!tuner.choices().empty()) {
+    kernels::save_tuning(session.tuning_file, session.device, tuner.choices());
     files["tuning"] = session.tuning_file;
   }
-  if (!options.chart.empty()) {
-    write_file(options.chart, {to_svg(results.chart())});
-    files["chart"] = options.chart;
-  }
+  write_lab_files(options, results, files);
   return results.finish(files) > 0 ? 1 : 0;
 }
 

@@ -16,19 +16,6 @@ struct Ring {
   ptx::Mbarrier filled[Shape::kStages];
 };
 
-/// A place in a ring. The lap gives the parity of its mbarrier's phase.
-template <unsigned kStages>
-struct Slot {
-  __device__ void advance() {
-    if (++index < kStages) return;
-    index = 0;
-    lap ^= 1;
-  }
-
-  unsigned index = 0;
-  unsigned lap = 0;
-};
-
 template <class Shape, Precision kPrecision, class Product>
 using TileFor = std::conditional_t<kPrecision == Precision::Tf32 && !Product::kLeftRunsAlongDepth,
                                    FloatGradientTile<Shape>,

@@ -1,33 +1,13 @@
 #include "kernels/conv/cudnn/plans.h"
 
-#include <cudnn.h>
-
 #include <algorithm>
 #include <array>
 #include <optional>
 
-#include "kernels/cuda/vendor_library.h"
-
-#define CUDNN(name) FOVEA_VENDOR_FUNCTION(library(), name)
+#include "kernels/conv/cudnn/library.h"
 
 namespace fovea::kernels::cudnn {
 namespace {
-
-const VendorLibrary& library() {
-  static const VendorLibrary cudnn("libcudnn.so." + std::to_string(CUDNN_MAJOR),
-                                   FOVEA_VENDOR_FOLDER);
-  return cudnn;
-}
-
-void check(cudnnStatus_t status) {
-  if (status != CUDNN_STATUS_SUCCESS) fail("cuDNN failed: {}", CUDNN(cudnnGetErrorString)(status));
-}
-
-cudnnHandle_t handle() {
-  static cudnnHandle_t created = nullptr;
-  if (created == nullptr) check(CUDNN(cudnnCreate)(&created));
-  return created;
-}
 
 /// Everything in the backend API is a descriptor: its attributes are set, and it is finalised.
 class Descriptor {

@@ -16,13 +16,13 @@
 #include <utility>
 
 // The translator gives these their meaning, after the preprocessor.
+#define __host__ __host__
 #define __global__ __global__
 #define __device__ __device__
 #define __shared__ __shared__
 #define __constant__ __constant__
 #define __managed__ __managed__
 
-#define __host__
 #define __grid_constant__
 #define __forceinline__ inline
 #define __align__(bytes) __attribute__((aligned(bytes)))

@@ -76,7 +76,9 @@ class Test {
     T* on_device = allocate<T>(name, count);
     outputs_.emplace_back([this, name, count, on_device] {
       std::vector<T> values(count);
-      toolkit::read_answer(values.data(), on_device, count * sizeof(T));
+      cudaDeviceSynchronize();
+      cudaMemcpy(values.data(), on_device, count * sizeof(T), cudaMemcpyDeviceToHost);
+      answered_bytes_ += count * sizeof(T);
       answer(name, values);
     });
     return on_device;
@@ -85,6 +87,7 @@ class Test {
 
   void finish() {
     for (const std::function<void()>& read : outputs_) read();
+    measure("answered_bytes", static_cast<double>(answered_bytes_));
     std::fputs("end\n\n\n", file_);
     std::fclose(file_);
   }
@@ -101,6 +104,7 @@ class Test {
 
   std::FILE* file_;
   uint64_t state_;
+  size_t answered_bytes_ = 0;  ///< They went to the host, but not by the student's doing.
   [[maybe_unused]] bool is_reference_;
   std::vector<std::string> arguments_;
   std::vector<std::function<void()>> outputs_;

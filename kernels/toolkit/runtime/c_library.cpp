@@ -10,13 +10,20 @@ using namespace fovea::toolkit;
 namespace {
 
 void* allocate_either(size_t bytes, void* (*on_host)(size_t)) {
-  if (Block::running == nullptr) return on_host(bytes);
+  if (Block::running == nullptr) {
+    void* block = on_host(bytes);
+    note_host_block(block, bytes);
+    return block;
+  }
   const Unwatched block;
   return allocate_in_kernel(bytes);
 }
 
 void free_either(void* memory, void (*on_host)(void*), const void* code) {
-  if (Block::running == nullptr) return on_host(memory);
+  if (Block::running == nullptr) {
+    note_host_block(memory, 0);
+    return on_host(memory);
+  }
   const Unwatched block;
   if (memory != nullptr) free_in_kernel(memory, code);
 }

@@ -143,6 +143,7 @@ cudaError_t launch(const Configuration& configuration, void (*thread_main)(const
   const dim3 grid = builtins::fovea_grid_size = configuration.grid;
   const dim3 block = builtins::fovea_block_size = configuration.block;
   is_cooperative = configuration.is_cooperative;
+  const std::shared_ptr<void> forget(nullptr, [&](void*) { state.program.host_arguments.clear(); });
   try {
     run({.grid = {grid.x, grid.y, grid.z},
          .block = {block.x, block.y, block.z},

@@ -38,10 +38,15 @@ void look_at_clock() {
 }
 
 void on_crash(int signal, siginfo_t* info, void* /*context*/) {
-  const bool is_on_device =
+  const bool is_device_memory =
       signal == SIGSEGV && Block::running == nullptr &&
       emu_memory::address_space().holds(reinterpret_cast<uintptr_t>(info->si_addr));
-  if (is_on_device) end_here("device pointer", "passes device memory to a function of the host");
+  if (Block::running == nullptr && !runtime().kernel.empty()) {
+    end_with({"crash", source_line(last_step),
+              "a thread's stack is damaged; did it write past the end of a local array?"});
+  }
+  if (is_device_memory)
+    end_here("device pointer", "passes device memory to a function of the host");
   end_here("crash", fmt::format("ends with the signal '{}'", strsignal(signal)));
 }
 

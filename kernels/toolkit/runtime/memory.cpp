@@ -1,8 +1,10 @@
 // Allocations, copies and symbols.
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 #include <span>
 
 #include "kernels/emulator/source_lines.h"
@@ -18,6 +20,27 @@ constexpr uint8_t kLongAgo = 1;
 
 size_t bytes_in_use = 0;
 emu_memory::Range host_visible;  ///< Managed and pinned memory, and the kernels' heap.
+
+emu_memory::Range variables;  ///< From the first __device__ or __constant__ variable to the last.
+std::set<uintptr_t> exposed;
+std::mutex host_blocks_mutex;
+
+/// What the program's host code has from malloc and new.
+std::map<const void*, size_t>& host_blocks() {
+  static auto* const blocks = new std::map<const void*, size_t>;
+  return *blocks;
+}
+
+/// As far as it is known. A library may have resized or freed a block unseen, so malloc must agree.
+size_t capacity_of(const Rows& rows) {
+  constexpr size_t kMostSlack = 32;
+  const std::scoped_lock lock(host_blocks_mutex);
+  const auto block = host_blocks().find(rows.start);
+  if (block == host_blocks().end()) return rows.capacity;
+  return malloc_usable_size(const_cast<void*>(rows.start)) - block->second < kMostSlack
+             ? block->second
+             : rows.capacity;
+}
 
 uintptr_t address_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
@@ -112,16 +135,36 @@ struct Span {
   }
 
   void mark_written(bool is_async) const {
-    if (allocation == nullptr || allocation->written.empty()) return;
-    std::ranges::fill(
-        std::span(allocation->written).subspan(address - allocation->range.begin, bytes),
-        is_async ? runtime().program.period : kLongAgo);
+    std::ranges::fill(marks(), is_async ? runtime().program.period : kLongAgo);
+  }
+
+  /// A copy of what nothing has written is unwritten too.
+  void inherit_marks(const Span& source) const {
+    const std::span ours = marks();
+    const std::span theirs = source.marks();
+    for (size_t i = 0; i < std::min(ours.size(), theirs.size()); ++i)
+      ours[i] = theirs[i] == 0 ? 0 : ours[i];
+  }
+
+  std::span<uint8_t> marks() const {
+    if (allocation == nullptr || allocation->written.empty()) return {};
+    return std::span(allocation->written).subspan(address - allocation->range.begin, bytes);
   }
 
   uintptr_t address;
   size_t bytes;
   Allocation* allocation = nullptr;
 };
+
+void check_not_a_variable(const Access& access) {
+  const std::scoped_lock lock(runtime().mutex);
+  const Span span(bytes_at(access.address), access.size);
+  if (span.suits_host()) return;
+  end_on_host("device pointer", access.code,
+              fmt::format("{} {}, which is on the device and needs cudaMemcpy{}Symbol",
+                          access.is_write ? "writes" : "reads", span.allocation->name,
+                          access.is_write ? "To" : "From"));
+}
 
 cudaError_t refuse(const std::string& objection, const void* code) {
   const bool is_stray = objection.find(" at offset ") != std::string::npos;
@@ -157,14 +200,23 @@ cudaError_t copy_rows(Rows to, Rows from, size_t width, size_t height, cudaMemcp
         source.objection("reads", from_device, is_stated && !from_device)}) {
     if (!objection.empty()) return refuse(objection, FOVEA_CALLER);
   }
+  for (const auto& [rows, span] : {std::pair(to, target), {from, source}}) {
+    if (span.allocation != nullptr || span.bytes <= capacity_of(rows)) continue;
+    end_on_host(
+        "out of bounds", FOVEA_CALLER,
+        fmt::format("copies {} bytes, but its own array has {}", span.bytes, capacity_of(rows)));
+  }
   if (!is_async) wait_for_device();
-  if (target.suits_host() && source.allocation != nullptr)
-    runtime().program.bytes_to_host += static_cast<int64_t>(width * height);
+  if (source.allocation != nullptr) {
+    (target.suits_host() ? runtime().program.bytes_to_host : runtime().findings.bytes_copied) +=
+        static_cast<int64_t>(width * height);
+  }
   const emu_memory::Unlocked unlocked;
   for (size_t row = 0; row < height; ++row) {
     char* start = bytes_at(target.address + row * to.pitch);
     std::memmove(start, bytes_at(source.address + row * from.pitch), width);
     Span(start, width).mark_written(is_async);
+    Span(start, width).inherit_marks(Span(bytes_at(source.address + row * from.pitch), width));
   }
   return cudaSuccess;
 }
@@ -189,9 +241,15 @@ void allocate_named(void** block, size_t bytes, bool is_host_visible, const char
   if (*block != nullptr) runtime().program.allocations[address_of(*block)].name = name;
 }
 
-void read_answer(void* to, const void* from, size_t bytes) {
-  const emu_memory::Unlocked unlocked;
-  std::memcpy(to, from, bytes);
+void expose(const volatile void* variable) {
+  const std::scoped_lock lock(runtime().mutex);
+  exposed.insert(reinterpret_cast<uintptr_t>(variable));
+}
+
+void note_host_block(void* block, size_t bytes) {
+  const std::scoped_lock lock(host_blocks_mutex);
+  if (bytes > 0) host_blocks()[block] = bytes;
+  if (bytes == 0) host_blocks().erase(block);
 }
 
 bool declare(const volatile void* variable, size_t bytes, Type element, Storage storage,
@@ -205,6 +263,10 @@ bool declare(const volatile void* variable, size_t bytes, Type element, Storage 
   if (storage == Storage::Shared) allocation.space = Space::Shared;
   if (storage == Storage::Constant) allocation.space = Space::Constant;
   allocation.is_host_visible = storage == Storage::Managed;
+  if (storage == Storage::Device || storage == Storage::Constant) {
+    const uintptr_t first = variables.bytes > 0 ? std::min(variables.begin, address) : address;
+    variables = {first, std::max(variables.begin + variables.bytes, address + bytes) - first};
+  }
   Block::running = block;
   return true;
 }
@@ -212,7 +274,15 @@ bool declare(const volatile void* variable, size_t bytes, Type element, Storage 
 void note_pointer(const volatile void* pointer, Type element) {
   const std::scoped_lock lock(runtime().mutex);
   const Span span(const_cast<const void*>(pointer), 1);
-  if (span.allocation != nullptr) span.allocation->element = {element.bytes, element.alignment};
+  if (span.allocation == nullptr) return runtime().program.host_arguments.push_back(span.address);
+  span.allocation->element = {element.bytes, element.alignment};
+  if (!span.is_in_arena() && !span.suits_host() &&
+      !exposed.contains(span.allocation->range.begin)) {
+    end_on_host(
+        "host pointer", FOVEA_CALLER,
+        fmt::format("passes its own address of {} to a kernel, which needs cudaGetSymbolAddress",
+                    span.allocation->name));
+  }
 }
 
 void wait_for_device() {
@@ -228,6 +298,7 @@ void wait_for_device() {
 void check_host_access(const Access& access) {
   static const emu_memory::Range device = emu_memory::address_space();
   const bool is_on_device = device.holds(access.address);
+  if (variables.holds(access.address)) return check_not_a_variable(access);
   if (access.size == 0 || (!is_on_device && !host_visible.holds(access.address))) return;
   const std::scoped_lock lock(runtime().mutex);
   const Span span(bytes_at(access.address), access.size);

@@ -59,6 +59,8 @@ void note_progress();
 // In memory.cpp.
 void check_host_access(const Access& access);
 void wait_for_device();
+/// With no bytes, the block has been freed.
+void note_host_block(void* block, size_t bytes);
 void* allocate_in_kernel(size_t bytes);
 void free_in_kernel(void* block, const void* code);
 

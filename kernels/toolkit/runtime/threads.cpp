@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "kernels/emulator/source_lines.h"
+#include "kernels/emulator/unwatched.h"
 #include "kernels/toolkit/runtime/runtime.h"
 #include "tensor/support/half.h"
 
@@ -38,6 +40,16 @@ int source_in_group(Shuffle kind, int lane, int operand, unsigned mask) {
   return std::countr_zero(mask);
 }
 
+void warn_of_absent_lane(int lane, const void* code) {
+  const Unwatched block;
+  if (!runtime().program.warned.insert(code).second) return;
+  warn(
+      {"absent lane", source_line(code),
+       fmt::format(
+           "{} shuffles from lane {}, which has returned or does not exist; the value is undefined",
+           block->describe_running(code), lane)});
+}
+
 int64_t combine(Vote kind, int64_t a, int64_t b) {
   switch (kind) {
     case Vote::Sum: return a + b;
@@ -68,8 +80,12 @@ uint64_t shuffle_bits(Shuffle kind, unsigned mask, uint64_t bits, int operand, i
   Block& block = running_block(FOVEA_CALLER);
   const Gathering warp =
       block.meet({Meeting::Kind::Shuffle, mask, {.code = FOVEA_CALLER}}, offer_of(bits));
-  return warp.from(width == kByRank ? source_in_group(kind, block.lane(), operand, mask)
-                                    : source_lane(kind, block.lane(), operand, width));
+  const int source = width == kByRank ? source_in_group(kind, block.lane(), operand, mask)
+                                      : source_lane(kind, block.lane(), operand, width);
+  // With a partial mask, reading past its end and dropping the value is the usual idiom.
+  if ((mask >> source & 1) != 0 && (warp.lanes >> source & 1) == 0)
+    warn_of_absent_lane(source, FOVEA_CALLER);
+  return warp.from(source);
 }
 
 int64_t vote(Vote kind, unsigned mask, int64_t value) noexcept {
@@ -108,6 +124,9 @@ void end_atomic(void* address, size_t size, uint64_t bits) noexcept {
   std::memcpy(address, &bits, size);
   if (is_unchanged) Block::running->yield(reinterpret_cast<uintptr_t>(address), FOVEA_CALLER);
 }
+
+void reach_end() noexcept { Block::running->reach_end(); }
+bool is_on_device() noexcept { return Block::running != nullptr; }
 
 void waive_step() noexcept {
   if (Block::running != nullptr && Block::running->counter() != nullptr)

@@ -66,6 +66,7 @@ void start(int architecture, void* dynamic_shared, const char* header) {
   state.program.dynamic_shared = static_cast<std::byte*>(dynamic_shared);
   state.program.warn = warn;
   state.is_inspecting = std::getenv(kInspectVariable) != nullptr;
+  state.program.allows_races = std::getenv(kAllowRacesVariable) != nullptr;
   const std::string_view own = header;
   library_folders() = {"/usr/include/", "/include/c++/",
                        std::string(own.substr(0, own.rfind("fovea_cuda/")))};
@@ -82,11 +83,12 @@ void start(int architecture, void* dynamic_shared, const char* header) {
 }
 
 void warn(const Fault& fault) {
-  std::vector<Finding>& warnings = runtime().findings.warnings;
-  const auto is_same = [&](const Finding& one) {
-    return one.kind == fault.kind && SourceLine{one.file, one.line} == fault.line;
-  };
-  if (std::ranges::none_of(warnings, is_same)) warnings.push_back(announce("warning", fault));
+  static auto& given = *new std::set<std::pair<SourceLine, std::string>>;
+  const std::string_view text = fault.what();
+  const size_t remark = text.rfind(';');  // The rest names threads, which differ each time.
+  if (given.emplace(fault.line, remark != std::string_view::npos ? text.substr(remark) : fault.kind)
+          .second)
+    runtime().findings.warnings.push_back(announce("warning", fault));
 }
 
 void end_with(const Fault& fault) {

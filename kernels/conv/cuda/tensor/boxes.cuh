@@ -21,6 +21,19 @@ inline bool suits_boxes(const ConvProblem& p) {
          is_short(p.columns);
 }
 
+/// A place in a ring. The lap gives the parity of its mbarrier's phase.
+template <unsigned kStages>
+struct Slot {
+  __device__ void advance() {
+    if (++index < kStages) return;
+    index = 0;
+    lap ^= 1;
+  }
+
+  unsigned index = 0;
+  unsigned lap = 0;
+};
+
 /// The patch matrix, as the pixels of one panel at a time.
 struct PatchBoxes {
   PatchBoxes(const ChunkPatches& patches, Precision precision, int lines)

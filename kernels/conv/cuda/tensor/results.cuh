@@ -23,6 +23,9 @@ struct ResultTile {
     return shared_memory<Shared>() + (index ^ (row % 4 * 8) ^ (index / 32 % 2 * 4));
   }
 
+  /// For the threads that share the tile.
+  __device__ static void sync() { __syncthreads(); }
+
   __device__ bool is_inside(int rows, int columns) const {
     return first_row + kRows <= rows && first_column + kColumns <= columns;
   }
@@ -89,7 +92,7 @@ struct Share {
     static_assert(kPasses >= 4);
 #pragma unroll
     for (int i = 0; i < 3; ++i) store(1 + i, sums.of[i]);
-    __syncthreads();
+    Tile::sync();
     const int column = tile.first_column + static_cast<int>(threadIdx.x);
     if (threadIdx.x >= Tile::kColumns || column >= columns) return;
     Pack<4> totals{};

@@ -51,16 +51,18 @@ inline bool has_warpgroups() {
   return device_status(kThisDevice).available && card_of(kThisDevice).hardware_architecture == 90;
 }
 
-/// What a block does, apart from the order in which it loads and multiplies.
+/// What a warpgroup does, apart from the order in which it loads and multiplies.
 template <class Shape, Precision kPrecision, class Product>
 class WarpgroupTile {
   using Stage = typename Shape::Stage;
 
  public:
-  __device__ WarpgroupTile(const Product& product, const Extents3& grid)
-      : product_(product),
-        results_{grid.unravel(static_cast<int>(blockIdx.x)).outer * Shape::kRows,
-                 grid.unravel(static_cast<int>(blockIdx.x)).inner * Shape::kColumns} {}
+  __device__ WarpgroupTile(const Product& product, const Extents3& grid,
+                           int tile = static_cast<int>(blockIdx.x))
+      : product_(product) {
+    results_.first_row = grid.unravel(tile).outer * Shape::kRows;
+    results_.first_column = grid.unravel(tile).inner * Shape::kColumns;
+  }
 
   __device__ int first_row() const { return results_.first_row; }
   __device__ int first_column() const { return results_.first_column; }
@@ -83,6 +85,14 @@ class WarpgroupTile {
     ptx::commit_products();
   }
 
+  /// For a kernel that knows its sums to be wrong.
+  __device__ void spoil() {
+    pin_sums();
+#pragma unroll
+    for (int i = 0; i < kDown * kAcross * 4; ++i)
+      sums_[i / 4 / kAcross][i / 4 % kAcross][i % 4] = NAN;
+  }
+
   /// Shared memory must be free, and every product complete.
   __device__ void finish() {
     let_next_kernel_start();
@@ -103,7 +113,7 @@ class WarpgroupTile {
         }
       }
     }
-    __syncthreads();
+    Shape::Results::sync();
     product_.template finish<StorageOf<kPrecision>>(results_);
   }
 

@@ -56,7 +56,9 @@ FOVEA_API cudaMemGetInfo(size_t* free, size_t* total) {
 
 // Copies.
 FOVEA_API cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
-  return fovea::toolkit::copy_rows({to}, {from}, bytes, 1, kind, false);
+  return fovea::toolkit::copy_rows({to, 0, __builtin_object_size(to, 0)},
+                                   {from, 0, __builtin_object_size(from, 0)}, bytes, 1, kind,
+                                   false);
 }
 FOVEA_API cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                           cudaStream_t = nullptr) {
@@ -106,6 +108,7 @@ FOVEA_API cudaMemcpyFromSymbolAsync(void* to, const T& symbol, size_t bytes, siz
 }
 template <class T>
 FOVEA_API cudaGetSymbolAddress(void** address, const T& symbol) {
+  fovea::toolkit::expose(&symbol);
   *address = (void*)&symbol;
   return cudaSuccess;
 }
@@ -202,6 +205,11 @@ FOVEA_API cudaRuntimeGetVersion(int* version) {
 FOVEA_API cudaDriverGetVersion(int* version) { return cudaRuntimeGetVersion(version); }
 
 // Kernels.
+template <class Kernel>
+FOVEA_API cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel) {
+  *attributes = {};
+  return cudaSuccess;
+}
 template <class Kernel>
 FOVEA_API cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute attribute, int value) {
   if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) return cudaSuccess;

@@ -61,6 +61,16 @@ FOVEA_FUNCTION(rcbrt, 1 / cbrt(x))
 FOVEA_FUNCTION(sinpi, sin(M_PI* fmod(x, 2)))
 FOVEA_FUNCTION(cospi, cos(M_PI* fmod(x, 2)))
 FOVEA_FUNCTION(normcdf, erfc(-x* M_SQRT1_2) / 2)
+template <class = void>
+double erfcinv(double x) {
+  if (!(x > 0 && x < 2)) return x == 0 || x == 2 ? (1 - x) * INFINITY : NAN;
+  double y = 0;  // By bisection, as erfc falls all the way.
+  for (double step = 16; step > 1e-17; step /= 2) y += erfc(y) > x ? step : -step;
+  return y;
+}
+inline float erfcinvf(float x) { return erfcinv(x); }
+FOVEA_FUNCTION(erfinv, erfcinv(1 - x))
+FOVEA_FUNCTION(normcdfinv, -M_SQRT2* erfcinv(2 * x))
 template <class T>
 void sincospi(double x, T* sine, T* cosine) {
   *sine = sinpi(x);

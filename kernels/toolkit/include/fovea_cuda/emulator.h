@@ -24,6 +24,9 @@ cudaError_t launch(const Configuration& configuration, void (*thread_main)(const
                    const void* arguments, size_t argument_bytes);
 /// Each kernel opens with this, and gives it the arguments of its __launch_bounds__.
 void enter_kernel(int most_threads = 1024, int blocks = 0, int cluster_blocks = 0);
+/// The thread has come to its kernel's closing brace, and not to a `return`.
+void reach_end() noexcept;
+bool is_on_device() noexcept;
 void allow_shared_bytes(const void* kernel, size_t bytes);
 int resident_blocks(int block_threads, size_t shared_bytes);
 
@@ -32,6 +35,7 @@ enum class Storage : uint8_t { Device, Managed, Constant, Shared };
 struct Rows {
   const void* start;
   size_t pitch = 0;
+  size_t capacity = SIZE_MAX;  ///< Of an array on the host, if the compiler knows it.
 };
 
 bool declare(const volatile void* variable, size_t bytes, Type element, Storage storage,
@@ -43,9 +47,10 @@ cudaError_t free_memory(void* block, const char* function);
 cudaError_t copy_rows(Rows to, Rows from, size_t width, size_t height, cudaMemcpyKind kind,
                       bool is_async);
 cudaError_t fill_rows(Rows to, int value, size_t width, size_t height);
-/// For an assignment's harness. The copy to the host does not count against the student.
+/// For an assignment's harness.
 void allocate_named(void** block, size_t bytes, bool is_host_visible, const char* name);
-void read_answer(void* to, const void* from, size_t bytes);
+/// The host may now pass this variable's address to kernels.
+void expose(const volatile void* variable);
 size_t free_device_bytes();
 size_t total_device_bytes();
 

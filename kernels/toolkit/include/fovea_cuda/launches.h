@@ -43,7 +43,7 @@ class Loop {
 };
 
 template <class T, size_t = sizeof(std::enable_if_t<std::is_object_v<T>, T>)>
-void note_argument(T* pointer, int) {
+FOVEA_INLINE void note_argument(T* pointer, int) {
   note_pointer(pointer, {sizeof(T), alignof(T)});
 }
 template <class T>
@@ -54,34 +54,43 @@ FOVEA_UNWATCHED void run_closure(const void* closure) {
   (*static_cast<Closure*>(const_cast<void*>(closure)))();
 }
 
+/// A copy of an argument, or for a reference parameter the reference.
+template <class T>
+struct Held {
+  T value;
+};
+
 template <class Call, class... Arguments>
 FOVEA_INLINE cudaError_t launch_call(const Configuration& configuration, Call call,
-                                     Arguments... arguments) {
-  (note_argument(arguments, 0), ...);
-  auto closure = [call, arguments...]() mutable FOVEA_UNWATCHED { call(arguments...); };
+                                     Held<Arguments>... arguments) {
+  (note_argument(arguments.value, 0), ...);
+  auto closure = [call, arguments...]() mutable FOVEA_UNWATCHED { call(arguments.value...); };
   return launch(configuration, run_closure<decltype(closure)>, &closure, sizeof(closure));
 }
 
 /// `Call` calls the kernel, so the arguments choose among overloads and templates as usual.
-template <class Call, class Kernel = void>
-struct Launcher {
-  template <class... Arguments, class = std::enable_if_t<
-                                    std::is_invocable_v<Call, std::decay_t<Arguments>&...> &&
-                                    (std::is_copy_constructible_v<std::decay_t<Arguments>> && ...)>>
+template <class Call, class Kernel>
+struct DeducingLauncher {
+  template <class... Arguments,
+            class = std::enable_if_t<!std::is_invocable_v<Kernel, Arguments...> &&
+                                     std::is_invocable_v<Call, std::decay_t<Arguments>&...>>>
   FOVEA_INLINE void operator()(Arguments&&... arguments) const {
-    launch_call(configuration, call, arguments...);
+    launch_call(configuration, call, Held<std::decay_t<Arguments>>{arguments}...);
   }
 
   Configuration configuration;
   Call call;
 };
 
+template <class Call, class Kernel>
+struct Launcher;
+
 /// Where the kernel is one function, its parameters are known, and can take NULL or braces too.
 template <class Call, class... Parameters>
-struct Launcher<Call, void (*)(Parameters...)> : Launcher<Call> {
-  using Launcher<Call>::operator();
+struct Launcher<Call, void (*)(Parameters...)> : DeducingLauncher<Call, void (*)(Parameters...)> {
+  using DeducingLauncher<Call, void (*)(Parameters...)>::operator();
   FOVEA_INLINE void operator()(Parameters... arguments) const {
-    launch_call(this->configuration, this->call, arguments...);
+    launch_call(this->configuration, this->call, Held<Parameters>{arguments}...);
   }
 };
 
@@ -95,7 +104,7 @@ auto launcher(Call call, Probe, const Configuration& configuration) {
   if constexpr (std::is_invocable_v<Probe, PointerToKernel>) {
     return Launcher<Call, std::invoke_result_t<Probe, PointerToKernel>>{{configuration, call}};
   } else {
-    return Launcher<Call>{configuration, call};
+    return DeducingLauncher<Call, int>{configuration, call};
   }
 }
 
@@ -104,7 +113,8 @@ FOVEA_INLINE cudaError_t launch_array(Configuration configuration, bool is_coope
                                       void (*kernel)(Parameters...), void** arguments,
                                       std::index_sequence<kIndices...>) {
   configuration.is_cooperative = is_cooperative;
-  return launch_call(configuration, kernel, *static_cast<Parameters*>(arguments[kIndices])...);
+  return launch_call(configuration, kernel,
+                     Held<Parameters>{*static_cast<Parameters*>(arguments[kIndices])}...);
 }
 
 }  // namespace fovea::toolkit

@@ -98,7 +98,15 @@ struct cudaDeviceProp {
   int concurrentKernels = 1, asyncEngineCount = 1, deviceOverlap = 1, canMapHostMemory = 1;
   int unifiedAddressing = 1, managedMemory = 1, concurrentManagedAccess = 1, cooperativeLaunch = 1;
   int integrated = 0, ECCEnabled = 0, computeMode = 0, kernelExecTimeoutEnabled = 0, tccDriver = 0;
+  int maxTexture1D = 0, maxTexture2D[2] = {}, maxTexture3D[3] = {};
+  int maxTexture1DLayered[2] = {}, maxTexture2DLayered[3] = {};
   int pageableMemoryAccess = 0, pciBusID = 0, pciDeviceID = 0, pciDomainID = 0;
+};
+
+/// Only nvcc knows what a kernel takes, so here it takes nothing.
+struct cudaFuncAttributes {
+  size_t sharedSizeBytes = 0, constSizeBytes = 0, localSizeBytes = 0;
+  int maxThreadsPerBlock = 1024, numRegs = 0, ptxVersion = 0, binaryVersion = 0;
 };
 
 #define FOVEA_ATTRIBUTES(X)                                       \

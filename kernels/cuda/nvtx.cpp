@@ -1,0 +1,11 @@
+// NVTX is headers alone, and does nothing unless a profiler has started the program.
+#include <nvtx3/nvToolsExt.h>
+
+#include "kernels/runtime/card.h"
+
+namespace fovea::kernels {
+
+ProfilerRange::ProfilerRange(const char* name) { nvtxRangePushA(name); }
+ProfilerRange::~ProfilerRange() { nvtxRangePop(); }
+
+}  // namespace fovea::kernels
