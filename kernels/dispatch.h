@@ -48,11 +48,11 @@ std::string shapes_of(const Operands& operands);
 
 /// What a tuning table knows a call by.
 template <class Op>
-std::string key_of(Op call) {
+std::string key_of(const Op& call) {
   if constexpr (requires { call.key(); }) {
     return call.key();
   } else {
-    return shapes_of(call.operands());
+    return shapes_of(Op(call).operands());
   }
 }
 

@@ -80,6 +80,7 @@ CompileError explain(const std::string& log) {
 
 void run_compiler(const Compiler& compiler, std::initializer_list<Words> parts,
                   const Path& scratch) {
+  // NOLINTNEXTLINE(bugprone-branch-clone): the two differ where clang built Fovea.
   const char* usual = compiler.language == Language::Cuda ? FOVEA_GNU_COMPILER : FOVEA_COMPILER;
   Process process = compiler.conditions;
   process.words = {environment("FOVEA_CXX", usual), "-fmax-errors=3"};

@@ -51,7 +51,7 @@ std::string merge_sides(std::string_view for_device, std::string_view for_host) 
     if ((is_for_device && !is_declared_with(device, body, "__host__")) ||
         device.text(body, end) == host.text(twin, host.partner(twin)))
       continue;
-    const std::string_view hosts(host[twin].data(), host[host.partner(twin)].data() + 1);
+    const std::string_view hosts(host[twin].begin(), host[host.partner(twin)].end());
     device.insert_before(
         body,
         fmt::format("{{ if ({})",

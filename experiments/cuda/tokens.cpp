@@ -120,7 +120,7 @@ std::string Tokens::edited_source() const {
   std::string result;
   const char* done = source_.data();
   for (const Token& token : tokens_) {
-    result.append(done, token.text.data()).append(token.edited);
+    result.append(done, std::to_address(token.text.begin())).append(token.edited);
     done = token.text.data() + token.text.size();
   }
   return result.append(done, source_.data() + source_.size());

@@ -69,8 +69,9 @@ std::string failure_of(const cuda::Outcome& outcome, const Answers& answers, boo
 /// The line with the most of this count, if it is one that lines have.
 std::string worst_line(const std::string& key, const nlohmann::ordered_json& lines) {
   if (lines.empty() || !lines[0].contains(key)) return "";
-  const auto& worst = *std::max_element(
-      lines.begin(), lines.end(), [&](const auto& a, const auto& b) { return a[key] < b[key]; });
+  const auto& worst =
+      *std::ranges::max_element(lines.get_ref<const nlohmann::ordered_json::array_t&>(), {},
+                                [&](const auto& line) { return line[key].template get<double>(); });
   return fmt::format(", most of all on line {}", worst["line"].get<int>());
 }
 

@@ -42,12 +42,16 @@ Cases cases_of_step(const Workload& workload, const CaseOptions& options) {
   if (options.ops != "conv") step();  // The first also sets up the optimiser's state.
   Cases all = kernels::record_cases(step, options.ops);
   std::map<std::string, size_t> places;
+  std::vector<Cases> layers;
   for (kernels::Case& one : all) {
     if (one.layer.empty()) one.layer = "step";
-    places.emplace(one.layer, places.size());
+    const size_t place = places.emplace(one.layer, places.size()).first->second;
+    layers.resize(places.size());
+    layers[place].push_back(std::move(one));
   }
-  std::ranges::stable_sort(all, {}, [&](const kernels::Case& one) { return places[one.layer]; });
-  return all;
+  Cases by_layer;
+  for (Cases& layer : layers) std::ranges::move(layer, std::back_inserter(by_layer));
+  return by_layer;
 }
 
 Workload workload_for(const std::string& subject, const CaseOptions& options) {

@@ -5,7 +5,7 @@
 
 namespace fovea::kernels {
 
-ProfilerRange::ProfilerRange(const char* name) { nvtxRangePushA(name); }
+ProfilerRange::ProfilerRange(std::string_view name) { nvtxRangePushA(std::string(name).c_str()); }
 ProfilerRange::~ProfilerRange() { nvtxRangePop(); }
 
 }  // namespace fovea::kernels

@@ -2,7 +2,7 @@
 
 namespace fovea::kernels {
 
-ProfilerRange::ProfilerRange(const char* /*name*/) {}
+ProfilerRange::ProfilerRange(std::string_view /*name*/) {}
 ProfilerRange::~ProfilerRange() = default;
 
 }  // namespace fovea::kernels

@@ -39,7 +39,7 @@ void Ordering::arrive(int thread, VectorClock& left) {
   std::ranges::transform(left, clocks_->learnt[thread], left.begin(), std::ranges::max);
   const int warp = thread / kWarpSize;
   for (int other = warp * kWarpSize;
-       other < std::min<int64_t>((warp + 1) * kWarpSize, std::ssize(left)); ++other)
+       other < std::min<int64_t>(int64_t{warp + 1} * kWarpSize, std::ssize(left)); ++other)
     left[other] = std::max(left[other], clocks_->warp_barriers[warp]);
   left[thread] = ++clock_;
 }

@@ -136,7 +136,7 @@ Watcher::Region& Watcher::open_region(const Access& access) {
       bytes += region.allocation == &dynamic_shared_ ? 0 : region.range.bytes;
     static_shared_bytes_ = std::max(static_shared_bytes_, bytes);
   }
-  std::shift_right(recent_.begin(), recent_.end(), 1);
+  std::ranges::rotate(recent_, recent_.end() - 1);
   recent_[0] = &found->second;
   return found->second;
 }

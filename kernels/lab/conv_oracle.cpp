@@ -2,6 +2,7 @@
 #include <cmath>
 #include <set>
 
+#include <limits>
 #include "kernels/lab/oracle.h"
 #include "kernels/runtime/parallel.h"
 #include "tensor/random.h"
@@ -131,7 +132,7 @@ void solve(ConvForward& call) {
   const Definitions definitions{call.problem, x.data(), call.w.data(), nullptr};
   const int64_t window = call.pool.is_wanted ? 2 : 1;
   solve_by_samples(call, [&](const Position& out, int64_t index, double /*before*/) {
-    double sum = -INFINITY;
+    double sum = -std::numeric_limits<double>::infinity();
     for (int64_t i = 0; i < window * window; ++i) {
       sum = std::max(sum, definitions.forward({out.image, window * out.row + i / 2,
                                                window * out.column + i % 2, out.channel}));

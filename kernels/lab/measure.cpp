@@ -159,7 +159,7 @@ std::string check_after_timing(Rig& rig, const Contender& contender, double time
 }
 
 Measurement measure(Rig& rig, const Contender& contender, const Timer& timer) {
-  const ProfilerRange range(contender.id.variant.data());
+  const ProfilerRange range(contender.id.variant);
   Measurement result{contender};
   try {
     time_and_check(rig, timer, result);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <string_view>
 #include "tensor/device.h"
 
 namespace fovea::kernels {
@@ -34,7 +35,7 @@ inline std::vector<KernelResources>* resource_notes = nullptr;
 /// While it lives, Nsight shows an NVTX range of this name. It is nothing in a build without CUDA.
 class ProfilerRange {
  public:
-  explicit ProfilerRange(const char* name);
+  explicit ProfilerRange(std::string_view name);
   ProfilerRange(const ProfilerRange&) = delete;
   ProfilerRange& operator=(const ProfilerRange&) = delete;
   ~ProfilerRange();

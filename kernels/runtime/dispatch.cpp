@@ -71,8 +71,8 @@ LaunchHook& launch_hook() {
 void launch_in_context(const VariantId& id, Cost cost, const std::function<int64_t()>& workspace,
                        const std::function<void(const Context&)>& launch) {
   const auto launch_now = [&] {
-    const ProfilerRange of_op(id.op.data());  // The tables' names are C strings.
-    const ProfilerRange of_variant(id.variant.data());
+    const ProfilerRange of_op(id.op);
+    const ProfilerRange of_variant(id.variant);
     const int64_t floats = workspace();
     const Tensor scratch = floats > 0 ? Tensor::empty({floats}, id.device) : Tensor();
     try {

@@ -57,7 +57,7 @@ class Fields {
   }
   template <class T>
   void operator()(std::vector<T>& list) {
-    size_t size = list.size();
+    size_t size = list.size();  // NOLINT(misc-const-correctness): reading changes it.
     word(size);
     for (size_t i = 0; i < size && stream_; ++i) (*this)(kReads ? list.emplace_back() : list[i]);
   }

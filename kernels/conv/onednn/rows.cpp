@@ -1,7 +1,6 @@
 // oneDNN as the CPU's baseline. It is a module that only the kernel lab loads, so no training run
 // can depend on it. It gets its best on NHWC tensors: its own choice of kernel and of the weights'
 // layout, and the reordering of the weights is not timed.
-#include <omp.h>
 
 #include <array>
 #include <dnnl.hpp>
@@ -10,6 +9,9 @@
 #include "kernels/conv/conv.h"
 #include "kernels/runtime/parallel.h"
 #include "tensor/error.h"
+
+// From the OpenMP library that oneDNN links, whose header comes only with some compilers.
+extern "C" void omp_set_num_threads(int count);
 
 namespace fovea::kernels {
 namespace {

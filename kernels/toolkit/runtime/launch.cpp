@@ -35,7 +35,7 @@ bool is_cooperative = false;
 
 /// "reduce<256u>" for the code of "void reduce<256u>(int const*, int*)".
 std::string name_at(const void* code) {
-  const std::string symbol = symbol_name(code);
+  std::string symbol = symbol_name(code);
   const std::unique_ptr<char, void (*)(void*)> demangled(
       abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
   if (!demangled) return symbol;
@@ -107,7 +107,7 @@ void record(const Launch& launch, size_t static_shared_bytes, const Traffic& tra
 }
 
 void run(const Launch& launch) {
-  Runtime& state = runtime();
+  const Runtime& state = runtime();
   check_limits(launch, state.card);
   if (is_cooperative &&
       launch.grid.volume() >

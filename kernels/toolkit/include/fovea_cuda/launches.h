@@ -64,7 +64,8 @@ template <class Call, class... Arguments>
 FOVEA_INLINE cudaError_t launch_call(const Configuration& configuration, Call call,
                                      Held<Arguments>... arguments) {
   (note_argument(arguments.value, 0), ...);
-  auto closure = [call, arguments...]() mutable FOVEA_UNWATCHED { call(arguments.value...); };
+  auto closure = [call, arguments...]()
+                     FOVEA_UNWATCHED { call(const_cast<Held<Arguments>&>(arguments).value...); };
   return launch(configuration, run_closure<decltype(closure)>, &closure, sizeof(closure));
 }
 

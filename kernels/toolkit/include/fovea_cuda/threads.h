@@ -47,7 +47,9 @@ FOVEA_INLINE void __threadfence() { fovea::toolkit::fence(true); }
 FOVEA_INLINE void __threadfence_system() { fovea::toolkit::fence(true); }
 FOVEA_INLINE void __nanosleep(unsigned) {}
 FOVEA_INLINE void __trap() { __builtin_trap(); }
+#if !__has_builtin(__builtin_assume)
 FOVEA_INLINE void __builtin_assume(bool) {}
+#endif
 FOVEA_INLINE long long clock64() {
   return static_cast<long long>(fovea::toolkit::milliseconds_now() * 1e6);
 }
