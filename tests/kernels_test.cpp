@@ -105,9 +105,16 @@ TEST_CASE("convolution at the sizes of real layers") {
   check_three_passes({1, 64, 64, 3}, {64, 7, 7, 3}, {.stride = 2, .padding = 3});
   check_three_passes({2, 14, 14, 256}, {130, 1, 1, 256}, {.stride = 2});
   check_three_passes({1, 24, 24, 64}, {3, 9, 9, 64}, {.padding = 4});
+  // A last panel that borrows a vector, and blocks of a weight gradient that are cut evenly.
+  check_three_passes({2, 9, 9, 130}, {72, 1, 1, 130}, {});
+  check_three_passes({2, 7, 7, 672}, {80, 1, 1, 672}, {});
   check_three_passes({2, 9, 9, 24}, {24, 3, 3, 1}, {.padding = 1, .groups = 24});
   check_three_passes({2, 15, 15, 672}, {672, 5, 5, 1}, {.stride = 2, .padding = 2, .groups = 672});
   check_three_passes({3, 30, 57, 72}, {72, 3, 3, 1}, {.padding = 1, .groups = 72});
+  check_three_passes({1, 5, 85, 40}, {40, 3, 3, 1}, {.stride = 2, .padding = 1, .groups = 40});
+  check_three_passes({1, 6, 70, 24}, {24, 3, 5, 1},
+                     {.stride = 3, .padding = 3, .dilation = 2, .groups = 24});
+  check_three_passes({1, 4, 44, 32}, {32, 3, 3, 4}, {.padding = 1, .groups = 8});
   check_three_passes({1, 9, 9, 256}, {256, 3, 3, 8}, {.stride = 2, .padding = 1, .groups = 32});
   check_three_passes({1, 5, 5, 256}, {256, 3, 3, 32}, {.padding = 1, .groups = 8});
   kernels::emulator::settings().watch = true;

@@ -86,12 +86,25 @@ HWY_INLINE void store(D d, hn::Vec<D> value, float* to, bool accumulate) {
 
 /// A vector of `count` floats and then zeros. It reads nothing beyond them.
 HWY_INLINE hn::Vec<Floats> load_first(int64_t count, const float* from) {
+  if (count == kLanes) return hn::LoadU(Floats(), from);
 #if HWY_MEM_OPS_MIGHT_FAULT
   float lanes[kLanes] = {};
   std::copy_n(from, count, lanes);
   return hn::LoadU(Floats(), lanes);
 #else
   return hn::MaskedLoad(hn::FirstN(Floats(), count), Floats(), from);
+#endif
+}
+
+/// Stores the first `count` lanes, and touches nothing beyond them.
+HWY_INLINE void store_first(int64_t count, hn::Vec<Floats> value, float* to) {
+  if (count == kLanes) return hn::StoreU(value, Floats(), to);
+#if HWY_MEM_OPS_MIGHT_FAULT
+  float lanes[kLanes];
+  hn::StoreU(value, Floats(), lanes);
+  std::copy_n(lanes, count, to);
+#else
+  hn::BlendedStore(value, hn::FirstN(Floats(), count), Floats(), to);
 #endif
 }
 

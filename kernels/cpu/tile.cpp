@@ -19,6 +19,9 @@ constexpr int64_t kLineFloats = kLineBytes / sizeof(float);
 /// and asks for a few cache lines of each PrefetchRange.
 constexpr int kRoundSteps = 8;
 
+/// Six sums are too few to hide the latency of a multiply-add, so a tile of one vector is taller.
+constexpr int tile_rows(int64_t width) { return width == kLanes ? 9 : kTileRows; }
+
 template <int kLines>
 class Fetcher {
  public:
@@ -39,10 +42,14 @@ class Fetcher {
     stretch_ += pitch_;
   }
 
+  /// A narrow tile is bound by its loads, so it asks for no line that the next round would.
+  template <int kVectors>
   HWY_INLINE void advance() {
 #pragma GCC unroll 4
-    for (int line = 0; line < kLines; ++line)
+    for (int line = 0; line < kLines; ++line) {
+      if (kVectors == 1 && line * kLineBytes >= stride_) break;
       __builtin_prefetch(next_ + line * kLineBytes, 0, /*into the second cache=*/2);
+    }
     next_ += stride_;
   }
 
@@ -123,7 +130,7 @@ struct Tile {
   /// Sets each sum to change(sum, row, column).
   template <class Change>
   HWY_INLINE void update(const Change& change) {
-#pragma GCC unroll 6
+#pragma GCC unroll 9
     for (int m = 0; m < kRows; ++m) {
 #pragma GCC unroll 4
       for (int n = 0; n < kVectors; ++n) sums[m][n] = change(sums[m][n], m, n * kLanes);
@@ -145,7 +152,7 @@ struct Tile {
     constexpr int64_t kWidth = kVectors * kLanes;
     const int64_t step = kAdjacent == Adjacent::Steps ? 1 : left.step;
     const float* rows[kRows];
-#pragma GCC unroll 6
+#pragma GCC unroll 9
     for (int m = 0; m < kRows; ++m)
       rows[m] = left.data +
                 (kAdjacent == Adjacent::Rows ? left.rows[first_row] + m : left.rows[first_row + m]);
@@ -155,8 +162,8 @@ struct Tile {
 
     for (int64_t at : left.runs) {
       for (const float* end = right + left.run_length * kWidth; right != end;) {
-        ahead.first.advance();
-        ahead.second.advance();
+        ahead.first.advance<kVectors>();
+        ahead.second.advance<kVectors>();
         epilogue.advance<kVectors>();
         if (kAdjacent != Adjacent::Neither && end - right >= kRoundSteps * kWidth) {
 #pragma GCC unroll 8
@@ -201,27 +208,31 @@ struct Tile {
 };
 
 /// Tile::finish, for a panel whose last vector overhangs the product.
-HWY_NOINLINE void finish_ragged(const float* sums, std::span<const int64_t> rows,
-                                const Panel& panel, const Product& product) {
+template <int kVectors>
+HWY_NOINLINE void finish_ragged(const float* sums, std::span<const int64_t> rows, int64_t columns,
+                                const Product& shared) {
+  const Product product = shared;  // On the stack, its fields can stay in registers.
   for (const int64_t row : rows) {
-    for_each_vector(0, panel.columns, [&](auto d, int64_t column) HWY_ATTR {
-      auto sum = hn::LoadU(d, sums + column);
-      if (product.accumulate) sum = sum + hn::LoadU(d, product.data + row + column);
-      if (product.bias != nullptr) sum = sum + hn::LoadU(d, product.bias + column);
-      if (product.residual != nullptr) sum = sum + hn::LoadU(d, product.residual + row + column);
-      hn::StoreU(rectify(d, sum, product.activation), d, product.data + row + column);
-    });
+#pragma GCC unroll 4
+    for (int64_t column = 0; column < kVectors * kLanes; column += kLanes) {
+      const int64_t count = column + kLanes < kVectors * kLanes ? kLanes : columns - column;
+      auto sum = hn::LoadU(Floats(), sums + column);
+      if (product.accumulate) sum = sum + load_first(count, product.data + row + column);
+      if (product.bias != nullptr) sum = sum + load_first(count, product.bias + column);
+      if (product.residual != nullptr)
+        sum = sum + load_first(count, product.residual + row + column);
+      if (product.activation.slope != 1) sum = rectify(Floats(), sum, product.activation);
+      store_first(count, sum, product.data + row + column);
+    }
     sums += kPanelColumns;
   }
 }
 
-/// From `row` on, in tiles of kRows, and what is left in tiles of 4, 2 and 1.
+/// From `row` on, in tiles of kRows, and what is left in ever lower tiles.
 template <int kRows, int kVectors, Adjacent kAdjacent = Adjacent::Neither>
 [[gnu::flatten]] HWY_NOINLINE void multiply_rows(const LeftMatrix left, int64_t row,
                                                  const Panel panel, const Product& product,
                                                  Fetchers& fetchers) {
-  constexpr int64_t kRaggedRows[] = {
-      0, kPanelColumns, 2 * kPanelColumns, 3 * kPanelColumns, 4 * kPanelColumns, 5 * kPanelColumns};
   Fetchers ahead = fetchers;
   EpilogueFetcher epilogue(product);
   for (; row + kRows <= std::ssize(left.rows); row += kRows) {
@@ -234,8 +245,11 @@ template <int kRows, int kVectors, Adjacent kAdjacent = Adjacent::Neither>
       tile.finish(product, rows);
     } else {
       float sums[kRows * kPanelColumns];
-      tile.store(sums, kRaggedRows);
-      finish_ragged(sums, {rows, kRows}, panel, product);
+      tile.update([&](hn::Vec<Floats> sum, int m, int64_t column) HWY_ATTR {
+        hn::StoreU(sum, Floats(), sums + m * kPanelColumns + column);
+        return sum;
+      });
+      finish_ragged<kVectors>(sums, {rows, kRows}, panel.columns, product);
     }
     if (product.activation.is_curved())
       apply_curve(product.activation.curve, product.data, {rows, kRows}, panel.columns);
@@ -256,11 +270,12 @@ void multiply_piece(const LeftMatrix& left, const Panel& panel, const Product& p
     if (panel.width() < kVectors * kLanes)
       return multiply_piece<kVectors - 1>(left, panel, product, ahead);
   }
+  constexpr int kRows = tile_rows(kVectors * kLanes);
   if (left.step == 1)
-    return multiply_rows<kTileRows, kVectors, Adjacent::Steps>(left, 0, panel, product, ahead);
+    return multiply_rows<kRows, kVectors, Adjacent::Steps>(left, 0, panel, product, ahead);
   if (left.rows.back() - left.rows.front() == std::ssize(left.rows) - 1)
-    return multiply_rows<kTileRows, kVectors, Adjacent::Rows>(left, 0, panel, product, ahead);
-  multiply_rows<kTileRows, kVectors>(left, 0, panel, product, ahead);
+    return multiply_rows<kRows, kVectors, Adjacent::Rows>(left, 0, panel, product, ahead);
+  multiply_rows<kRows, kVectors>(left, 0, panel, product, ahead);
 }
 
 /// Cuts a long sum into pieces, so that a piece of the panel stays in the first cache while all the
@@ -367,7 +382,7 @@ void multiply_plain(const PlainProduct& product, Streams& ahead) {
 void pack_panel(const float* from, int64_t depth, int64_t depth_stride, int64_t columns,
                 int64_t column_stride, float* to) {
   const int64_t width = round_up(columns, kLanes);
-  if (columns < width) std::fill_n(to, depth * width, 0.0F);
+  if (columns < width && column_stride != 1) std::fill_n(to, depth * width, 0.0F);
   if (depth_stride == 1 && column_stride != 1)  // NOLINTNEXTLINE(*-suspicious-call-argument)
     return transpose(from, columns, depth, column_stride, to, width);
   for (int64_t row = 0; row < depth; ++row, from += depth_stride, to += width) {
@@ -376,7 +391,10 @@ void pack_panel(const float* from, int64_t depth, int64_t depth_stride, int64_t 
         to[column] = from[column * column_stride];
       continue;
     }
-    copy_floats(from, columns, to);
+    const int64_t last = width - kLanes;
+    for (int64_t column = 0; column < last; column += kLanes)
+      hn::StoreU(hn::LoadU(Floats(), from + column), Floats(), to + column);
+    hn::StoreU(load_first(columns - last, from + last), Floats(), to + last);
   }
 }
 
@@ -384,7 +402,7 @@ void multiply_panel(const LeftMatrix& left, const Panel& panel, const Product& p
                     const Lookahead& ahead) {
   const int64_t piece_depth = kPieceFloats / std::max(panel.width(), int64_t{32});
   const int64_t depth = std::ssize(left.runs) * left.run_length;
-  const int64_t tiles = ceil_div(std::ssize(left.rows), kTileRows);
+  const int64_t tiles = ceil_div(std::ssize(left.rows), tile_rows(panel.width()));
   const int64_t rounds =
       std::max<int64_t>(1, std::ssize(left.runs) * ceil_div(left.run_length, kRoundSteps));
   if (tiles == 0) return;

@@ -1,5 +1,6 @@
 #include "kernels/cpu/transpose.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace fovea::kernels {
@@ -29,6 +30,11 @@ void transpose(const float* from, int64_t rows, int64_t columns, int64_t from_st
   const int64_t square_rows = rows / 4 * 4;
   const int64_t square_columns = columns / 4 * 4;
   for (int64_t row = 0; row < square_rows; row += 4) {
+    // Short rows that lie far apart defeat a core's own prefetcher.
+    for (int64_t ahead = row + 8; ahead < std::min(row + 12, rows); ++ahead) {
+      for (int64_t column = 0; column < std::min<int64_t>(columns, 64); column += 16)
+        __builtin_prefetch(from + ahead * from_stride + column);
+    }
     for (int64_t column = 0; column < square_columns; column += 4) {
       transpose_square(from + row * from_stride + column, from_stride,
                        to + column * to_stride + row, to_stride);

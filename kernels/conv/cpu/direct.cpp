@@ -53,24 +53,20 @@ std::span<const int64_t> outputs_of(const Correlation& p, int64_t first_row, int
   return offsets;
 }
 
-/// More tasks even out the threads, but each has to copy its band if that is padded.
-int64_t tasks_per_thread(const Correlation& p) { return p.rows.padding > 0 ? 2 : 8; }
-
 /// A task multiplies one band of rows by some of the panels of weights.
 class Direct {
  public:
   Direct(const Correlation& problem, const Tensors& tensors)
       : p_(problem),
         tensors_(tensors),
-        packed_(packed_weights(problem, tensors)),
+        packed_(packed_weights(problem, tensors, kForm)),
         reader_(tensors.input_norm),
         copy_pixels_(reader_.pixel_copier(problem.in_channels)),
         side_(tensors.pools ? 2 : 1),
         rows_(problem.batch * problem.rows.output),
         panels_(ceil_div(problem.out_channels, kPanelColumns)),
         bands_(std::min(rows_ / side_, count_bands())),
-        // When bands are too few to keep the threads evenly busy, several tasks share each one.
-        sharers_(std::min(panels_, ceil_div(tasks_per_thread(problem) * thread_count(), bands_))),
+        sharers_(count_sharers()),
         sums_(tensors, bands_, problem.out_channels) {}
 
   void run() {
@@ -85,6 +81,8 @@ class Direct {
   }
 
  private:
+  static constexpr WeightForm kForm = WeightForm::BalancedPanels;
+
   /// With few panels, of which the last may be narrow, only rows can share the work out evenly.
   int64_t count_bands() const {
     constexpr int64_t kLeastPixels = 20;
@@ -92,6 +90,13 @@ class Direct {
     const int64_t bands = std::max(rows_ / Band::preferred_rows(p_), ceil_div(tasks, panels_));
     const bool has_few_panels = !tensors_.has_sums() && panels_ < 4 * tasks;
     return has_few_panels && p_.pixels() >= tasks * kLeastPixels ? round_up(bands, tasks) : bands;
+  }
+
+  /// When bands are too few to keep the threads evenly busy, several tasks share each one.
+  int64_t count_sharers() const {
+    // Each of them has to copy the band if it is padded, which takes several panels to repay.
+    const bool has_light_bands = p_.rows.padding <= 0 || panels_ >= 4;
+    return std::min(panels_, ceil_div((has_light_bands ? 8 : 2) * int64_t{thread_count()}, bands_));
   }
 
   int64_t first_row_of(int64_t band) const { return rows_ / side_ * band / bands_ * side_; }
@@ -116,8 +121,8 @@ class Direct {
     const PrefetchRange next_input{input_under(p_, tensors_.in, end_row, first_row_of(index + 2))};
 
     for (int64_t i = panels_ * share / sharers_; i < panels_ * (share + 1) / sharers_; ++i) {
-      const Panel panel = panel_of(p_, packed_.data(), i);
-      const int64_t first = i * kPanelColumns;
+      const Panel panel = panel_of(p_, packed_.data(), i, kForm);
+      const int64_t first = first_column_of(p_, i, kForm);
       if (tensors_.pools) {
         multiply_and_pool(patches, panel, outputs, first, lookahead(next_input, i));
         sums_.add(index, outputs, first, panel.columns, /*is_first=*/true);

@@ -23,35 +23,35 @@ struct Convolve {
   [[gnu::flatten]] static void run(const GroupedLayer& layer, const Strip& strip,
                                    const float* packed, const Tensors& shared) {
     const Tensors tensors = shared;  // On the stack, its fields can stay in registers.
-    for (int64_t vector = strip.first_vector; vector < strip.end_vector; ++vector) {
-      const Reader<kLayout> reader(layer, vector);
-      layer.fetch_next_row(strip, vector, tensors.in, tensors.out.data);
-      Vector sums[kStripPixels];
-      const int64_t channel = layer.first_channel(vector);
-      const Vector bias = tensors.bias != nullptr ? hn::LoadU(Floats(), tensors.bias + channel)
-                                                  : hn::Zero(Floats());
-      for_each_pixel([&](int pixel) HWY_ATTR { sums[pixel] = bias; });
-      for (const Run& run : strip.runs) {
-        for (int64_t input = 0; input < reader.inputs(); ++input) {
-          const float* weights = packed + layer.weight_index(vector, input, run.first_tap);
-          for_each_product<kTaps, kStride>(
-              run, reader, input, [&](int pixel, int tap, Vector x) HWY_ATTR {
-                sums[pixel] =
-                    hn::MulAdd(x, hn::LoadU(Floats(), weights + tap * kLanes), sums[pixel]);
-              });
-        }
-      }
-      finish(strip, channel, vector * kLanes - channel, sums, tensors);
-    }
+    layer.for_each_vector(
+        strip, tensors.in, tensors.out.data, [&](int64_t vector, Shift shift) HWY_ATTR {
+          const Reader<kLayout> reader(layer, vector, shift.in);
+          Vector sums[kStripPixels];
+          const int64_t channel = layer.first_channel(vector);
+          const Vector bias = tensors.bias != nullptr ? hn::LoadU(Floats(), tensors.bias + channel)
+                                                      : hn::Zero(Floats());
+          for_each_pixel([&](int pixel) HWY_ATTR { sums[pixel] = bias; });
+          for (const Run& run : strip.runs) {
+            for (int64_t input = 0; input < reader.inputs(); ++input) {
+              const float* weights = packed + layer.weight_index(vector, input, run.first_tap);
+              for_each_product<kTaps, kStride>(
+                  run, reader, input, [&](int pixel, int tap, Vector x) HWY_ATTR {
+                    sums[pixel] =
+                        hn::MulAdd(x, hn::LoadU(Floats(), weights + tap * kLanes), sums[pixel]);
+                  });
+            }
+          }
+          finish(strip, shift.out + channel, vector * kLanes - channel, sums, tensors);
+        });
   }
 
   /// As Tensors::finish, but asking each question once for the whole strip.
-  HWY_INLINE static void finish(const Strip& strip, int64_t channel, int64_t overlap,
+  HWY_INLINE static void finish(const Strip& strip, int64_t offset, int64_t overlap,
                                 Vector (&sums)[kStripPixels], const Tensors& tensors) {
     const Floats d;
     const auto for_each_result = [&, pixels = strip.pixels](const auto& visit) HWY_ATTR {
       for_each_pixel([&](int pixel) HWY_ATTR {
-        if (pixel < pixels) visit(sums[pixel], strip.out[pixel] + channel);
+        if (pixel < pixels) visit(sums[pixel], strip.out[pixel] + offset);
       });
     };
     if (tensors.out.accumulate) {  // The lanes that overlap have been added once already.
@@ -76,11 +76,10 @@ struct SumProducts {
   [[gnu::flatten]] static void run(const GroupedLayer& layer, const Strip& strip, const float* x,
                                    const float* dy, float* packed) {
     const Floats d;
-    for (int64_t vector = strip.first_vector; vector < strip.end_vector; ++vector) {
-      const Reader<kLayout> reader(layer, vector);
-      layer.fetch_next_row(strip, vector, x, dy);
+    layer.for_each_vector(strip, x, dy, [&](int64_t vector, Shift shift) HWY_ATTR {
+      const Reader<kLayout> reader(layer, vector, shift.in);
       Vector gradients[kStripPixels];
-      for_each_pixel([&, from = dy + layer.first_channel(vector)](int pixel) HWY_ATTR {
+      for_each_pixel([&, from = dy + shift.out + layer.first_channel(vector)](int pixel) HWY_ATTR {
         gradients[pixel] =
             pixel < strip.pixels ? hn::LoadU(d, from + strip.out[pixel]) : hn::Zero(d);
       });
@@ -98,7 +97,7 @@ struct SumProducts {
           for (int tap = 0; tap < kTaps; ++tap) store(d, sums[tap], totals + tap * kLanes, true);
         }
       }
-    }
+    });
   }
 };
 
@@ -123,7 +122,10 @@ class Correlator {
     const auto [first, count] = layer.channels_of(chunk);
     layer.for_each_strip(tensors_.in, first_row, end_row, chunk, [&](const Strip& strip) {
       convolve(layer, strip, packed, tensors_);
-      tensors_.finish_curve(std::span(strip.out).first(strip.pixels), first, count);
+      for (int64_t repeat = 0; repeat < strip.repeats; ++repeat) {
+        const int64_t shift = repeat * kStripPixels * layer.group.out.strides[2];
+        tensors_.finish_curve(std::span(strip.out).first(strip.pixels), shift + first, count);
+      }
     });
   }
 

@@ -131,6 +131,9 @@ void weight_gradient(const ConvWeightGradient& call, const Context& /*context*/)
   constexpr int64_t kLeastRuns = 14;  // A slice must be worth its copy of dw.
   const Correlation p = forward_correlations(call.problem).front();
   const int64_t across = ceil_div(p.patch_size(), kBlockElements);
+  const auto first_element_of = [&](int64_t column) {  // The blocks are equally wide.
+    return p.patch_size() / kWidestVector * column / across * kWidestVector;
+  };
   const int64_t runs = ceil_div(p.pixels(), kRunPixels);
   const int64_t slices = std::clamp<int64_t>(
       runs / kLeastRuns, 1, ceil_div(kTasks, across * ceil_div(p.out_channels, kBlockOutputs)));
@@ -145,9 +148,9 @@ void weight_gradient(const ConvWeightGradient& call, const Context& /*context*/)
     const int64_t slice = task / (down * across);
     const int64_t row = task / across % down;
     const int64_t first_output = p.out_channels * row / down;
-    const int64_t first_element = task % across * kBlockElements;
+    const int64_t first_element = first_element_of(task % across);
     const Block block{first_output, p.out_channels * (row + 1) / down - first_output, first_element,
-                      std::min(kBlockElements, p.patch_size() - first_element)};
+                      first_element_of(task % across + 1) - first_element};
     sum_block(p, call, reader, block, runs * slice / slices * kRunPixels,
               std::min(p.pixels(), runs * (slice + 1) / slices * kRunPixels), dw.of(slice));
   });

@@ -72,7 +72,7 @@ struct Tensors {
   int32_t* winners = nullptr;
 };
 
-enum class WeightForm : uint8_t { Panels, Folded, Winograd, Grouped, Pieces };
+enum class WeightForm : uint8_t { Panels, BalancedPanels, Folded, Winograd, Grouped, Pieces };
 
 /// Fixed weights are prepared only once.
 inline Tensor prepared_weights(const Correlation& p, const Tensors& tensors, WeightForm form,
@@ -85,17 +85,28 @@ inline Tensor prepared_weights(const Correlation& p, const Tensors& tensors, Wei
       prepare);
 }
 
-/// Of weights that pack_weights() made: [panel][tap][input][output].
-inline Panel panel_of(const Correlation& p, const float* packed, int64_t panel) {
+/// Where a panel's outputs begin. A last panel of one vector leaves the multipliers waiting, so
+/// among balanced panels it borrows a second from the one before.
+inline int64_t first_column_of(const Correlation& p, int64_t panel, WeightForm form) {
   const int64_t first = panel * kPanelColumns;
-  return {packed + first * p.patch_size(), std::min(kPanelColumns, p.out_channels - first)};
+  if (first >= p.out_channels) return p.out_channels;
+  const bool borrows = form == WeightForm::BalancedPanels && kMaxTileVectors > 2 && panel > 0 &&
+                       p.out_channels - first <= kLanes;
+  return borrows ? first - kLanes : first;
+}
+
+/// Of weights that pack_weights() made: [panel][tap][input][output].
+inline Panel panel_of(const Correlation& p, const float* packed, int64_t panel,
+                      WeightForm form = WeightForm::Panels) {
+  const int64_t first = first_column_of(p, panel, form);
+  return {packed + first * p.patch_size(), first_column_of(p, panel + 1, form) - first};
 }
 
 /// Packs `count` inputs of one panel, for every tap, into their places in that panel.
 inline void pack_inputs(const Correlation& p, const float* weight, int64_t panel, int64_t input,
-                        int64_t count, float* to) {
-  const int64_t first = panel * kPanelColumns;
-  const int64_t columns = std::min(kPanelColumns, p.out_channels - first);
+                        int64_t count, float* to, WeightForm form = WeightForm::Panels) {
+  const int64_t first = first_column_of(p, panel, form);
+  const int64_t columns = first_column_of(p, panel + 1, form) - first;
   for (int64_t tap = 0; tap < p.rows.taps * p.columns.taps; ++tap) {
     pack_panel(weight + p.weight.index(first, tap / p.columns.taps, tap % p.columns.taps, input),
                count, p.weight.strides[3], columns, p.weight.strides[0],
@@ -103,7 +114,8 @@ inline void pack_inputs(const Correlation& p, const float* weight, int64_t panel
   }
 }
 
-inline Tensor pack_weights(const Correlation& p, const float* weight) {
+inline Tensor pack_weights(const Correlation& p, const float* weight,
+                           WeightForm form = WeightForm::Panels) {
   constexpr int64_t kInputs = 64;  // A task's part of a panel fits the first cache.
   Tensor packed =
       Tensor::empty({std::max<int64_t>(1, p.patch_size()), round_up(p.out_channels, kLanes)});
@@ -115,14 +127,15 @@ inline Tensor pack_weights(const Correlation& p, const float* weight) {
     const int64_t index = inputs_are_adjacent ? task / parts : task % panels;
     const int64_t input = (inputs_are_adjacent ? task % parts : task / panels) * kInputs;
     pack_inputs(p, weight, index, input, std::min(kInputs, p.in_channels - input),
-                to + index * kPanelColumns * p.patch_size());
+                to + first_column_of(p, index, form) * p.patch_size(), form);
   });
   return packed;
 }
 
-inline Tensor packed_weights(const Correlation& p, const Tensors& tensors) {
-  return prepared_weights(p, tensors, WeightForm::Panels,
-                          [&]() HWY_ATTR { return pack_weights(p, tensors.weight.data()); });
+inline Tensor packed_weights(const Correlation& p, const Tensors& tensors,
+                             WeightForm form = WeightForm::Panels) {
+  return prepared_weights(p, tensors, form,
+                          [&]() HWY_ATTR { return pack_weights(p, tensors.weight.data(), form); });
 }
 
 /// A weight gradient whose sum over pixels is cut into slices, by shape alone. Each slice has a

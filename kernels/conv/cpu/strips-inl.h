@@ -46,6 +46,14 @@ struct Strip {
   int64_t first_vector;
   int64_t end_vector;
   int64_t next_input = 0;  ///< Where the inputs begin that the strip below will be first to read.
+  /// Away from the padding, a row's strips differ only by a shift, so one stands for them all.
+  int64_t repeats = 1;
+};
+
+/// How far one of a strip's repeats lies from the first, in each tensor.
+struct Shift {
+  int64_t in = 0;
+  int64_t out = 0;
 };
 
 struct GroupedLayer {
@@ -57,16 +65,17 @@ struct GroupedLayer {
         column_phase(first.out.offset / channels % problem.columns.input),
         taps(first.rows.taps * first.columns.taps),
         group_weights(problem.w().size() / problem.groups),
-        // A chunk's weights fit the first cache. It has two vectors at least; see first_channel().
-        chunks(std::clamp<int64_t>(ceil_div(problem.w().size(), 6400), 1,
-                                   std::max<int64_t>(1, vectors / 2))) {
+        is_far(problem.x().size() + problem.y().size() > (8 << 20)),
+        chunks(count_chunks(problem)) {
     if (first.out_channels > 1)
       lanes = first.out_channels < kLanes ? Lanes::Shuffled : Lanes::Shared;
     const Axis& columns = first.columns;
     const int64_t widest_depthwise = columns.stride == 1 ? 7 : 5;
     const int64_t widest = lanes == Lanes::Own ? widest_depthwise : 3;
-    if (columns.dilation == 1 && columns.stride <= 2 && columns.taps % 2 == 1 &&
-        columns.taps <= widest)
+    // A strided layer's data gradient has windows of two.
+    const bool is_usual =
+        columns.taps % 2 == 1 || (lanes == Lanes::Own && columns.taps == 2 && columns.stride == 1);
+    if (columns.dilation == 1 && columns.stride <= 2 && is_usual && columns.taps <= widest)
       run_taps = columns.taps;
   }
 
@@ -121,7 +130,8 @@ struct GroupedLayer {
     Strip strip{.first_vector = first_vector(chunk), .end_vector = first_vector(chunk + 1)};
     for (int64_t row = first_row; row < end_row; ++row) {
       Position at{row / group.rows.output, row % group.rows.output, 0, 0};
-      for (; at.column < group.columns.output; at.column += kStripPixels) {
+      for (; at.column < group.columns.output; at.column += strip.repeats * kStripPixels) {
+        strip.repeats = repeats_from(at.column);
         strip.pixels =
             static_cast<int>(std::min<int64_t>(kStripPixels, group.columns.output - at.column));
         for_each_pixel([&, first = group.out.index(at.image, at.row, at.column, 0)](int pixel) {
@@ -132,6 +142,21 @@ struct GroupedLayer {
         strip.runs = {runs.data(), list_runs(in, at, strip.pixels, runs.data())};
         visit(strip);
       }
+    }
+  }
+
+  /// Calls visit(vector, shift) for each of a strip's repeats.
+  template <class Visit>
+  HWY_INLINE void for_each_vector(const Strip& strip, const float* in, const float* out,
+                                  const Visit& visit) const {
+    Shift shift;
+    for (int64_t repeat = 0; repeat < strip.repeats; ++repeat) {
+      for (int64_t vector = strip.first_vector; vector < strip.end_vector; ++vector) {
+        fetch_next_row(strip, vector, in + shift.in, out + shift.out);
+        visit(vector, shift);
+      }
+      shift.in += kStripPixels * group.columns.stride * group.in.strides[2];
+      shift.out += kStripPixels * group.out.strides[2];
     }
   }
 
@@ -147,7 +172,7 @@ struct GroupedLayer {
         asm volatile("");  // Otherwise g++ removes a loop that only prefetches.
       }
     };
-    if (chunks > 1) return;
+    if (!is_far || chunks > 1) return;
     for (int64_t r = 0; r < group.rows.stride; ++r)
       fetch_share(in, strip.next_input + r * group.in.strides[1],
                   kStripPixels * group.columns.stride);
@@ -163,11 +188,32 @@ struct GroupedLayer {
   int64_t column_phase;
   int64_t taps;
   int64_t group_weights;
+  bool is_far;  ///< Whether the tensors are too large for the last cache.
   int64_t chunks;
   Lanes lanes = Lanes::Own;
   int64_t run_taps = 1;
 
  private:
+  /// A chunk's weights fit the first cache, and so do the rows under its window, unless whole rows
+  /// have to be fetched. It has two vectors at least; see first_channel().
+  int64_t count_chunks(const ConvProblem& problem) const {
+    const int64_t wanted = std::max(ceil_div(problem.w().size(), 6400), is_far ? 1 : vectors / 4);
+    return std::clamp<int64_t>(wanted, 1, std::max<int64_t>(1, vectors / 2));
+  }
+
+  int64_t repeats_from(int64_t column) const {
+    if (group.columns.input_at(column, 0) < 0) return 1;
+    return std::max<int64_t>(1, (inner_end_ - column) / kStripPixels);
+  }
+
+  /// The first column of the output whose window reaches the padding on the right.
+  int64_t find_inner_end() const {
+    const Axis& columns = group.columns;
+    int64_t end = columns.output;
+    while (end > 0 && columns.input_at(end - 1, columns.taps - 1) >= columns.input) --end;
+    return end;
+  }
+
   /// Returns the end of the list. Rows of the window that lie in the padding are left out.
   Run* list_runs(const float* in, const Position& at, int pixels, Run* next) const {
     const Axis columns = group.columns;
@@ -196,22 +242,24 @@ struct GroupedLayer {
     return next;
   }
 
+  int64_t inner_end_ = find_inner_end();
   std::vector<float> zeros_ = std::vector<float>(group.in.strides[2]);
 };
 
 /// Loads the vector of inputs that one vector of outputs multiplies.
 template <Lanes kLayout>
 struct Reader {
-  HWY_INLINE Reader(const GroupedLayer& layer, int64_t vector)
+  HWY_INLINE Reader(const GroupedLayer& layer, int64_t vector, int64_t shift)
       : width(layer.group.in_channels),
-        first_channel(kLayout == Lanes::Shared ? vector * kLanes / layer.group.out_channels * width
-                                               : layer.first_channel(vector)) {}
+        offset(shift + (kLayout == Lanes::Shared
+                            ? vector * kLanes / layer.group.out_channels * width
+                            : layer.first_channel(vector))) {}
 
   HWY_INLINE int64_t inputs() const { return kLayout == Lanes::Own ? 1 : width; }
 
   HWY_INLINE Vector operator()(const float* pixel, int64_t input) const {
     const Floats d;
-    pixel += first_channel;
+    pixel += offset;
     if constexpr (kLayout == Lanes::Own) return hn::LoadU(d, pixel);
     if constexpr (kLayout == Lanes::Shared) return hn::Set(d, pixel[input]);
     const hn::RebindToSigned<Floats> ints;
@@ -221,7 +269,7 @@ struct Reader {
   }
 
   int64_t width;
-  int64_t first_channel;
+  int64_t offset;
 };
 
 /// Calls multiply(pixel of the strip, tap, value) for one input of the group. Unrolled, the tests
@@ -244,6 +292,7 @@ template <template <Lanes, int, int> class Kernel, Lanes kLayout>
 auto kernel_with(const GroupedLayer& layer) {
   const bool strides = layer.group.columns.stride == 2;
   if constexpr (kLayout == Lanes::Own) {
+    if (layer.run_taps == 2) return Kernel<kLayout, 2, 1>::run;
     if (layer.run_taps == 7) return Kernel<kLayout, 7, 1>::run;
     if (layer.run_taps == 5)
       return strides ? Kernel<kLayout, 5, 2>::run : Kernel<kLayout, 5, 1>::run;
