@@ -65,8 +65,9 @@ struct GroupedLayer {
         column_phase(first.out.offset / channels % problem.columns.input),
         taps(first.rows.taps * first.columns.taps),
         group_weights(problem.w().size() / problem.groups),
-        is_far(problem.x().size() + problem.y().size() > (8 << 20)),
-        chunks(count_chunks(problem)) {
+        // A chunk's weights fit the first cache. It has two vectors at least; see first_channel().
+        chunks(std::clamp<int64_t>(ceil_div(problem.w().size(), 6400), 1,
+                                   std::max<int64_t>(1, vectors / 2))) {
     if (first.out_channels > 1)
       lanes = first.out_channels < kLanes ? Lanes::Shuffled : Lanes::Shared;
     const Axis& columns = first.columns;
@@ -162,7 +163,8 @@ struct GroupedLayer {
 
   /// A strip reads across the channels' pitch, a pattern that a core's own prefetcher misses. So
   /// each vector asks for its share of the row below, in both tensors, in the order of their
-  /// addresses.
+  /// addresses. That slows a layer that is timed alone, with its tensors in the cache, but in
+  /// training they are not.
   HWY_INLINE void fetch_next_row(const Strip& strip, int64_t vector, const float* in,
                                  const float* out) const {
     const auto fetch_share = [&](const float* data, int64_t first, int64_t pixels) {
@@ -172,7 +174,7 @@ struct GroupedLayer {
         asm volatile("");  // Otherwise g++ removes a loop that only prefetches.
       }
     };
-    if (!is_far || chunks > 1) return;
+    if (chunks > 1) return;
     for (int64_t r = 0; r < group.rows.stride; ++r)
       fetch_share(in, strip.next_input + r * group.in.strides[1],
                   kStripPixels * group.columns.stride);
@@ -188,19 +190,11 @@ struct GroupedLayer {
   int64_t column_phase;
   int64_t taps;
   int64_t group_weights;
-  bool is_far;  ///< Whether the tensors are too large for the last cache.
   int64_t chunks;
   Lanes lanes = Lanes::Own;
   int64_t run_taps = 1;
 
  private:
-  /// A chunk's weights fit the first cache, and so do the rows under its window, unless whole rows
-  /// have to be fetched. It has two vectors at least; see first_channel().
-  int64_t count_chunks(const ConvProblem& problem) const {
-    const int64_t wanted = std::max(ceil_div(problem.w().size(), 6400), is_far ? 1 : vectors / 4);
-    return std::clamp<int64_t>(wanted, 1, std::max<int64_t>(1, vectors / 2));
-  }
-
   int64_t repeats_from(int64_t column) const {
     if (group.columns.input_at(column, 0) < 0) return 1;
     return std::max<int64_t>(1, (inner_end_ - column) / kStripPixels);
