@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cmath>
 
+#include <thread>
 #include "kernels/copy/copy.h"
 #include "kernels/lab/oracle.h"
 #include "kernels/ops/reduce/reduce.h"
@@ -122,7 +123,11 @@ Round::Round(Rig& rig, const Contender& contender, bool is_cold)
 }
 
 double Round::run() {
-  if (other_data_) reduce_to(ReduceKind::Sum, other_data_, {Tensor::empty({1}, device_)});
+  if (other_data_) {
+    reduce_to(ReduceKind::Sum, other_data_, {Tensor::empty({1}, device_)});
+    // Fovea's threads spin for a while after a job, and would keep a vendor's off the cores.
+    if (device_ == Device::Cpu) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
   return seconds_of(device_, [&] { replayed_(); }) / launches_;
 }
 
