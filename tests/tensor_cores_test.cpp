@@ -32,14 +32,17 @@ bool uses_tensor_cores(std::string_view variant) {
          variant == "wgmma" || variant == "persistent" || variant.starts_with("tma");
 }
 
+bool is_a_hopper_rung(std::string_view variant) {
+  return variant == "wgmma" || variant == "tma" || variant == "persistent";
+}
+
 /// Each result must be the exact one, rounded once. Returns how many variants served the call.
 template <class Op>
-int check_exactly(Op call, Device device) {
+int check_exactly(Op call, Device device, bool (*is_wanted)(std::string_view) = uses_tensor_cores) {
   kernels::store_in(call.problem.storage(), call.operands().activations);
   int served = 0;
   for (kernels::Variant<Op> variant : kernels::table<Op>()) {
-    if (variant.device != device || !uses_tensor_cores(variant.name) || !can_serve(variant, call))
-      continue;
+    if (variant.device != device || !is_wanted(variant.name) || !can_serve(variant, call)) continue;
     INFO(std::string(Op::kName), " ", std::string(variant.name), " ", call.key());
     variant.tolerance = 0;
     CHECK(check_variant(variant, call).failure == "");
@@ -108,6 +111,42 @@ TEST_CASE("Hopper's rungs are exact on small integers") {
         CHECK(check_exactly(passes.weight_gradient, device) == (is_tf32 ? 11 : 13));
       }
     }
+  }
+}
+
+/// The distinct convolutions of ResNet-50 and VGG-19 after the first, whose input has three
+/// channels.
+std::vector<std::string> real_layers(int64_t side) {
+  std::vector<std::string> shapes;
+  const auto add = [&](int64_t h, int64_t c, int64_t k, int window, int stride = 1) {
+    const auto shape = fmt::format("n=1,h={},c={},k={},r={},stride={}", h, c, k, window, stride);
+    if (std::ranges::count(shapes, shape) == 0) shapes.push_back(shape);
+  };
+  for (int64_t width = 64; width <= 512; width *= 2) {
+    const int stride = width == 64 ? 1 : 2;
+    const int64_t inputs = width == 64 ? 64 : 2 * width;
+    const int64_t h = side * 16 / width;
+    add(h * stride, inputs, width, 1);
+    add(h * stride, width, width, 3, stride);
+    add(h * stride, inputs, 4 * width, 1, stride);
+    add(h, width, 4 * width, 1);
+    add(h, 4 * width, width, 1);
+    add(h, width, width, 3);
+    add(4 * h, std::max<int64_t>(64, width / 2), width, 3);  // These are VGG's.
+    add(4 * h, width, width, 3);
+  }
+  add(side / 16, 512, 512, 3);
+  return shapes;
+}
+
+// It takes minutes in the emulator. Run it with `fovea_tests -ns -tc='*real layers of*'`.
+TEST_CASE("Hopper's rungs are exact on the real layers of ResNet-50 and VGG-19" * doctest::skip()) {
+  const Imitating imitating("sm_90", Precision::Bf16, /*watch=*/false);
+  for (const std::string& shape : real_layers(224)) {
+    const Passes passes(shape);
+    CHECK(check_exactly(passes.forward, Device::Emu, is_a_hopper_rung) == 3);
+    CHECK(check_exactly(passes.data_gradient, Device::Emu, is_a_hopper_rung) == 3);
+    CHECK(check_exactly(passes.weight_gradient, Device::Emu, is_a_hopper_rung) == 3);
   }
 }
 
