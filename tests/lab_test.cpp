@@ -84,6 +84,24 @@ TEST_CASE("a variant that skips its work on later calls is refused") {
     seen = {*call.x.data(), *call.y.data()};
   };
   CHECK_CONTAINS(refusal_of(works_on_changes, kShape), "skips work when it is repeated");
+  const auto remembers = [](const ConvForward& call, const kernels::Context& context) {
+    static float seen = 0;
+    static Tensor answer;
+    if (std::exchange(seen, *call.x.data()) != *call.x.data()) {
+      launch_direct(call, context);
+      answer = call.y.clone();
+    }
+    Tensor(call.y).copy_from(answer);
+  };
+  CHECK_CONTAINS(refusal_of(remembers, "n=1,h=12,c=64,k=16,r=3"), "skips work");  // A brief call.
+}
+
+TEST_CASE("so is one that writes to its input") {
+  const auto scribbles = [](const ConvForward& call, const kernels::Context& context) {
+    launch_direct(call, context);
+    call.x.data()[3] = 0;
+  };
+  CHECK_CONTAINS(refusal_of(scribbles, "n=1,h=8,c=8,k=8,r=1"), "changed one of its inputs");
 }
 
 TEST_CASE("so is one that is wrong in one value of one corner pixel of a large shape") {
@@ -111,6 +129,8 @@ TEST_CASE("tuning saves nothing that is no faster than the default") {
   kernels::Tuner tuner({0});
   CHECK_CONTAINS(tuner.consider(one, *rig, lucky).reason, "twice is within the noise");
   CHECK(tuner.choices().empty());
+  std::erase_if(lucky, [](const auto& measured) { return measured.contender.is_default; });
+  CHECK(kernels::Tuner({0}).consider(one, *rig, lucky).saved == "");
   kernels::table<ConvForward>().pop_back();
 }
 

@@ -18,6 +18,7 @@ struct TimedCall {
   std::string variant;
   double ms;  ///< 0 if it failed.
   double spread;
+  bool is_vendor;
 };
 
 Cell cell_of_json(const Json& value) {
@@ -60,7 +61,9 @@ std::vector<TimedCall> read_results(const Path& file) {
     if (!row.contains("passed") || !row.contains("variant")) continue;
     std::string call = row["op"] + " " + row["shape"];
     for (const char* key : {"kind", "epilogue"}) call += row[key].empty() ? "" : ", " + row[key];
-    calls.push_back({call, row["variant"], number(row["ms"]), number(row["spread"])});
+    if (row["cold"] == "true") call += ", cold";
+    calls.push_back(
+        {call, row["variant"], number(row["ms"]), number(row["spread"]), row["vendor"] == "true"});
   }
   if (calls.empty())
     fail("{} has no results of `kernels --csv` or `kernels --json`", file.string());
@@ -101,8 +104,8 @@ void compare_results(const Session& session, const Path& old_file, const Path& n
               "The speed-up is the old time over the new.",
               {{"", "Call"},
                {"", "Variant"},
-               number_column("", "Old ms", 3),
-               number_column("", "New ms", 3),
+               number_column("", "Old ms", 4),
+               number_column("", "New ms", 4),
                number_column("", "Speed-up", 2),
                {"", ""}}};
   std::vector<double> logs;
@@ -112,7 +115,7 @@ void compare_results(const Session& session, const Path& old_file, const Path& n
     });
     if (before == olds.end()) continue;
     const double speedup = after.ms > 0 ? before->ms / after.ms : 0;
-    if (speedup > 0) logs.push_back(std::log(speedup));
+    if (speedup > 0 && !after.is_vendor) logs.push_back(std::log(speedup));
     table.rows.push_back(
         {after.call, after.variant, before->ms, after.ms, speedup, verdict_on(*before, after)});
     if (session.json) {
@@ -130,9 +133,10 @@ void compare_results(const Session& session, const Path& old_file, const Path& n
     fail("{} and {} have no call and variant in common", old_file.string(), new_file.string());
   const double mean =
       std::exp(std::reduce(logs.begin(), logs.end()) / static_cast<double>(logs.size()));
-  table.note =
-      fmt::format("Matched {} of {} old rows and {} new ones; the geometric mean is {:.2f}.",
-                  table.rows.size(), olds.size(), news.size(), mean);
+  table.note = fmt::format(
+      "Matched {} of {} old rows and {} new ones; without the vendor's, the geometric mean is "
+      "{:.2f}.",
+      table.rows.size(), olds.size(), news.size(), mean);
   report(session,
          {{"matched", table.rows.size()},
           {"old", olds.size()},

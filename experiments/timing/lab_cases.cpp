@@ -70,6 +70,8 @@ Workload workload_for(const std::string& subject, const CaseOptions& options) {
 Cases cases_of(const std::string& subject, const CaseOptions& options) {
   Cases all;
   const bool is_shape = subject.find('=') != std::string::npos;
+  if (!is_shape && !options.epilogue.empty())
+    fail("--epilogue is for shapes; the layers of {} have their own", subject);
   add_cases(all,
             is_shape ? cases_of_shapes("shape", subject, options)
                      : cases_of_step(workload_for(subject, options), options),

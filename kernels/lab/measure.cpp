@@ -89,6 +89,25 @@ void time_and_check(Rig& rig, const Timer& timer, Measurement& result) {
   result.failure = check_after_timing(rig, contender, result.median_ms / 1000, result.error);
 }
 
+/// A brief call's work hides in what a lone launch costs anyway. So its lone launches are compared
+/// with each other: after the same inputs are written again, and after others are.
+bool is_quicker_on_the_same_inputs(Rig& rig, Device device) {
+  const auto seconds_with = [&](Values values) {
+    rig.disturb(values);
+    return seconds_of(device, [&] { rig.launch(0, /*library_call_only=*/false); });
+  };
+  double changed = INFINITY;
+  double same = INFINITY;
+  for (int i = 0; i < 64; ++i) {
+    const Values values = i % 2 == 0 ? Values::Timed : Values::Fresh;
+    seconds_with(i % 2 == 0 ? Values::Fresh : Values::Timed);
+    changed = std::min(changed, seconds_with(values));
+    same = std::min(same, seconds_with(values));
+    if (i >= 3 && changed <= 2 * same + 1e-6) return false;
+  }
+  return true;
+}
+
 double peak_flops(Device device, Precision precision) {
   const Tensor sink = Tensor::zeros({1}, device);
   int64_t flops = 0;
@@ -135,6 +154,7 @@ std::string check_outputs(Rig& rig, const Contender& contender, double& worst_er
   // Real layers have far longer sums than the checker's examples, and round that much more.
   constexpr double kLongSums = 5;
   constexpr double kWorstOfMany = 10;
+  if (!rig.has_its_inputs()) return "it changed one of its inputs";
   const auto [error, worst, where] = rig.deviation();
   worst_error = std::max(worst_error, error);
   const double tolerance = kLongSums * contender.tolerance;
@@ -149,6 +169,10 @@ std::string check_after_timing(Rig& rig, const Contender& contender, double time
   launch();
   const std::string failure = check_outputs(rig, contender, worst_error);
   if (!failure.empty()) return "after it was timed, " + failure;
+  constexpr double kBriefSeconds = 2e-4;
+  if (!contender.is_vendor && timed_seconds < kBriefSeconds &&
+      is_quicker_on_the_same_inputs(rig, contender.id.device))
+    return "it skips work when it is repeated: new inputs take over twice as long";
   // One that remembers its last answer is right every time, but only quick when nothing changes.
   // The margin is for cold caches and a launch's own cost, and the tries for a busy machine.
   constexpr int kTries = 8;
@@ -156,7 +180,7 @@ std::string check_after_timing(Rig& rig, const Contender& contender, double time
   for (int i = 0; i < kTries && !contender.is_vendor; ++i) {
     rig.disturb(i % 2 == 0 ? Values::Timed : Values::Fresh);
     best = std::min(best, seconds_of(contender.id.device, launch));
-    if (best <= 8 * timed_seconds + 2e-4) return "";
+    if (best <= 8 * timed_seconds + kBriefSeconds) return "";
   }
   if (contender.is_vendor) return "";
   return fmt::format("it skips work when it is repeated: new inputs take {:.3g} ms, not {:.3g}",
@@ -168,7 +192,7 @@ Measurement measure(Rig& rig, const Contender& contender, const Timer& timer) {
   Measurement result{contender};
   try {
     time_and_check(rig, timer, result);
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     result.failure = error.what();
     check_device_survived(contender.id, result.failure);
   }

@@ -2,6 +2,7 @@
 #include <array>
 #include <random>
 
+#include <cstring>
 #include "kernels/lab/any_call.h"
 #include "kernels/runtime/card.h"
 #include "tensor/memory/backend.h"
@@ -82,6 +83,16 @@ class CallRig final : public Rig {
     const std::unique_ptr<AnyCall> expected = solved->copy();
     expected->allow_for(*calls_.front());
     return compare(calls_.front()->operands().outputs, expected->operands().outputs);
+  }
+
+  bool has_its_inputs() override {
+    return std::ranges::equal(calls_.front()->operands().inputs, values(loaded_).operands().inputs,
+                              [](const Tensor* now, const Tensor* loaded) {
+                                return !*loaded || now->bytes() == 0 ||
+                                       std::memcmp(now->to(Device::Cpu).raw_data(),
+                                                   loaded->to(now->dtype()).raw_data(),
+                                                   now->bytes()) == 0;
+                              });
   }
 
  private:

@@ -55,6 +55,7 @@ class Rig {
 
   /// Of the first copy, if it has been launched once since load().
   virtual Deviation deviation() = 0;
+  virtual bool has_its_inputs() = 0;
 };
 
 /// A call, before any memory is spent on it.

@@ -9,6 +9,9 @@ namespace fovea::kernels {
 TuningVerdict Tuner::consider(const Case& one, Rig& rig, std::vector<Measurement> measurements) {
   if (!considered_.emplace(one.op, one.shape).second)
     return {"", "an earlier call of this shape has decided"};
+  const bool is_pinned = std::ranges::count_if(measurements, [](const Measurement& measured) {
+                           return !measured.contender.is_vendor;
+                         }) == 1;
   std::erase_if(measurements, [](const Measurement& measured) {
     return !measured.failure.empty() || measured.contender.is_vendor ||
            !measured.contender.is_deterministic;
@@ -19,12 +22,11 @@ TuningVerdict Tuner::consider(const Case& one, Rig& rig, std::vector<Measurement
   if (best.is_default)
     return {"",
             measurements.size() == 1 ? "there is no other variant" : "the default is the fastest"};
-  auto rival = std::ranges::find_if(
-      measurements, [](const Measurement& measured) { return measured.contender.is_default; });
-  if (rival == measurements.end()) rival = measurements.begin() + 1;
-  if (rival != measurements.end() && !is_surely_faster(rig, best, rival->contender, timer_))
-    return {"", fmt::format("{} is within the noise of {}", best.id.variant,
-                            rival->contender.id.variant)};
+  const std::vector<Contender> all = rig.contenders();
+  const auto holder = std::ranges::find_if(all, &Contender::is_default);
+  if (!is_pinned && holder != all.end() && !is_surely_faster(rig, best, *holder, timer_))
+    return {"", fmt::format("{} is within the noise of {}, or slower", best.id.variant,
+                            holder->id.variant)};
   choices_.push_back({one.op, one.shape, std::string(best.id.variant)});
   return {choices_.back().variant, ""};
 }

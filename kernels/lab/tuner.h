@@ -17,8 +17,8 @@ class Tuner {
  public:
   explicit Tuner(const Timer& timer) : timer_(timer) {}
 
-  /// The fastest variant must be surely faster than the default, or than the next if the default
-  /// was not measured. Tuning never makes a run depend on a vendor's library, or on atomics.
+  /// The fastest variant must be surely faster than the default, unless it was the only one asked
+  /// for. Tuning never makes a run depend on a vendor's library, or on atomics.
   TuningVerdict consider(const Case& one, Rig& rig, std::vector<Measurement> measurements);
 
   const std::vector<TunedChoice>& choices() const { return choices_; }

@@ -127,11 +127,13 @@ int main(int count, char**) {
   double* value;
   cudaMallocManaged(&value, sizeof(double));
   *value = 3;
+  // clang-format off
   for (int i = 0; i < 2; ++i)
     if (i == 0)
-      ::course::scale < < < dim3{1, 1}, 128 >> 1, sizeof(double[64][4]) >>> (value, Pair{});
+      ::course::scale<<<dim3{1, 1}, 128 >> 1, sizeof(double[64][4])>>>(value, Pair{});
     else
       course::scale<double, 5><<<1, 64, sizeof(double[64][4]), 0>>>(value, {1, 2});
+  // clang-format on
   LAUNCH(variables, {2, 0}, NULL);
   LAUNCH(warps);
   LAUNCH(arithmetic);

@@ -221,6 +221,11 @@ int run_kernels(const Session& session, const KernelsOptions& options) {
     if (options.tune) results.add_tuning(one, tuner.consider(one, *rig, measurements));
   }
 
+  if (results.rows().empty()) {
+    fail(
+        "nothing was measured: no variant that was named serves these calls on this card, in this "
+        "precision");
+  }
   Json files = Json::object();
   if (!tuner.choices().empty()) {
     kernels::save_tuning(session.tuning_file, session.device, tuner.choices());

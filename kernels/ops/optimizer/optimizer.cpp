@@ -70,7 +70,7 @@ void OptimizerStep::reference() const {
   if (unless && *unless.data<int32_t>() != 0) return;
   for (const Slot& slot : slots) {
     update(*this, slot);
-    if (slot.rounded) Tensor(slot.rounded).copy_from(slot.parameter);
+    if (slot.rounded) slot.rounded.reshape(slot.parameter.shape()).copy_from(slot.parameter);
   }
 }
 
