@@ -48,6 +48,10 @@ fovea_configure(fovea_emulator)
 fovea_add_unit(fovea_emulator emulator FILES ${core} OPTIONS ${FOVEA_MODERATELY})
 set_target_properties(fovea_emulator PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_options(fovea_emulator PRIVATE -ftls-model=initial-exec -fno-semantic-interposition)
+if(FOVEA_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # A fiber's first frames never return. On the sanitizer's fake stack they would pile up, until every call searched it all.
+  target_compile_options(fovea_emulator PRIVATE -fsanitize-address-use-after-return=never)
+endif()
 target_compile_definitions(fovea_emulator PRIVATE FOVEA_BUILD_FOLDER="${CMAKE_BINARY_DIR}")
 target_link_libraries(fovea_emulator PRIVATE Boost::context fmt::fmt $<TARGET_NAME_IF_EXISTS:PkgConfig::fovea_dw>)
 
