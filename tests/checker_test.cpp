@@ -103,7 +103,7 @@ TEST_CASE("a preference beats the rung, for the calls that its variant supports"
   CHECK(after_increment() == 0);
   CHECK(after_increment(2) == 1);
   CHECK_FAILS(kernels::prefer_variant("conv", "fast", Device::Emu),
-              "few_outputs, grouped, mma, naive, pipelined");
+              "few_outputs, grouped, mma, naive, persistent, pipelined");
   CHECK_FAILS(kernels::prefer_variant("con", "naive", Device::Emu), "no op 'con'");
 }
 

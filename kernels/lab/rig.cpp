@@ -86,13 +86,13 @@ class CallRig final : public Rig {
   }
 
   bool has_its_inputs() override {
+    const auto is_unchanged = [](const Tensor* now, const Tensor* loaded) {
+      if (!*loaded || loaded->size() == 0) return true;
+      const Tensor found = now->to(Device::Cpu).to(now->dtype());
+      return std::memcmp(found.raw_data(), loaded->to(now->dtype()).raw_data(), found.bytes()) == 0;
+    };
     return std::ranges::equal(calls_.front()->operands().inputs, values(loaded_).operands().inputs,
-                              [](const Tensor* now, const Tensor* loaded) {
-                                return !*loaded || now->bytes() == 0 ||
-                                       std::memcmp(now->to(Device::Cpu).raw_data(),
-                                                   loaded->to(now->dtype()).raw_data(),
-                                                   now->bytes()) == 0;
-                              });
+                              is_unchanged);
   }
 
  private:

@@ -47,11 +47,11 @@ typename Pass::primitive_desc describe(const ConvProblem& p) {
                 images(p.y()), dnnl::memory::dims{p.rows.stride, p.columns.stride},
                 dnnl::memory::dims{p.rows.dilation - 1, p.columns.dilation - 1}, padding, padding);
   };
-  const auto with = [](auto... last) {
+  const auto with = [](const auto&... last) {
 #if DNNL_VERSION_MAJOR >= 3
-    return [=](auto... all) { return typename Pass::primitive_desc(engine(), all..., last...); };
+    return [=](const auto&... all) { return typename Pass::primitive_desc(engine(), all..., last...); };
 #else
-    return [=](auto... all) {
+    return [=](const auto&... all) {
       return typename Pass::primitive_desc(typename Pass::desc(all...), engine(), last...);
     };
 #endif
