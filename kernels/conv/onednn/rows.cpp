@@ -42,14 +42,16 @@ Description filters(const ConvProblem& p, bool is_ours) {
 template <class Pass>
 typename Pass::primitive_desc describe(const ConvProblem& p) {
   const dnnl::memory::dims padding{p.rows.padding, p.columns.padding};
-  const auto build = [&](auto make, auto... first) {
+  const auto build = [&](const auto& make, auto... first) {
     return make(first..., dnnl::algorithm::convolution_direct, images(p.x()), filters(p, false),
                 images(p.y()), dnnl::memory::dims{p.rows.stride, p.columns.stride},
                 dnnl::memory::dims{p.rows.dilation - 1, p.columns.dilation - 1}, padding, padding);
   };
   const auto with = [](const auto&... last) {
 #if DNNL_VERSION_MAJOR >= 3
-    return [=](const auto&... all) { return typename Pass::primitive_desc(engine(), all..., last...); };
+    return [=](const auto&... all) {
+      return typename Pass::primitive_desc(engine(), all..., last...);
+    };
 #else
     return [=](const auto&... all) {
       return typename Pass::primitive_desc(typename Pass::desc(all...), engine(), last...);
