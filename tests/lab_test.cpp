@@ -129,7 +129,8 @@ TEST_CASE("tuning saves nothing that is no faster than the default") {
   kernels::Tuner tuner({0});
   CHECK_CONTAINS(tuner.consider(one, *rig, lucky).reason, "twice is within the noise");
   CHECK(tuner.choices().empty());
-  std::erase_if(lucky, [](const auto& measured) { return measured.contender.is_default; });
+  std::erase_if(lucky,
+                [](const auto& measured) { return measured.contender.id.variant != "twice"; });
   CHECK(kernels::Tuner({0}).consider(one, *rig, lucky).saved == "");
   kernels::table<ConvForward>().pop_back();
 }

@@ -9,9 +9,6 @@ namespace fovea::kernels {
 TuningVerdict Tuner::consider(const Case& one, Rig& rig, std::vector<Measurement> measurements) {
   if (!considered_.emplace(one.op, one.shape).second)
     return {"", "an earlier call of this shape has decided"};
-  const bool is_pinned = std::ranges::count_if(measurements, [](const Measurement& measured) {
-                           return !measured.contender.is_vendor;
-                         }) == 1;
   std::erase_if(measurements, [](const Measurement& measured) {
     return !measured.failure.empty() || measured.contender.is_vendor ||
            !measured.contender.is_deterministic;
@@ -24,7 +21,7 @@ TuningVerdict Tuner::consider(const Case& one, Rig& rig, std::vector<Measurement
             measurements.size() == 1 ? "there is no other variant" : "the default is the fastest"};
   const std::vector<Contender> all = rig.contenders();
   const auto holder = std::ranges::find_if(all, &Contender::is_default);
-  if (!is_pinned && holder != all.end() && !is_surely_faster(rig, best, *holder, timer_))
+  if (!pins_ && holder != all.end() && !is_surely_faster(rig, best, *holder, timer_))
     return {"", fmt::format("{} is within the noise of {}, or slower", best.id.variant,
                             holder->id.variant)};
   choices_.push_back({one.op, one.shape, std::string(best.id.variant)});

@@ -212,7 +212,7 @@ int run_kernels(const Session& session, const KernelsOptions& options) {
   check_options(options, session.device);
   const Cases cases = all_cases(options, session.device);
   LabReport results(session, options.timer.is_cold);
-  kernels::Tuner tuner(options.timer);
+  kernels::Tuner tuner(options.timer, /*pins=*/options.variants.size() == 1);
   for (const kernels::Case& one : cases) {
     const std::unique_ptr<kernels::Rig> rig = one.set_up(session.device);
     const std::vector<Measurement> measurements = measure_all(one, *rig, session.device, options);
